@@ -1,0 +1,45 @@
+"""Named factors, and the flat numbering of their combinations ("binds")."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True)
+class Factor:
+    name: str
+    values: tuple[Any, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class FactorSpace:
+    """Binds are numbered row-major over the factors."""
+
+    factors: tuple[Factor, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(factor.name for factor in self.factors)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(factor.values) for factor in self.factors)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def vocabulary(self) -> dict[str, tuple[Any, ...]]:
+        return {factor.name: factor.values for factor in self.factors}
+
+    def column(self, factors: Any, name: str) -> Any:
+        """One factor's indices, from an array whose last axis is the factors."""
+        return factors[..., self.names.index(name)]
+
+    def unravel(self, binds: Any) -> Any:
+        """Factor indices [..., F] of flat binds, in NumPy or JAX."""
+        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
+        return binds[..., None] // np.array(strides, np.int32) % np.array(self.shape, np.int32)

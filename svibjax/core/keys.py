@@ -1,0 +1,65 @@
+"""Randomness that is the same on every platform and in every version.
+
+Only raw bits are drawn from JAX, whose derived distributions may change between releases.
+"""
+
+import hashlib
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.core.errors import SvibjaxError
+
+MAX_INDEX = 2**63 - 1
+
+
+def root_key(*names: object) -> np.ndarray:
+    """Two uint32 words that depend on `names` alone."""
+    digest = hashlib.sha256("/".join(map(str, names)).encode()).digest()
+    return np.frombuffer(digest[:8], "<u4").astype(np.uint32)
+
+
+def example_key(root: Array, index: Array) -> Array:
+    """The key of the example whose index is the words (high, low)."""
+    key = jax.random.wrap_key_data(root, impl="threefry2x32")
+    return jax.random.fold_in(jax.random.fold_in(key, index[0]), index[1])
+
+
+def draw(key: Array, purpose: Any, shape: tuple[int, ...], bound: Any) -> Array:
+    """Integers in [0, bound), from the sub-stream numbered `purpose`. The bias is under bound / 2^32."""
+    with jax.threefry_partitionable(True):
+        bits = jax.random.bits(jax.random.fold_in(key, purpose), shape, jnp.uint32)
+    return jax.lax.rem(bits, jnp.broadcast_to(jnp.asarray(bound, jnp.uint32), shape)).astype(jnp.int32)
+
+
+def permutation(count: int, *names: object) -> np.ndarray:
+    """A shuffle of range(count) that depends on `names` alone. NumPy's own may change between releases."""
+    stream = hashlib.shake_128("/".join(map(str, names)).encode()).digest(8 * count)
+    return np.argsort(np.frombuffer(stream, "<u8"), kind="stable")
+
+
+def index_words(indices: Any) -> tuple[Any, bool]:
+    """Indices as uint32 words [B, 2], high first, and whether one bare index was given.
+
+    A traced index that is negative gets a high word above 2^31, which marks the example invalid.
+    """
+    if isinstance(indices, list | tuple) and any(isinstance(item, jax.core.Tracer) for item in indices):
+        indices = jnp.asarray(indices)
+    traced = isinstance(indices, jax.core.Tracer)
+    xp: Any = jnp if traced else np
+    indices = xp.asarray(indices)
+    if indices.ndim == 2 and indices.shape[1] == 2 and indices.dtype == np.uint32 and indices.size:
+        return indices, False
+    if indices.ndim > 1 or indices.size == 0 or not np.issubdtype(indices.dtype, np.integer):
+        raise SvibjaxError(
+            f"indices has type {indices.dtype} and shape {indices.shape}; "
+            "give one whole number below 2^63, or a flat, non-empty list of them."
+        )
+    flat = indices.reshape(-1)
+    if not traced and not 0 <= int(flat.min()) <= int(flat.max()) <= MAX_INDEX:
+        raise SvibjaxError(f"indices run from {flat.min()} to {flat.max()}; use 0 to 2^63 − 1.")
+    high = flat >> 32 if flat.dtype.itemsize == 8 else -(flat < 0).astype(np.int32)
+    return xp.stack([high.astype(np.uint32), flat.astype(np.uint32)], axis=1), indices.ndim == 0

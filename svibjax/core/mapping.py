@@ -1,0 +1,77 @@
+"""The one place that turns a function of an example into a function of a batch.
+
+`shard_map` is outside and a chunked map inside, so that devices never talk to each other and
+working memory does not grow with the batch.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+ACCELERATOR_PIXELS = 2**22  # rendered at once by one device
+
+
+def default_mesh() -> Mesh:
+    return Mesh(np.array(jax.devices()), ("examples",))
+
+
+def runs_in_lockstep(mesh: Mesh) -> bool:
+    """Accelerators want many examples at once. A CPU wants one, so that it can skip work and stay in cache."""
+    return mesh.devices.flat[0].platform != "cpu"
+
+
+def images_per_chunk(lockstep: bool, size: tuple[int, int]) -> int:
+    return max(1, ACCELERATOR_PIXELS // (size[0] * size[1])) if lockstep else 1
+
+
+def examples_per_chunk(lockstep: bool) -> int:
+    """For work without pixels."""
+    return 1024 if lockstep else 32
+
+
+def _in_multiples(function: Callable[[Any], Any], batch: Any, multiple: int) -> Any:
+    """Call `function` on `batch` padded to a multiple of rows, and drop the padding from the result."""
+    count = jax.tree.leaves(batch)[0].shape[0]
+    extra = -count % multiple
+    if not extra:
+        return function(batch)
+    padded = jax.tree.map(lambda leaf: jnp.concatenate([leaf, jnp.repeat(leaf[-1:], extra, axis=0)]), batch)
+    return jax.tree.map(lambda leaf: leaf[:count], function(padded))
+
+
+def _map_locally(function: Callable[[Any, Any], Any], chunk: int, shared: Any, batch: Any) -> Any:
+    one = functools.partial(function, shared)
+    if chunk == 1:
+        return jax.lax.map(one, batch)
+    count = jax.tree.leaves(batch)[0].shape[0]
+    if count <= chunk:
+        return jax.vmap(one)(batch)
+    even_chunk = -(-count // -(-count // chunk))
+    return _in_multiples(lambda padded: jax.lax.map(one, padded, batch_size=even_chunk), batch, even_chunk)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
+    """`function(shared, row)` for each row of `batch`, with the rows split over all axes of `mesh`.
+
+    `function` must compare by value, so that equal tasks share one compiled program.
+    """
+    local = functools.partial(_map_locally, function, chunk)
+    if mesh.size == 1 and mesh.devices.flat[0] == jax.devices()[0]:
+        return local(shared, batch)
+    rows = PartitionSpec(mesh.axis_names)
+    sharded = jax.shard_map(
+        local, mesh=mesh, in_specs=(PartitionSpec(), rows), out_specs=rows, check_vma=False
+    )
+
+    def split(padded: Any) -> Any:
+        if AxisType.Explicit in mesh.axis_types:
+            padded = jax.sharding.reshard(padded, NamedSharding(mesh, rows))
+        return sharded(shared, padded)
+
+    return _in_multiples(split, batch, mesh.size)

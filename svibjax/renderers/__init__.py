@@ -1,0 +1,39 @@
+"""Differentiable 2D and 3D rendering. See docs/rendering.md."""
+
+from svibjax.renderers.camera import Camera
+from svibjax.renderers.rendering import Frame, render
+from svibjax.renderers.scene import (
+    Ambience,
+    Ground,
+    Kind,
+    Material,
+    Object,
+    Part,
+    Scene,
+    lamp,
+    make_scene,
+    rotation,
+    sun,
+)
+from svibjax.renderers.sprites import Sprite, Sprites
+from svibjax.renderers.textures import Texture
+
+__all__ = [
+    "Ambience",
+    "Camera",
+    "Frame",
+    "Ground",
+    "Kind",
+    "Material",
+    "Object",
+    "Part",
+    "Scene",
+    "Sprite",
+    "Sprites",
+    "Texture",
+    "lamp",
+    "make_scene",
+    "render",
+    "rotation",
+    "sun",
+]

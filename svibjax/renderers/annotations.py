@@ -1,0 +1,73 @@
+"""Boxes and optical flow, derived from a scene and its rendered mask and depth."""
+
+import itertools
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.renderers.camera import View, pixel_centers
+from svibjax.renderers.placed import place_parts
+from svibjax.renderers.scene import Scene
+from svibjax.renderers.sprites import Sprites
+from svibjax.renderers.vectors import Vec, larger
+
+
+def boxes_2d(mask: Array, count: int) -> Array:
+    """[O, 4]: the left, top, right and bottom edges of each object's pixels; zeros if it has none."""
+    shown = mask == jnp.arange(1, count + 1, dtype=mask.dtype)[:, None, None]
+    columns, rows = shown.any(axis=1), shown.any(axis=2)
+    starts = [line.argmax(axis=1) for line in (columns, rows)]
+    ends = [line.shape[1] - line[:, ::-1].argmax(axis=1) for line in (columns, rows)]
+    return (jnp.stack(starts + ends, axis=1) * rows.any(axis=1)[:, None]).astype(jnp.int32)
+
+
+def boxes_3d(scene: Scene) -> Array:
+    """[O, 8, 3]: the world corners of the tightest box along each object's own axes; zeros for padding."""
+    objects, parts = scene.objects, place_parts(scene)
+    present = parts.present.reshape(objects.parts.kind.shape)
+    axes = Vec.of(jnp.transpose(objects.rotation[parts.owner], (2, 0, 1)))
+
+    def bound(sign: float) -> Array:
+        reaches = parts.farthest(axes * sign, scene.kinds).reshape(3, *present.shape)
+        return sign * jnp.where(present, reaches, -1e9).max(axis=2).T[:, None]
+
+    is_high = np.array(list(itertools.product((False, True), repeat=3)))
+    corners = Vec.of(jnp.where(is_high, bound(1.0), bound(-1.0))).times(objects.rotation[:, None]).stack()
+    return jnp.where(present.any(axis=1)[:, None, None], corners, 0.0)
+
+
+def flow_3d(scene: Scene, following: Scene, mask: Array, depth: Array) -> Array:
+    """[H, W, 2]: how far, in pixels right and down, the surface point in each pixel moves."""
+    size = mask.shape[0], mask.shape[1]
+    x, y = pixel_centers(size)
+    view, next_view = View.of(scene.camera, size), View.of(following.camera, size)
+    step, is_sky = view.toward(x, y), jnp.isinf(depth)
+    point = view.origin + step * jnp.where(is_sky, 1.0, depth)
+    before, after, owner = scene.objects, following.objects, jnp.maximum(mask.astype(jnp.int32) - 1, 0)
+    local = (point - Vec.of(before.position[owner])).times_transposed(before.rotation[owner])
+    growth = after.scale / larger(before.scale, 1e-6)
+    carried = local.times(after.rotation[owner]) * growth[owner] + Vec.of(after.position[owner])
+    moved = point.map(
+        lambda floor, body, sky: jnp.where(mask > 0, body, jnp.where(is_sky, sky, floor)),
+        carried,
+        next_view.origin + step,
+    )
+    next_x, next_y = next_view.project(moved)
+    return jnp.stack([next_x - x, next_y - y], axis=-1)
+
+
+def flow_2d(sprites: Sprites, following: Sprites, mask: Array) -> Array:
+    """The same for sprites. The background stands still."""
+    height, width = mask.shape
+    side, owner = min(height, width), jnp.maximum(mask.astype(jnp.int32) - 1, 0)
+    x, y = pixel_centers((height, width))
+    across = x - (width - side) / 2 - sprites.position[owner, 0] * side
+    up = (height + side) / 2 - y - sprites.position[owner, 1] * side
+    before, after = (0.0 if scene.rotation is None else scene.rotation for scene in (sprites, following))
+    growth = following.size / larger(sprites.size, 1e-6)
+    cos, sin = (growth * jnp.cos(after - before))[owner], (growth * jnp.sin(after - before))[owner]
+    shift = ((following.position - sprites.position) * side)[owner]
+    right = shift[..., 0] + cos * across - sin * up - across
+    down = up - (shift[..., 1] + sin * across + cos * up)
+    return jnp.where((mask > 0)[..., None], jnp.stack([right, down], axis=-1), 0.0)

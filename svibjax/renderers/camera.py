@@ -1,0 +1,77 @@
+"""The pinhole camera. docs/rendering.md fixes the axes and the pixel centres."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from svibjax.renderers.vectors import Plane, Vec, away_from_zero, inverse_root
+
+
+class Camera(NamedTuple):
+    """A camera at `position` that looks at `target`. `focal` is in image widths."""
+
+    position: Plane
+    target: Plane = (0.0, 0.0, 0.0)
+    focal: Plane = 35 / 32
+    up: Plane = (0.0, 0.0, 1.0)
+
+
+class View(NamedTuple):
+    """A camera's axes in the world, and its focal length and image centre in pixels."""
+
+    origin: Vec
+    right: Vec
+    down: Vec
+    forward: Vec
+    focal: Array
+    center_x: float
+    center_y: float
+
+    @staticmethod
+    def of(camera: Camera, size: tuple[int, int]) -> "View":
+        position, target, focal, up = (jnp.asarray(field, jnp.float32) for field in camera)
+        forward = Vec.of(target - position).unit()
+        side = forward.cross(Vec.of(up))
+        # Looking straight along `up` leaves the roll open: take world x as right.
+        right = side.map(lambda a, b: jnp.where(side.dot(side) > 1e-10, a, b), Vec(1.0, 0.0, 0.0)).unit()
+        height, width = size
+        return View(
+            Vec.of(position), right, forward.cross(right), forward, focal * width, width / 2, height / 2
+        )
+
+    def toward(self, x: Plane, y: Plane) -> Vec:
+        """The step from the camera, through image point (x, y), that gains one unit of depth."""
+        scale = 1.0 / self.focal
+        return (
+            self.forward
+            + self.down * ((y - self.center_y) * scale)
+            + self.right * ((x - self.center_x) * scale)
+        )
+
+    def ray(self, x: Plane, y: Plane) -> tuple[Vec, Array]:
+        """The unit direction through (x, y), and the depth gained per unit along it."""
+        step = self.toward(x, y)
+        slant = inverse_root(step.dot(step))
+        return step * slant, slant
+
+    def project(self, point: Vec) -> tuple[Array, Array]:
+        offset = point - self.origin
+        scale = self.focal / away_from_zero(offset.dot(self.forward), 1e-6)
+        return self.center_x + offset.dot(self.right) * scale, self.center_y + offset.dot(self.down) * scale
+
+    def intrinsics(self) -> Array:
+        rows = [[self.focal, 0, self.center_x], [0, self.focal, self.center_y], [0, 0, 1]]
+        return jnp.array(rows, jnp.float32)
+
+    def camera_from_world(self) -> Array:
+        rows = [[*axis, -axis.dot(self.origin)] for axis in (self.right, self.down, self.forward)]
+        return jnp.array([*rows, [0, 0, 0, 1]], jnp.float32)
+
+
+def pixel_centers(size: tuple[int, int]) -> tuple[Array, Array]:
+    """x as [1, W] and y as [H, 1]."""
+    height, width = size
+    return jnp.arange(width, dtype=jnp.float32)[None] + 0.5, jnp.arange(height, dtype=jnp.float32)[
+        :, None
+    ] + 0.5

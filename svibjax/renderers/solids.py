@@ -1,0 +1,338 @@
+"""Ray geometry of each kind of part, in the part's own frame.
+
+A solid answers four questions. Directions are unit vectors.
+
+- `gap`: how far a line passes from its silhouette, negative on a hit. This one number gives
+  masks, smooth edges, silhouette gradients and penumbras.
+- `entry`: where the ray meets it; on a miss, roughly where it comes closest.
+- `surface`: the distance from a point to it and the outward direction, which is the normal.
+- `extent`: how far it reaches along a vector (its support function).
+
+Rays given to `entry` start at their closest point to the part's centre, which keeps float32 exact enough.
+"""
+
+import dataclasses
+import functools
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.renderers.scene import Kind
+from svibjax.renderers.vectors import (
+    TINY,
+    Plane,
+    Vec,
+    away_from_zero,
+    clamp,
+    eased_root,
+    inverse_root,
+    larger,
+    positive,
+    smaller,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Solid:
+    """A core shape grown by a ball of radius `rounding`. Subclasses give the core."""
+
+    half: Vec
+    rounding: Plane
+    ratio: Plane
+
+    def core(self, point: Vec, rounding: Plane) -> Vec:
+        """The nearest point of the core."""
+        raise NotImplementedError
+
+    def gap(self, origin: Vec, direction: Vec) -> Array:
+        raise NotImplementedError
+
+    def shadow_gap(self, origin: Vec, direction: Vec) -> Array:
+        """A cheaper `gap`, good enough under a penumbra."""
+        return self.gap(origin, direction)
+
+    def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
+        raise NotImplementedError
+
+    def extent(self, along: Vec) -> Array:
+        raise NotImplementedError
+
+    def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
+        """Edges are shaded as if rounded by at least `bevel`, which smooths them."""
+        rounding = larger(self.rounding, smaller(bevel, 0.9 * functools.reduce(smaller, self.half)))
+        offset = point - self.core(point, rounding)
+        return offset.length() - rounding, offset.unit()
+
+    def roll(
+        self, origin: Vec, direction: Vec, distance: Array, ease: Plane, steps: int
+    ) -> tuple[Array, Array]:
+        """Refine a hit by meeting the ball at the nearest core point. Also gives that ball's squared miss."""
+        for _ in range(steps):
+            to_ball = self.core(origin + direction * distance, self.rounding) - origin
+            along = to_ball.dot(direction)
+            aside = to_ball - direction * along
+            miss = aside.dot(aside) - self.rounding**2
+            distance = along - eased_root(-miss, ease * self.rounding)
+        return distance, miss
+
+
+class Ellipsoid(Solid):
+    @property
+    def _inverse(self) -> Vec:
+        return self.half.map(jnp.reciprocal)
+
+    def _closest(self, origin: Vec, direction: Vec) -> tuple[Array, Vec, Array]:
+        """Where the ray passes nearest the centre once the ellipsoid is squeezed to a unit ball."""
+        start, step = origin * self._inverse, direction * self._inverse
+        slowness = 1.0 / step.dot(step)
+        distance = -start.dot(step) * slowness
+        return distance, start + step * distance, slowness
+
+    def _height(self, squeezed: Vec) -> Array:
+        """The distance from a point to the tangent plane that faces it."""
+        slope = squeezed * self._inverse
+        square = squeezed.dot(squeezed) + 1e-8
+        return (square - jnp.sqrt(square)) * inverse_root(slope.dot(slope) + 1e-8 * self._inverse.x**2)
+
+    def gap(self, origin: Vec, direction: Vec) -> Array:
+        return self._height(self._closest(origin, direction)[1])
+
+    def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
+        distance, nearest, slowness = self._closest(origin, direction)
+        return distance - eased_root((1.0 - nearest.dot(nearest)) * slowness, ease * self.half.x)
+
+    def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
+        squeezed = point * self._inverse
+        return self._height(squeezed), (squeezed * self._inverse).unit()
+
+    def extent(self, along: Vec) -> Array:
+        return (along * self.half).length()
+
+
+def _slab_entry(start: Plane, step: Plane, half: Plane) -> Array:
+    return (-half - jnp.where(step < 0, -start, start)) / larger(jnp.abs(step), 1e-6)
+
+
+class Box(Solid):
+    def core(self, point: Vec, rounding: Plane) -> Vec:
+        return point.map(lambda value, half: clamp(value, -half, half), self.half - rounding)
+
+    def _edge_gaps(self, origin: Vec, direction: Vec) -> tuple[Vec, Vec]:
+        """The gap to the core's outline across each edge direction, and a signed tilt of that edge."""
+        moment, slope, inner = origin.cross(direction), direction.map(jnp.abs), self.half - self.rounding
+        reach = Vec(
+            inner.y * slope.z + inner.z * slope.y,
+            inner.z * slope.x + inner.x * slope.z,
+            inner.x * slope.y + inner.y * slope.x,
+        )
+        square = direction * direction
+        # An edge seen end-on bounds nothing: the small terms push its gap below zero.
+        scale = Vec(square.y + square.z, square.z + square.x, square.x + square.y).map(
+            lambda value: inverse_root(value + 1e-10)
+        )
+        gaps = (moment.map(jnp.abs) - reach - (inner.x + inner.y + inner.z) * 1e-5) * scale
+        return gaps, (direction * scale).map(lambda tilt, side: jnp.where(side < 0, -tilt, tilt), moment)
+
+    def shadow_gap(self, origin: Vec, direction: Vec) -> Array:
+        return functools.reduce(larger, self._edge_gaps(origin, direction)[0]) - self.rounding
+
+    def gap(self, origin: Vec, direction: Vec) -> Array:
+        gaps, tilts = map(tuple, self._edge_gaps(origin, direction))
+        gap = functools.reduce(larger, gaps)
+        for i, j in ((0, 1), (1, 2), (2, 0)):
+            # Beyond a corner of the outline, the corner is nearer than either edge's line suggests.
+            cosine = clamp(-tilts[i] * tilts[j], -0.9, 0.999)
+            past_i, past_j = gaps[i] - cosine * gaps[j], gaps[j] - cosine * gaps[i]
+            corner = jnp.sqrt(gaps[j] ** 2 + past_i**2 / (1.0 - cosine**2) + TINY)
+            gap = jnp.where((past_i > 0) & (past_j > 0), larger(gap, corner), gap)
+        return gap - self.rounding
+
+    def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
+        sharp = functools.reduce(larger, origin.map(_slab_entry, direction, self.half))
+        return self.roll(origin, direction, smaller(sharp, self.half.length()), ease, steps=3)[0]
+
+    def extent(self, along: Vec) -> Array:
+        return along.map(jnp.abs).dot(self.half - self.rounding) + self.rounding * along.length()
+
+
+def _axial_view(origin: Vec, direction: Vec) -> tuple[Array, Array, Array, Vec]:
+    """How a line sees the z axis: its offsets across and up the axis, the axis's foreshortening, its heading."""
+    level = Vec(away_from_zero(direction.x, 1e-5), direction.y, 0.0)
+    heading, sine = level.unit(), level.length()
+    across = origin.y * heading.x - origin.x * heading.y
+    return across, origin.z * sine - direction.z * origin.dot(heading), sine, heading
+
+
+class Cylinder(Solid):
+    """Also cones and everything between: the top radius is `ratio` times the bottom one."""
+
+    def _core_size(self, rounding: Plane) -> tuple[Array, Array, Array]:
+        bottom, top = positive(self.half.x - rounding), positive(self.half.x * self.ratio - rounding)
+        return bottom, top, self.half.z - rounding
+
+    def core(self, point: Vec, rounding: Plane) -> Vec:
+        bottom, top, height = self._core_size(rounding)
+        radius = jnp.sqrt(point.x**2 + point.y**2 + TINY)
+        flare, rise = top - bottom, 2 * height
+        along = ((radius - bottom) * flare + (point.z + height) * rise) * (1 / (flare**2 + rise**2 + TINY))
+        along = clamp(along, 0.0, 1.0)
+        side_radius, side_z = bottom + along * flare, along * rise - height
+        cap_radius = smaller(radius, jnp.where(point.z > 0, top, bottom))
+        cap_z = jnp.where(point.z > 0, height, -height)
+        to_side = (radius - side_radius) ** 2 + (point.z - side_z) ** 2
+        on_side = to_side < (radius - cap_radius) ** 2 + (point.z - cap_z) ** 2
+        shrink = jnp.where(on_side, side_radius, cap_radius) / radius
+        return Vec(point.x * shrink, point.y * shrink, jnp.where(on_side, side_z, cap_z))
+
+    def gap(self, origin: Vec, direction: Vec) -> Array:
+        """The outline is the hull of the two rims' ellipses. Try its side and the normal of each rim."""
+        bottom, top, height = self._core_size(self.rounding)
+        across, up, sine, _ = _axial_view(origin, direction)
+        across, cosine, rim = jnp.abs(across), jnp.abs(direction.z), height * sine
+
+        def beyond(normal_across: Plane, normal_up: Plane) -> Array:
+            width = jnp.sqrt(normal_across**2 + (cosine * normal_up) ** 2 + TINY**2)
+            reach = larger(bottom * width - rim * normal_up, top * width + rim * normal_up)
+            length = jnp.sqrt(normal_across**2 + normal_up**2 + TINY**2)
+            return (normal_across * across + normal_up * up - reach) / length
+
+        taper = bottom - top
+        gap = beyond(jnp.sqrt(positive(4 * rim**2 - (cosine * taper) ** 2) + TINY), taper)
+        for radius, center in ((bottom, -rim), (top, rim)):
+            squash = (radius * cosine + self.rounding) * (1 / (radius + self.rounding))
+            gap = larger(gap, beyond(across * squash**2 + 1e-7, up - center))
+        return gap - self.rounding
+
+    def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
+        slope = self.half.x * (self.ratio - 1) / (2 * self.half.z)
+        radius, growth = self.half.x * (self.ratio + 1) / 2 + slope * origin.z, slope * direction.z
+        a = away_from_zero(direction.x**2 + direction.y**2 - growth**2, 1e-4)
+        b = origin.x * direction.x + origin.y * direction.y - radius * growth
+        c = origin.x**2 + origin.y**2 - radius**2
+        side = (-b - eased_root(b * b - a * c, ease * self.half.x * a)) / a
+        cap = _slab_entry(origin.z, direction.z, self.half.z)
+        on_mirror_cone = (a < 0) & (growth < 0)
+        sharp = jnp.where(on_mirror_cone, cap, larger(side, cap))
+        return self.roll(origin, direction, smaller(sharp, self.half.length()), ease, steps=2)[0]
+
+    def extent(self, along: Vec) -> Array:
+        bottom, top, height = self._core_size(self.rounding)
+        level = Vec(along.x, along.y, 0.0).length()
+        core = larger(bottom * level - height * along.z, top * level + height * along.z)
+        return core + self.rounding * along.length()
+
+
+class Torus(Solid):
+    """Its core is a ring, and `rounding` is the tube's radius."""
+
+    @property
+    def _ring(self) -> Array:
+        return larger(self.half.x - self.rounding, 1e-3 * self.half.x)
+
+    def core(self, point: Vec, rounding: Plane) -> Vec:
+        return Vec(point.x, point.y, 0.0).unit() * self._ring
+
+    def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
+        return super().surface(point, 0.0)
+
+    def _nearest_on_ring(self, origin: Vec, direction: Vec, steps: int) -> tuple[Array, Array, Array]:
+        """Seen along the line, the ring is an ellipse. Gives the gap, and cos and sin of its nearest point."""
+        across, up, _, _ = _axial_view(origin, direction)
+        x, y = jnp.abs(across) / self._ring, jnp.abs(up) / self._ring
+        minor = larger(jnp.abs(direction.z), 1e-2)
+        focus = 1.0 - minor**2
+        cos = sin = jnp.full_like(x, math.sqrt(0.5))
+        for _ in range(steps):
+            # Replace the ellipse by its circle of curvature, and take that circle's nearest point.
+            center = Vec(focus * cos**3, -focus * sin**3 / minor, 0.0)
+            guess = center + (Vec(x, y, 0.0) - center).unit() * (Vec(cos, minor * sin, 0.0) - center).length()
+            cos, sin, _ = Vec(positive(guess.x), positive(guess.y) / minor + 1e-5, 0.0).unit()
+        gap = Vec(x - cos, y - minor * sin, 0.0).length() * self._ring - self.rounding
+        return gap, jnp.where(across < 0, -cos, cos), sin
+
+    def gap(self, origin: Vec, direction: Vec) -> Array:
+        return self._nearest_on_ring(origin, direction, steps=3)[0]
+
+    def shadow_gap(self, origin: Vec, direction: Vec) -> Array:
+        return self._nearest_on_ring(origin, direction, steps=1)[0]
+
+    def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
+        _, _, sin = self._nearest_on_ring(origin, direction, steps=3)
+        _, up, sine, _ = _axial_view(origin, direction)
+        offset = self._ring * sin * sine
+        near, miss = self.roll(origin, direction, -offset, ease, steps=2)
+        # The ray can slip past the near arc only on the side where the far arc shows.
+        on_far_arc = (miss > 0) & (up * direction.z < 0)
+        return self.roll(origin, direction, jnp.where(on_far_arc, offset, near), ease, steps=3)[0]
+
+    def extent(self, along: Vec) -> Array:
+        return self._ring * Vec(along.x, along.y, 0.0).length() + self.rounding * along.length()
+
+
+_GOLDEN = (1 + math.sqrt(5)) / 2
+_HALF_EDGE = math.sqrt(3) / _GOLDEN**2  # of an icosahedron whose faces lie at distance 1
+
+
+@functools.cache
+def _icosahedron() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One of each opposite pair of vertices and of face normals, and the five frames of edge directions."""
+    vertices = np.array([np.roll([0, sign, _GOLDEN], shift) for shift in range(3) for sign in (1, -1)])
+    normals = [np.roll([sign / _GOLDEN, 0, _GOLDEN], shift) for shift in range(3) for sign in (1, -1)]
+    normals += [np.array([x, y, 1]) for x in (1, -1) for y in (1, -1)]
+    axis = vertices[0] / np.linalg.norm(vertices[0])
+    spin = np.cross(np.eye(3), axis)
+    angles = np.arange(5) * 2 * math.pi / 5
+    frames = [np.eye(3) + math.sin(angle) * spin + (1 - math.cos(angle)) * spin @ spin for angle in angles]
+    # Stand it on a face, with a neighbouring face towards −y.
+    up = normals[0] / math.sqrt(3)
+    stand = np.array([[0, -1, 0], np.cross(up, [0, -1, 0]), up])
+    tables = vertices * _HALF_EDGE, np.array(normals) / math.sqrt(3), np.array(frames)
+    turned_vertices, turned_normals, turned_frames = (
+        (table @ stand.T).astype(np.float32) for table in tables
+    )
+    return turned_vertices, turned_normals, turned_frames
+
+
+class Icosahedron(Solid):
+    def gap(self, origin: Vec, direction: Vec) -> Array:
+        moment, gaps = origin.cross(direction), []
+        for frame in _icosahedron()[2]:
+            turned, slope = tuple(moment.times(frame)), tuple(direction.times(frame).map(jnp.abs))
+            for edge in range(3):
+                wide, narrow = slope[(edge + 1) % 3], slope[(edge + 2) % 3]
+                reach = larger(_GOLDEN * narrow, _GOLDEN * wide + narrow) * _HALF_EDGE + 1e-5
+                gaps.append((jnp.abs(turned[edge]) - reach * self.half.x) * inverse_root(wide**2 + narrow**2))
+        return functools.reduce(larger, gaps)
+
+    def shadow_gap(self, origin: Vec, direction: Vec) -> Array:
+        return origin.cross(direction).length() - 1.1 * self.half.x  # the ball of equal mean outline
+
+    def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
+        normals = map(Vec.of, _icosahedron()[1])
+        entries = (_slab_entry(origin.dot(normal), direction.dot(normal), self.half.x) for normal in normals)
+        return smaller(functools.reduce(larger, entries), 0.6 * self.half.x)
+
+    def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
+        normals = [Vec.of(normal) for normal in _icosahedron()[1]]
+        heights = [point.dot(normal) for normal in normals]
+        highest = functools.reduce(larger, map(jnp.abs, heights))
+        floor = positive(highest - 0.5 * bevel - 1e-3 * self.half.x)
+        outward = Vec(0.0, 0.0, 0.0)
+        for normal, height in zip(normals, heights, strict=True):
+            outward = outward + normal * (height - clamp(height, -floor, floor))
+        return highest - self.half.x, outward.unit()
+
+    def extent(self, along: Vec) -> Array:
+        reaches = (jnp.abs(along.dot(Vec.of(vertex))) for vertex in _icosahedron()[0])
+        return functools.reduce(larger, reaches) * self.half.x
+
+
+SOLIDS: dict[Kind, type[Solid]] = {
+    Kind.ELLIPSOID: Ellipsoid,
+    Kind.BOX: Box,
+    Kind.CYLINDER: Cylinder,
+    Kind.TORUS: Torus,
+    Kind.ICOSAHEDRON: Icosahedron,
+}

@@ -1,0 +1,122 @@
+"""Vectors as three separate planes, and the guarded arithmetic that keeps gradients finite.
+
+A trailing axis of length 3 defeats vectorisation on CPUs and wastes lanes on TPUs, and matrix
+products lose precision on accelerators. So geometry is written out elementwise, on planes.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+TINY = 1e-12
+
+Plane = Any
+"""A float, or an array that broadcasts against the other planes in use."""
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Vec:
+    """A point, direction or RGB colour per element. Arithmetic is componentwise."""
+
+    x: Plane
+    y: Plane
+    z: Plane
+
+    @staticmethod
+    def of(array: Plane) -> "Vec":
+        """Split an array's last axis."""
+        return Vec(array[..., 0], array[..., 1], array[..., 2])
+
+    def __iter__(self) -> Iterator[Plane]:
+        return iter((self.x, self.y, self.z))
+
+    def map(self, function: Callable[..., Plane], *others: "Vec | Plane") -> "Vec":
+        columns = [other if isinstance(other, Vec) else (other,) * 3 for other in others]
+        return Vec(*map(function, self, *columns))
+
+    def __add__(self, other: "Vec | Plane") -> "Vec":
+        return self.map(lambda a, b: a + b, other)
+
+    def __sub__(self, other: "Vec | Plane") -> "Vec":
+        return self.map(lambda a, b: a - b, other)
+
+    def __mul__(self, other: "Vec | Plane") -> "Vec":
+        return self.map(lambda a, b: a * b, other)
+
+    def dot(self, other: "Vec") -> Plane:
+        return self.x * other.x + self.y * other.y + self.z * other.z
+
+    def cross(self, other: "Vec") -> "Vec":
+        return Vec(
+            self.y * other.z - self.z * other.y,
+            self.z * other.x - self.x * other.z,
+            self.x * other.y - self.y * other.x,
+        )
+
+    def length(self) -> Array:
+        return jnp.sqrt(self.dot(self) + TINY)
+
+    def unit(self) -> "Vec":
+        return self * inverse_root(self.dot(self))
+
+    def times(self, matrix: Plane) -> "Vec":
+        """matrix @ self, for matrices in the last two axes."""
+        return Vec(*(self.dot(Vec.of(matrix[..., row, :])) for row in range(3)))
+
+    def times_transposed(self, matrix: Plane) -> "Vec":
+        """matrix.T @ self."""
+        return Vec(*(self.dot(Vec.of(matrix[..., :, column])) for column in range(3)))
+
+    def stack(self) -> Array:
+        return jnp.stack(jnp.broadcast_arrays(*self), axis=-1)
+
+
+def compose(first: Array, second: Array) -> Array:
+    """first @ second for 3 × 3 matrices, at full precision on every platform."""
+    return (first[..., :, :, None] * second[..., None, :, :]).sum(-2)
+
+
+def larger(a: Plane, b: Plane) -> Array:
+    """`maximum` without its NaN rule, which costs CPUs three more instructions."""
+    return jnp.where(a > b, a, b)
+
+
+def smaller(a: Plane, b: Plane) -> Array:
+    return jnp.where(a < b, a, b)
+
+
+def clamp(value: Plane, low: Plane, high: Plane) -> Array:
+    return smaller(larger(value, low), high)
+
+
+def positive(value: Plane) -> Array:
+    return larger(value, 0.0)
+
+
+def inverse_root(value: Plane) -> Array:
+    return lax.rsqrt(value + TINY)
+
+
+def eased_root(value: Plane, ease: Plane) -> Array:
+    """sqrt(max(value, 0)), with the vertical tangent at 0 rounded off over about `ease`."""
+    return jnp.sqrt(positive(0.5 * (value + jnp.sqrt(value * value + ease * ease + TINY**2))) + TINY)
+
+
+def away_from_zero(value: Plane, least: float) -> Array:
+    return jnp.where(jnp.abs(value) < least, jnp.where(value < 0, -least, least), value)
+
+
+def ramp(value: Plane) -> Array:
+    """A smooth step: 0 up to −1, one half at 0, and 1 from 1 on."""
+    value = clamp(value, -1.0, 1.0)
+    return 0.5 + value * (0.75 - 0.25 * value * value)
+
+
+def mix(a: Any, b: Any, share: Plane) -> Any:
+    """Go `share` of the way from a to b. Takes planes or vectors."""
+    return a + (b - a) * share

@@ -1,0 +1,1 @@
+"""SVIB, the Systematic Visual Imagination Benchmark (Kim, Singh, Park, Gulcehre and Ahn, 2023)."""

@@ -1,0 +1,142 @@
+"""From an index to the factors and geometry of one episode.
+
+Factors, quadrants and so the whole target are fixed by integer arithmetic before any retry.
+Only the visibility test uses floats, and it can only move an object within its quadrant.
+"""
+
+import dataclasses
+import enum
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.core.keys import draw, example_key
+from svibjax.tasks.svib.episodes import Episodes
+from svibjax.tasks.svib.rules import Rule, quadrants_of
+from svibjax.tasks.svib.visibility import LEAST_PIXELS, visible_pixels
+from svibjax.tasks.svib.worlds import CAMERA, CAMERA_JITTER, LAMP_JITTER, LAMPS, OBJECTS, World
+
+_CANDIDATES = 32
+_JITTER_STEPS = 2**16
+
+
+class _Purpose(enum.IntEnum):
+    BINDS = 0
+    GROUND = 1
+    JITTER = 2
+    PLACEMENT = 3  # and one more for each retry
+
+
+class Source(NamedTuple):
+    """What a split draws from: the first `count` of `binds`. They are arrays, so splits share a program."""
+
+    root: np.ndarray
+    binds: np.ndarray
+    count: Array | np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampler:
+    """`rule` is None for an omni set. After `retries` redraws, a constructed placement is used."""
+
+    world: World
+    rule: Rule | None
+    retries: int = 16
+
+    def __call__(self, source: Source, index: Array) -> Episodes:
+        world, key = self.world, example_key(jnp.asarray(source.root), index)
+        binds = jnp.asarray(source.binds)[draw(key, _Purpose.BINDS, (OBJECTS,), jnp.maximum(source.count, 1))]
+        episode = Episodes(index=index, source_factors=world.space.unravel(binds))
+        if world.grounds:
+            episode.ground = draw(key, _Purpose.GROUND, (), len(world.grounds))
+        if world.is_3d:
+            steps = draw(key, _Purpose.JITTER, (1 + len(LAMPS), 3), 2 * _JITTER_STEPS + 1) - _JITTER_STEPS
+            jitter = steps.astype(jnp.float32) / _JITTER_STEPS
+            episode.camera = np.array(CAMERA, np.float32) + jitter[0] * CAMERA_JITTER
+            episode.lights = np.array(list(LAMPS.values()), np.float32) + jitter[1:] * LAMP_JITTER
+
+        reach = round(world.reach * world.grid) - self._in_steps(world.margin, episode.source_factors)
+        high = jnp.broadcast_to(reach[:, None], (OBJECTS, 2))
+        offsets = self._propose(key, 0, episode.source_factors, -high, high)
+        if self.rule is not None:
+            episode.target_factors = self.rule.apply(
+                world.space, episode.source_factors, quadrants_of(offsets)
+            )
+        offsets, episode.fallback, placed = self._settle(key, episode, offsets, high)
+        episode.positions = self._positions(offsets)
+        episode.valid = placed & (source.count > 0) & (index[0] >> 31 == 0)
+        return episode
+
+    def _positions(self, offsets: Array) -> Array:
+        return offsets.astype(jnp.float32) / self.world.grid + self.world.center
+
+    def _in_steps(self, multiple: float, factors: Array) -> Array:
+        """`multiple` times each object's size, rounded up to grid steps."""
+        sizes = self.world.space.vocabulary["size"]
+        table = [math.ceil(Fraction(str(multiple)) * Fraction(str(size)) * self.world.grid) for size in sizes]
+        return jnp.array(table, jnp.int32)[self.world.space.column(factors, "size")]
+
+    def _are_apart(self, factors: Array, offsets: Array) -> Array:
+        """The distance rule, for grid offsets [..., O, 2] from the centre."""
+        radii = self._in_steps(self.world.spacing, factors)
+        least = radii[0] + radii[1]
+        if self.rule is not None and self.world.spaces_target:
+            sources = jnp.broadcast_to(factors, (*offsets.shape[:-2], *factors.shape))
+            radii = self._in_steps(
+                self.world.spacing, self.rule.apply(self.world.space, sources, quadrants_of(offsets))
+            )
+            least = jnp.maximum(least, radii[..., 0] + radii[..., 1])
+        step = offsets[..., 0, :] - offsets[..., 1, :]
+        return step[..., 0] ** 2 + step[..., 1] ** 2 >= least**2
+
+    def _propose(self, key: Array, attempt: Array | int, factors: Array, low: Array, high: Array) -> Array:
+        """The first of a block of uniform draws from [low, high] that keeps the distance rule, if any does."""
+        candidates = low + draw(key, _Purpose.PLACEMENT + attempt, (_CANDIDATES, OBJECTS, 2), high - low + 1)
+        return candidates[jnp.argmax(self._are_apart(factors, candidates))]
+
+    def _is_valid(self, episode: Episodes, offsets: Array) -> Array:
+        valid = self._are_apart(episode.source_factors, offsets)
+        if not self.world.is_3d:
+            return valid
+        frames = jnp.stack(
+            [episode[name] for name in ("source_factors", "target_factors") if name in episode]
+        )
+        pixels = jax.vmap(
+            lambda factors: visible_pixels(self.world, factors, self._positions(offsets), episode.camera)
+        )
+        return valid & (pixels(frames) >= LEAST_PIXELS).all()
+
+    def _settle(
+        self, key: Array, episode: Episodes, first: Array, reach: Array
+    ) -> tuple[Array, Array, Array]:
+        """Redraw within the quadrants of `first` until the scene is valid. Gives (offsets, fallback, valid)."""
+        low, high = jnp.where(first >= 0, 0, -reach), jnp.where(first >= 0, reach, -1)
+        constructed = constructed_offsets(low, high)
+
+        def attempt(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            number = state[0] + 1
+            offsets = jnp.where(
+                number == 0, first, self._propose(key, number, episode.source_factors, low, high)
+            )
+            offsets = jnp.where(number > self.retries, constructed, offsets)
+            return number, offsets, self._is_valid(episode, offsets)
+
+        # In 3D the first test runs inside the loop, so that the visibility test is compiled once.
+        start = (jnp.int32(-1), first, jnp.bool(False))
+        if not self.world.is_3d:
+            start = (jnp.int32(0), first, self._is_valid(episode, first))
+        number, offsets, valid = jax.lax.while_loop(
+            lambda state: ~state[2] & (state[0] <= self.retries), attempt, start
+        )
+        return offsets, number > self.retries, valid
+
+
+def constructed_offsets(low: Array, high: Array) -> Array:
+    """Opposite corners of the two quadrants [low, high], along the diagonal that the camera sees side-on."""
+    is_left = low[0].sum() <= low[1].sum()
+    return jnp.where(jnp.stack([is_left, ~is_left])[:, None], low, high)

@@ -1,0 +1,145 @@
+"""From an episode's factors and geometry to the scene that the renderers draw."""
+
+import dataclasses
+import functools
+import importlib.resources
+import json
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.renderers.camera import Camera
+from svibjax.renderers.scene import (
+    Ambience,
+    Ground,
+    Material,
+    Object,
+    Scene,
+    lamp,
+    make_scene,
+    stack_records,
+    sun,
+)
+from svibjax.renderers.sprites import Sprites
+from svibjax.renderers.textures import Texture
+from svibjax.tasks.svib.episodes import Episodes
+from svibjax.tasks.svib.shapes import WRAPPED, unit_shapes
+from svibjax.tasks.svib.worlds import CAMERA, FOCAL, LAMPS, RGB, World
+
+_SUN = (0.414, -0.195, 0.889)
+_SWEEP_HEADING = math.atan2(0.429, -0.903)
+_SWEEP_DISTANCES = (4, 8, 10, 12, 14, 15, 16, 17, 18)
+_SWEEP_HEIGHTS = {
+    "clevr": (0.03, 0.14, 0.30, 0.65, 1.60, 2.73, 5.25, 11.3, 22.1),
+    "clevrtex": (0.01, 0.06, 0.12, 0.25, 0.54, 0.81, 1.27, 2.09, 3.78),
+}
+_TONE_CURVES = {"clevr": "srgb", "clevrtex": "filmic"}
+
+
+class Props(NamedTuple):
+    """A 3D world's tables. `studio` holds one object for each shape, and everything that never varies."""
+
+    studio: Scene
+    materials: Material
+    relief: Array  # by how much each material's bumps swell a unit shape
+    grounds: Material
+
+
+@functools.cache
+def calibration() -> dict[str, Any]:
+    """The physical constants that renderers/calibrate.py fits to the published training episodes."""
+    return json.loads(
+        (importlib.resources.files("svibjax.tasks.svib") / "calibration.json").read_text("utf-8")
+    )
+
+
+def _material(name: str, constants: dict[str, Any]) -> Material:
+    optics = {key: value for key, value in constants.items() if key != "relief"}
+    return Material(**optics, texture=Texture.__members__.get(name.upper(), Texture.PLAIN))
+
+
+def make_props(world: World, constants: dict[str, Any]) -> Props:
+    """`constants` has the form of `calibration()`, and may be traced."""
+    look, names = constants[world.name], world.space.vocabulary
+    materials = [_material(name, look["materials"][name]) for name in names["material"]]
+    grounds = [_material(name, look["grounds"][name]) for name in world.grounds or look["grounds"]]
+    shapes = unit_shapes(world.name, names["shape"], constants["shapes"])
+    studio = make_scene(
+        [
+            Object(parts, blend=constants["shapes"].get(name, {}).get("blend", 0.0), wrap=name in WRAPPED)
+            for name, parts in zip(names["shape"], shapes, strict=True)
+        ],
+        Camera(CAMERA, focal=FOCAL),
+        [
+            *(lamp(place, **look["lights"][name]) for name, place in LAMPS.items()),
+            sun(_SUN, **look["lights"]["sun"]),
+        ],
+        Ground(grounds[0], _SWEEP_HEADING, _SWEEP_DISTANCES, _SWEEP_HEIGHTS[world.name]),
+        Ambience(**look["ambience"]),
+        pixel_filter=look["pixel_filter"],
+        tone_curve=_TONE_CURVES[world.name],
+    )
+    studio = dataclasses.replace(
+        studio, textures=tuple(sorted({item.texture for item in materials + grounds}))
+    )
+    relief = jnp.array(
+        [look["materials"][name].get("relief", 0.0) for name in names["material"]], jnp.float32
+    )
+    return Props(studio, stack_records(materials), relief, stack_records(grounds))
+
+
+def _rows(table: Any, indices: Array) -> Any:
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf)[indices], table)
+
+
+def _values(world: World, factors: Array, name: str) -> Array:
+    values = world.space.vocabulary[name]
+    table = np.array([RGB[value] for value in values]) / 255 if name == "color" else np.array(values)
+    return _rows(table.astype(np.float32), world.space.column(factors, name))
+
+
+def stage_sprites(world: World, factors: Array, episode: Episodes) -> Sprites:
+    """The published order of painting is by colour index, then by x."""
+    return Sprites(
+        shape=world.space.column(factors, "shape"),
+        position=episode.positions,
+        size=_values(world, factors, "size"),
+        color=_values(world, factors, "color"),
+        layer=2 * world.space.column(factors, "color").astype(jnp.float32) + episode.positions[:, 0],
+        background=np.zeros(3, np.float32),
+    )
+
+
+def stage_scene(world: World, props: Props, factors: Array, episode: Episodes) -> Scene:
+    studio, sizes = jax.tree.map(jnp.asarray, props.studio), _values(world, factors, "size")
+    objects = _rows(studio.objects, world.space.column(factors, "shape"))
+    material, relief = _rows((props.materials, props.relief), world.space.column(factors, "material"))
+    if "color" in world.space.names:
+        material = material._replace(color=material.color * _values(world, factors, "color"))
+    parts = objects.parts._replace(
+        half_size=objects.parts.half_size + relief[:, None, None],
+        rounding=objects.parts.rounding + relief[:, None],
+    )
+    position = jnp.concatenate([episode.positions, sizes[:, None]], axis=1)
+    lamps = lamp(episode.lights, power=1.0)
+    return dataclasses.replace(
+        studio,
+        objects=objects._replace(parts=parts, position=position, scale=sizes, material=material),
+        camera=studio.camera._replace(position=episode.camera),
+        lights=studio.lights._replace(
+            position=jnp.concatenate([lamps.position, studio.lights.position[len(LAMPS) :]]),
+            axis=jnp.concatenate([lamps.axis, studio.lights.axis[len(LAMPS) :]]),
+        ),
+        ground=studio.ground._replace(material=_rows(props.grounds, episode.get("ground", 0))),
+    )
+
+
+def stage(world: World, factors: Array, episode: Episodes) -> Scene | Sprites:
+    """The scene of one frame of one episode."""
+    if world.is_3d:
+        return stage_scene(world, make_props(world, calibration()), factors, episode)
+    return stage_sprites(world, factors, episode)

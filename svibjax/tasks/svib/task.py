@@ -1,0 +1,149 @@
+"""The SVIB tasks."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+
+from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, check_integer, match_name
+from svibjax.core.keys import MAX_INDEX, root_key
+from svibjax.core.splits import check_alpha, draw_family
+from svibjax.core.task import Task
+from svibjax.renderers.frame import QUALITIES
+from svibjax.tasks.svib.binds import published_family, published_train
+from svibjax.tasks.svib.episodes import Episodes
+from svibjax.tasks.svib.painter import paint
+from svibjax.tasks.svib.rules import RULE_FOLDERS, published_rule
+from svibjax.tasks.svib.sampler import Sampler, Source
+from svibjax.tasks.svib.worlds import WORLDS
+
+SPLIT_SIZES = {"train": 64_000, "val": 9_600, "test_id": 9_600, "test": 8_000}
+TASK_IDS = tuple(f"svib/{world}/{rule}" for world in WORLDS for rule in (*RULE_FOLDERS, "omni"))
+
+
+class SvibTask(Task[Episodes]):
+    """A world and a rule, or a world's omni set. Made by `svibjax.make`."""
+
+    version = 1
+
+    def __init__(
+        self,
+        task_id: str,
+        *,
+        split: str = "train",
+        alpha: float = 0.6,
+        seed: int = 0,
+        split_seed: int | None = None,
+        image_size: ImageSize = 128,
+        quality: str = "default",
+        mesh: Mesh | None = None,
+    ) -> None:
+        options: dict[str, Any] = {
+            "split": match_name("split", split, SPLIT_SIZES),
+            "alpha": check_alpha(alpha),
+            "seed": check_integer("seed", seed, 0, MAX_INDEX),
+            "split_seed": None
+            if split_seed is None
+            else check_integer("split_seed", split_seed, 0, MAX_INDEX),
+            "image_size": check_image_size(image_size),
+            "quality": match_name("quality", quality, QUALITIES),
+        }
+        super().__init__(task_id, options, mesh)
+        _, world, rule = task_id.split("/")
+        self._world = WORLDS[world]
+        self._rule = None if rule == "omni" else published_rule(rule, self._world.appearance)
+        self._uses_alpha = self._rule is not None and options["split"] != "test"
+        is_published = split_seed is None
+        self._family = (
+            published_family(self._world)
+            if is_published
+            else draw_family(self._world.space, options["split_seed"])
+        )
+
+    def __len__(self) -> int:
+        return SPLIT_SIZES[self.options["split"]]
+
+    @property
+    def vocabulary(self) -> dict[str, tuple[Any, ...]]:
+        """Each factor's values. The factors are in the order of the last axis of `source_factors`."""
+        return self._world.space.vocabulary
+
+    @property
+    def binds(self) -> np.ndarray:
+        """[n, F]: the factor combinations that this split's source objects are drawn from."""
+        return self._world.space.unravel(np.sort(self._flat_binds)).astype(np.int32)
+
+    def render(  # type: ignore[override]
+        self,
+        scenes: Episodes,
+        *,
+        frames: Iterable[str] | None = None,
+        outputs: Iterable[str] = (),
+        image_size: ImageSize | None = None,
+        quality: str | None = None,
+        dtype: Any = "uint8",
+        softness: Any = 0.0,
+    ) -> Episodes:
+        """`scenes` with images and masks added. Traceable, and reads nothing but `scenes`.
+
+        Args:
+            frames: "source", "target" or both (the default). A frame left out costs nothing.
+            outputs: Any of "amodal_masks", "boxes_2d" and "flow"; in 3D also "depth", "normals",
+                "boxes_3d" and "camera_matrices". They are named like `source_depth`.
+            image_size, quality: Replace the task's.
+            dtype: "float32" gives images from 0 to 1 that are differentiable in the scenes' geometry.
+            softness: Pixels by which edges are widened.
+        """
+        return paint(
+            self._world,
+            self.mesh,
+            scenes,
+            image_size=self.options["image_size"] if image_size is None else image_size,
+            quality=self.options["quality"] if quality is None else quality,
+            frames=frames,
+            outputs=outputs,
+            dtype=dtype,
+            softness=softness,
+        )
+
+    @functools.cached_property
+    def _flat_binds(self) -> np.ndarray:
+        if self._rule is None:
+            return np.arange(self._world.space.size)
+        if not self._uses_alpha:
+            return self._family.test
+        if self.options["split_seed"] is None:
+            return published_train(self._world, self.options["alpha"])
+        return self._family.train(self.options["alpha"])
+
+    def _identity(self) -> dict[str, Any]:
+        names = [
+            "split",
+            "seed",
+            *(["split_seed"] if self._rule else []),
+            *(["alpha"] if self._uses_alpha else []),
+        ]
+        return {name: self.options[name] for name in names}
+
+    def _sampler(self, alpha: Any) -> tuple[Sampler, Source]:
+        binds, count = self._flat_binds, np.array(len(self._flat_binds), np.int32)
+        if alpha is not None:
+            if self.options["split_seed"] is None:
+                raise SvibjaxError(
+                    "alpha= needs splits that are nested across α, and the published ones are not; "
+                    "make the task with split_seed=0, or pass alpha to make()."
+                )
+            if not isinstance(alpha, jax.core.Tracer):
+                alpha = check_alpha(
+                    alpha.item() if isinstance(alpha, jax.Array | np.ndarray) and alpha.ndim == 0 else alpha
+                )
+            if self._uses_alpha:
+                binds = self._family.ordering
+                count = self._family.traced_count(jnp.asarray(alpha, jnp.float32))  # type: ignore[assignment]
+        root = root_key(self.id, self.version, self.options["split"], self.options["seed"])
+        table = np.resize(binds, self._world.space.size).astype(np.int32)
+        return Sampler(self._world, self._rule), Source(root, table, count)

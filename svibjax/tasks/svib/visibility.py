@@ -1,0 +1,117 @@
+"""The rule that each object shows at least 100 pixels at 128 × 128.
+
+It is judged on frozen stand-ins, so that retuning the renderer or its shapes moves no episode.
+An object counts only what lies inside it, and hides with what encloses it, so the estimate errs low.
+Changing a number here changes episodes, and needs a new task version.
+"""
+
+import functools
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.renderers.camera import Camera, View
+from svibjax.renderers.vectors import Plane, Vec, away_from_zero, larger, positive, smaller
+from svibjax.tasks.svib.worlds import FOCAL, World
+
+LEAST_PIXELS = 100
+_SIDE = 128
+_RAYS = 32  # a side, over each object
+_PIECES = 4
+_MISS = 1e9
+
+# A piece is {x² + y² + a z² + b z + c ≤ 0, |x| and |y| ≤ half width, |z| ≤ half height}, moved to a centre.
+Piece = tuple[float, ...]
+
+
+def _ball(radius: float, height: float, x: float = 0, y: float = 0, z: float = 0) -> Piece:
+    return (radius / height) ** 2, 0, -(radius**2), radius, height, x, y, z
+
+
+def _drum(radius: float, half_width: float, height: float, z: float = 0) -> Piece:
+    return 0, 0, -(radius**2), half_width, height, 0, 0, z
+
+
+def _cone(radius: float, height: float) -> Piece:
+    slope = radius / (2 * height)
+    return -(slope**2), radius * slope, -(radius**2) / 4, radius, height, 0, 0, 0
+
+
+# Per unit shape: the pieces inside it, and the pieces that enclose it.
+_STAND_INS: dict[str, tuple[list[Piece], list[Piece]]] = {
+    "cube": ([_drum(1.25, 0.92, 0.92)], [_drum(1.42, 1.01, 1.01)]),
+    "sphere": ([_ball(0.97, 0.97)], [_ball(1.02, 1.02)]),
+    "cylinder": ([_drum(0.96, 0.96, 0.95)], [_drum(1.02, 1.02, 1.01)]),
+    "cone": ([_cone(0.87, 0.93)], [_cone(1.0, 1.08)]),
+    "icosahedron": ([_ball(0.83, 0.8, z=-0.19)], [_ball(1.0, 1.0, z=-0.195)]),
+    "torus": ([_ball(0.96, 0.47, z=-0.52)], [_drum(1.01, 1.01, 0.48, z=-0.52)]),
+    "teapot": (
+        [_ball(0.84, 0.56, z=-0.43)],
+        [_ball(1.0, 0.8, z=-0.42), _ball(0.3, 0.5, z=0.05), _ball(0.45, 0.55, -0.85, 0.85, -0.25), _ball(0.4, 0.55, 0.75, -0.75, -0.35)],
+    ),
+    "monkey": (
+        [_ball(0.55, 0.48, z=-0.25), _ball(0.2, 0.28, 0.55, -0.55, -0.58), _ball(0.16, 0.18, 0.35, 0.7, -0.55), _ball(0.16, 0.18, -0.7, -0.35, -0.55)],
+        [_ball(0.8, 0.75, z=-0.2), _ball(0.4, 0.55, 0.6, -0.6, -0.55), _ball(0.35, 0.35, 0.35, 0.7, -0.55), _ball(0.35, 0.35, -0.7, -0.35, -0.55)],
+    ),
+}  # fmt: skip
+_RELIEF = {"clevr": 1.0, "clevrtex": 1.1}  # textures swell objects by up to this factor
+
+
+@functools.cache
+def _tables(world: World) -> np.ndarray:
+    """[shapes, inner and outer, pieces, 8]; short lists repeat their pieces."""
+    shapes = world.space.vocabulary["shape"]
+    return np.array(
+        [[(pieces * _PIECES)[:_PIECES] for pieces in _STAND_INS[name]] for name in shapes], np.float32
+    )
+
+
+def _slab(start: Plane, step: Plane, half: Plane) -> tuple[Array, Array]:
+    inverse = 1 / away_from_zero(step, 1e-6)
+    return -start * inverse - half * jnp.abs(inverse), -start * inverse + half * jnp.abs(inverse)
+
+
+def _entry(pieces: Array, origin: Vec, step: Vec) -> Array:
+    """Where rays first meet any of the pieces, or _MISS."""
+    a, b, c, half_width, half_height, *center = pieces.T[:, :, None]
+    start = origin - Vec(*center)
+    square = away_from_zero(step.x**2 + step.y**2 + a * step.z**2, 1e-4)
+    linear = start.x * step.x + start.y * step.y + (a * start.z + b / 2) * step.z
+    discriminant = linear**2 - square * (start.x**2 + start.y**2 + (a * start.z + b) * start.z + c)
+    root = jnp.sqrt(positive(discriminant))
+    spans = [
+        # The camera looks down, so a ray steeper than a cone's side never leaves it again.
+        ((-linear - root) / square, jnp.where(square > 0, (root - linear) / square, _MISS)),
+        _slab(start.x, step.x, half_width),
+        _slab(start.y, step.y, half_width),
+        _slab(start.z, step.z, half_height),
+    ]
+    near, far = (
+        functools.reduce(larger, (s[0] for s in spans)),
+        functools.reduce(smaller, (s[1] for s in spans)),
+    )
+    return functools.reduce(smaller, jnp.where((discriminant > 0) & (near < far), near, _MISS))
+
+
+def visible_pixels(world: World, factors: Array, positions: Array, camera: Array) -> Array:
+    """A low estimate of the pixels that each of the two objects shows."""
+    view = View.of(Camera(camera, focal=FOCAL), (_SIDE, _SIDE))
+    sizes = jnp.array(world.space.vocabulary["size"], jnp.float32)[world.space.column(factors, "size")]
+    tables = jnp.asarray(_tables(world))[world.space.column(factors, "shape")]
+    rows, columns = (np.indices((_RAYS, _RAYS), np.float32).reshape(2, -1) + 0.5) / _RAYS - 0.5
+    centers = [Vec(positions[index, 0], positions[index, 1], sizes[index]) for index in range(2)]
+    counts = []
+    for index, other in ((0, 1), (1, 0)):
+        x, y = view.project(centers[index])
+        window = 3.2 * sizes[index] * view.focal / (centers[index] - view.origin).dot(view.forward)
+        x, y = x + columns * window, y + rows * window
+        step = view.toward(x, y)
+        depths = []
+        for which, side, size in ((index, 0, sizes[index]), (other, 1, sizes[other] * _RELIEF[world.name])):
+            depths.append(
+                _entry(tables[which, side], (view.origin - centers[which]) * (1 / size), step * (1 / size))
+            )
+        shows = (depths[0] < depths[1]) & (smaller(x, y) > 0) & (larger(x, y) < _SIDE)
+        counts.append(shows.sum(dtype=jnp.float32) * (window / _RAYS) ** 2)
+    return jnp.stack(counts)
