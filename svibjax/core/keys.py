@@ -28,11 +28,15 @@ def example_key(root: Array, index: Array) -> Array:
     return jax.random.fold_in(jax.random.fold_in(key, index[0]), index[1])
 
 
-def draw(key: Array, purpose: Any, shape: tuple[int, ...], bound: Any) -> Array:
-    """Integers in [0, bound), from the sub-stream numbered `purpose`. The bias is under bound / 2^32."""
+def random_words(key: Array, count: int) -> Array:
+    """`count` uniform uint32 words. Each call is a loop to compile, so draw one block and slice it."""
     with jax.threefry_partitionable(True):
-        bits = jax.random.bits(jax.random.fold_in(key, purpose), shape, jnp.uint32)
-    return jax.lax.rem(bits, jnp.broadcast_to(jnp.asarray(bound, jnp.uint32), shape)).astype(jnp.int32)
+        return jax.random.bits(key, (count,), jnp.uint32)
+
+
+def below(words: Array, bound: Any) -> Array:
+    """Random words as integers in [0, bound). The bias is under bound / 2^32."""
+    return jax.lax.rem(words, jnp.broadcast_to(jnp.asarray(bound, jnp.uint32), words.shape)).astype(jnp.int32)
 
 
 def permutation(count: int, *names: object) -> np.ndarray:

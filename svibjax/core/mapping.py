@@ -20,6 +20,15 @@ def default_mesh() -> Mesh:
     return Mesh(np.array(jax.devices()), ("examples",))
 
 
+@functools.cache
+def _let_allocator_reuse_batches() -> None:
+    """Free one block just under 32 MiB, after which glibc keeps blocks up to that size for reuse.
+
+    Otherwise it returns each batch to the kernel, and faulting the pages back in takes as long as painting sprites.
+    """
+    np.empty(2**25 - 2**16, np.uint8)
+
+
 def runs_in_lockstep(mesh: Mesh) -> bool:
     """Accelerators want many examples at once. A CPU wants one, so that it can skip work and stay in cache."""
     return mesh.devices.flat[0].platform != "cpu"
@@ -29,9 +38,9 @@ def images_per_chunk(lockstep: bool, size: tuple[int, int]) -> int:
     return max(1, ACCELERATOR_PIXELS // (size[0] * size[1])) if lockstep else 1
 
 
-def examples_per_chunk(lockstep: bool) -> int:
-    """For work without pixels."""
-    return 1024 if lockstep else 32
+def examples_per_chunk(lockstep: bool, retries_often: bool) -> int:
+    """For sampling. A chunk retries until its last example is done, which a CPU pays for in full."""
+    return 1024 if lockstep else 1 if retries_often else 32
 
 
 def _in_multiples(function: Callable[[Any], Any], batch: Any, multiple: int) -> Any:
@@ -61,6 +70,7 @@ def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, sh
 
     `function` must compare by value, so that equal tasks share one compiled program.
     """
+    _let_allocator_reuse_batches()
     local = functools.partial(_map_locally, function, chunk)
     if mesh.size == 1 and mesh.devices.flat[0] == jax.devices()[0]:
         return local(shared, batch)

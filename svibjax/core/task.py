@@ -5,8 +5,8 @@ import hashlib
 import json
 import operator
 import os
-from collections.abc import Callable, Iterator
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterator
+from typing import Any, Generic, Protocol, TypeVar
 
 import jax
 import numpy as np
@@ -38,6 +38,15 @@ def _rebuild(kind: type, task_id: str, options: dict[str, Any]) -> "Task":
     return kind(task_id, **options)
 
 
+class ExampleSampler(Protocol):
+    """Makes one example from its index words. It must compare by value, so that tasks share programs."""
+
+    @property
+    def retries_often(self) -> bool: ...
+
+    def __call__(self, shared: Any, index: Any, /) -> Any: ...
+
+
 class Task(abc.ABC, Generic[Examples]):
     """One split of one benchmark task. An example is a pure function of its index.
 
@@ -61,8 +70,8 @@ class Task(abc.ABC, Generic[Examples]):
         """The size of the split. Larger indices are valid too: they are further draws from it."""
 
     @abc.abstractmethod
-    def _sampler(self, alpha: Any) -> tuple[Callable[[Any, Any], Examples], Any]:
-        """A function of (shared, index words) that compares by value, and its `shared` arrays."""
+    def _sampler(self, alpha: Any) -> tuple[ExampleSampler, Any]:
+        """The sampler, and the arrays that it takes as `shared`."""
 
     @abc.abstractmethod
     def _identity(self) -> dict[str, Any]:
@@ -140,7 +149,7 @@ class Task(abc.ABC, Generic[Examples]):
         mesh = self.mesh
         words, is_bare = index_words(indices)
         sampler, shared = self._sampler(alpha)
-        scenes = map_examples(sampler, mesh, examples_per_chunk(runs_in_lockstep(mesh)), shared, words)
+        scenes = map_examples(sampler, mesh, examples_per_chunk(runs_in_lockstep(mesh), sampler.retries_often), shared, words)
         return scenes.select(0) if is_bare else scenes
 
     def _checked(self, scenes: Examples) -> Examples:

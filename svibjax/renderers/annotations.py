@@ -9,7 +9,7 @@ from jax import Array
 from svibjax.renderers.camera import View, pixel_centers
 from svibjax.renderers.placed import place_parts
 from svibjax.renderers.scene import Scene
-from svibjax.renderers.sprites import Sprites
+from svibjax.renderers.sprites import Sprites, place_sprites
 from svibjax.renderers.vectors import Vec, larger
 
 
@@ -59,15 +59,12 @@ def flow_3d(scene: Scene, following: Scene, mask: Array, depth: Array) -> Array:
 
 def flow_2d(sprites: Sprites, following: Sprites, mask: Array) -> Array:
     """The same for sprites. The background stands still."""
-    height, width = mask.shape
-    side, owner = min(height, width), jnp.maximum(mask.astype(jnp.int32) - 1, 0)
-    x, y = pixel_centers((height, width))
-    across = x - (width - side) / 2 - sprites.position[owner, 0] * side
-    up = (height + side) / 2 - y - sprites.position[owner, 1] * side
+    size, owner = (mask.shape[0], mask.shape[1]), jnp.maximum(mask.astype(jnp.int32) - 1, 0)
+    x, y = pixel_centers(size)
+    (from_x, from_y), (to_x, to_y) = place_sprites(sprites, size), place_sprites(following, size)
     before, after = (0.0 if scene.rotation is None else scene.rotation for scene in (sprites, following))
     growth = following.size / larger(sprites.size, 1e-6)
     cos, sin = (growth * jnp.cos(after - before))[owner], (growth * jnp.sin(after - before))[owner]
-    shift = ((following.position - sprites.position) * side)[owner]
-    right = shift[..., 0] + cos * across - sin * up - across
-    down = up - (shift[..., 1] + sin * across + cos * up)
-    return jnp.where((mask > 0)[..., None], jnp.stack([right, down], axis=-1), 0.0)
+    right, down = x - from_x[owner], y - from_y[owner]
+    moved = to_x[owner] + cos * right + sin * down - x, to_y[owner] + cos * down - sin * right - y
+    return jnp.where((mask > 0)[..., None], jnp.stack(moved, axis=-1), 0.0)

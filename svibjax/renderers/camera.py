@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from svibjax.renderers.fusion import keep
 from svibjax.renderers.vectors import Plane, Vec, away_from_zero, inverse_root
 
 
@@ -75,3 +76,13 @@ def pixel_centers(size: tuple[int, int]) -> tuple[Array, Array]:
     return jnp.arange(width, dtype=jnp.float32)[None] + 0.5, jnp.arange(height, dtype=jnp.float32)[
         :, None
     ] + 0.5
+
+
+def flat_pixel_centers(size: tuple[int, int]) -> tuple[Array, Array]:
+    """x and y as [H × W], row by row."""
+    number, width = jnp.arange(size[0] * size[1], dtype=jnp.uint32), jnp.uint32(size[1])
+    x, y = (
+        whole.astype(jnp.int32).astype(jnp.float32) + 0.5
+        for whole in (lax.rem(number, width), lax.div(number, width))
+    )
+    return keep((x, y))

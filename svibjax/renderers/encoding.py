@@ -5,7 +5,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
-from svibjax.renderers.vectors import Plane, Vec, clamp, larger, smaller
+from svibjax.renderers.vectors import Plane, Vec, clamp, larger, nearest_integer, smaller
 
 
 def _srgb(light: Array) -> Array:
@@ -15,8 +15,9 @@ def _srgb(light: Array) -> Array:
 
 
 def _filmic(light: Array) -> Array:
-    """An S-curve in log exposure, like Blender's Filmic: 0.18 shows as 0.5, and 1 as 0.82."""
-    return 1.0 / (1.0 + jnp.exp(-0.88 * jnp.log(larger(light, 1e-6) * (1 / 0.18))))
+    """An S-curve in log exposure, within 3 levels of Blender's Filmic: 0.18 shows as 0.5, and 1 as 0.81."""
+    exposure = jnp.log(clamp(light, 1e-5, 100.0) * (1 / 0.18))
+    return 1.0 / (1.0 + jnp.exp(0.009 - exposure * (0.781 + exposure * (0.029 + exposure * 0.0063))))
 
 
 TONE_CURVES: dict[str, Callable[[Array], Array]] = {
@@ -26,10 +27,21 @@ TONE_CURVES: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def pack(levels: Vec, ids: Plane) -> Array:
-    """Round RGB levels (0 to 255) and put them in one word with the mask id, so that one loop makes all four."""
-    red, green, blue = ((level + 0.5).astype(jnp.int32) for level in levels)
+def pack(color: Vec, ids: Plane) -> Array:
+    """A colour from 0 to 1 as 8-bit RGB, in one word with the mask id, so that one loop makes all four."""
+    red, green, blue = (nearest_integer(clamp(plane, 0.0, 1.0) * 255) for plane in color)
     return red | green << 8 | blue << 16 | jnp.asarray(ids, jnp.int32) << 24
+
+
+def blend(under: Array, over: Array, coverage: Array, inside: Array) -> Array:
+    """Paint one packed word over another. Red and blue lie 16 bits apart, so one product mixes both."""
+    share = nearest_integer(coverage * 256)
+
+    def mixed(channels: int) -> Array:
+        total = (under & channels) * (256 - share) + (over & channels) * share + (0x808080 & channels)
+        return total >> 8 & channels
+
+    return mixed(0xFF00FF) | mixed(0x00FF00) | jnp.where(inside, over, under) & -(2**24)
 
 
 def unpack(words: Array) -> tuple[Array, Array]:

@@ -1,47 +1,24 @@
 """One whole 3D frame: the ground, then the objects over it, tile by tile or all at once."""
 
-import dataclasses
-from typing import NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from svibjax.renderers.camera import View, pixel_centers
+from svibjax.renderers.camera import View, flat_pixel_centers
 from svibjax.renderers.encoding import TONE_CURVES, pack, unpack
+from svibjax.renderers.fusion import store
 from svibjax.renderers.ground import HORIZON, hit_ground, paint_ground
 from svibjax.renderers.layers import Layer, Lens, empty_layer, paint_objects
 from svibjax.renderers.lighting import Stage, set_stage
 from svibjax.renderers.loops import fold, take
 from svibjax.renderers.placed import place_parts
 from svibjax.renderers.scene import Scene
-from svibjax.renderers.vectors import Plane, Vec, clamp
+from svibjax.renderers.settings import QUALITIES, Quality, Settings
+from svibjax.renderers.vectors import Plane, Vec
 
 TILE = (16, 32)
-
-
-class Quality(NamedTuple):
-    ground_stride: int
-    self_shadows: bool
-    offsets: tuple[tuple[float, float], ...]  # of each sample from the pixel centre, which comes last
-    edge: float  # the share of the pixel filter that is left to each sample
-
-
-QUALITIES = {
-    "default": Quality(2, False, ((0.0, 0.0),), 1.0),
-    "high": Quality(1, True, ((0.2, 0.5), (0.5, -0.2), (-0.2, -0.5), (-0.5, 0.2), (0.0, 0.0)), 0.6),
-}
-
-
-@dataclasses.dataclass(frozen=True)
-class Settings:
-    """Whatever decides the compiled program. A `sparse` one skips empty tiles and has no reverse gradient."""
-
-    size: tuple[int, int]
-    quality: str
-    as_float: bool
-    outputs: tuple[str, ...]
-    sparse: bool
 
 
 def _sample(stage: Stage, lens: Lens, quality: Quality, parts: Array, x: Array, y: Array) -> Layer:
@@ -55,20 +32,25 @@ def _sample(stage: Stage, lens: Lens, quality: Quality, parts: Array, x: Array, 
         color, coverage = total.color + layer.color * (1 / count), total.coverage + layer.coverage / count
         return layer._replace(color=color, coverage=coverage), None
 
-    empty = empty_layer(jnp.broadcast_shapes(x.shape, y.shape), parts.shape[0])
+    empty = empty_layer(x.size, parts.shape[0])
     return lax.scan(add, empty, jnp.array(quality.offsets, jnp.float32))[0]
 
 
 def _develop(
-    stage: Stage, view: View, settings: Settings, layer: Layer, behind: Vec, x: Array, y: Array
+    stage: Stage, view: View, settings: Settings, layer: Layer, behind: Array, x: Array, y: Array
 ) -> dict:
     """Put the layer over the ground, and derive the planes that were asked for."""
-    image = (layer.color + behind * (1 - layer.coverage)).map(TONE_CURVES[stage.scene.tone_curve])
+    image = Vec(
+        *(
+            TONE_CURVES[stage.scene.tone_curve](layer.color[row] + behind[row] * (1 - layer.coverage))
+            for row in range(3)
+        )
+    )
     planes: dict[str, Array | Vec] = {}
     if settings.as_float:
         planes |= {"image": image, "mask": layer.ids.astype(jnp.uint8)}
     else:
-        planes["packed"] = pack(image.map(lambda plane: clamp(plane, 0.0, 1.0) * 255), layer.ids)
+        planes["packed"] = store(pack(image, layer.ids))
     ground = hit_ground(stage, view, x, y)
     on_object, on_ground = layer.ids > 0, ground.closeness > 1 / HORIZON
     if "depth" in settings.outputs or "flow" in settings.outputs:
@@ -81,6 +63,10 @@ def _develop(
     if "amodal_masks" in settings.outputs:
         planes["amodal_masks"] = layer.amodal
     return planes
+
+
+def _as_images(planes: Any, size: tuple[int, int]) -> Any:
+    return jax.tree.map(lambda plane: plane.reshape(*plane.shape[:-1], *size), planes)
 
 
 def _parts_by_tile(stage: Stage, view: View, grid: tuple[int, int], margin: Plane) -> Array:
@@ -104,32 +90,43 @@ def _paint_tiles(stage: Stage, lens: Lens, settings: Settings) -> dict:
     grid = (-(-height // TILE[0]), -(-width // TILE[1]))
     padded = (grid[0] * TILE[0], grid[1] * TILE[1])
     slots = stage.scene.objects.parts.kind.shape
-    ground = paint_ground(stage, lens.view, padded, quality.ground_stride, sparse=True)
+    ground = store(paint_ground(stage, lens.view, padded, quality.ground_stride, sparse=True))
     parts = _parts_by_tile(stage, lens.view, grid, 2 * (stage.scene.pixel_filter + lens.softness))
+
+    tile_x, tile_y = flat_pixel_centers(TILE)
 
     def add_tile(tile: Array, planes: dict) -> dict:
         top, left = lax.div(tile, jnp.int32(grid[1])) * TILE[0], lax.rem(tile, jnp.int32(grid[1])) * TILE[1]
-        x, y = pixel_centers(TILE)
-        x, y = (jnp.broadcast_to(value, TILE).ravel() for value in (x + left, y + top))
+        x, y = tile_x + left, tile_y + top
         layer = _sample(stage, lens, quality, take(parts, tile).reshape(slots), x, y)
-        behind = ground.map(lambda plane: lax.dynamic_slice(plane, (top, left), TILE).ravel())
+        behind = store(
+            lax.dynamic_slice(ground.reshape(3, *padded), (jnp.int32(0), top, left), (3, *TILE))
+        ).reshape(3, -1)
 
         def paste(whole: Array, patch: Array) -> Array:
             corner = (*[jnp.int32(0)] * (whole.ndim - 2), top, left)
-            return lax.dynamic_update_slice(whole, patch.reshape(*patch.shape[:-1], *TILE), corner)
+            return lax.dynamic_update_slice(whole, _as_images(patch, TILE), corner)
 
         return jax.tree.map(paste, planes, _develop(stage, lens.view, settings, layer, behind, x, y))
 
-    bare = _develop(stage, lens.view, settings, empty_layer(padded, slots[0]), ground, *pixel_centers(padded))
-    planes = fold(parts.any(axis=1), add_tile, bare, sparse=True)
+    bare = _develop(
+        stage,
+        lens.view,
+        settings,
+        empty_layer(ground.shape[1], slots[0]),
+        ground,
+        *flat_pixel_centers(padded),
+    )
+    planes = fold(parts.any(axis=1), add_tile, _as_images(bare, padded), sparse=True)
     return jax.tree.map(lambda plane: plane[..., :height, :width], planes)
 
 
 def _paint_whole(stage: Stage, lens: Lens, settings: Settings) -> dict:
-    quality, (x, y) = QUALITIES[settings.quality], pixel_centers(settings.size)
+    quality, (x, y) = QUALITIES[settings.quality], flat_pixel_centers(settings.size)
     parts = stage.parts.present.reshape(stage.scene.objects.parts.kind.shape)
     ground = paint_ground(stage, lens.view, settings.size, quality.ground_stride, sparse=False)
-    return _develop(stage, lens.view, settings, _sample(stage, lens, quality, parts, x, y), ground, x, y)
+    layer = _sample(stage, lens, quality, parts, x, y)
+    return _as_images(_develop(stage, lens.view, settings, layer, ground, x, y), settings.size)
 
 
 def render_frame(scene: Scene, softness: Plane, settings: Settings) -> dict[str, Array]:

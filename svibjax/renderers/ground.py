@@ -3,14 +3,15 @@
 import functools
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from svibjax.renderers.camera import View, pixel_centers
+from svibjax.renderers.camera import View, flat_pixel_centers
+from svibjax.renderers.fusion import keep, store
 from svibjax.renderers.lighting import Stage, shade
 from svibjax.renderers.textures import pattern
-from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, positive
+from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, positive, rgb
 
 HORIZON = 1e4  # the depth at which the floor ends
 
@@ -30,6 +31,7 @@ def hit_ground(stage: Stage, view: View, x: Plane, y: Plane) -> GroundHit:
     nearness = 1 / larger(view.origin.z - heights - slopes * (start - distances), 1e-4)
     count = distances.shape[0]
     closeness = functools.reduce(larger, ((slopes[k] * advance - step.z) * nearness[k] for k in range(count)))
+    closeness = keep(closeness)
     point = view.origin + step * (1 / larger(closeness, 1 / HORIZON))
     # Slopes are interpolated between the middles of segments, so that the shading has no creases.
     middles = jnp.concatenate([distances[:1], (distances[1:] + distances[:-1]) / 2])
@@ -37,50 +39,46 @@ def hit_ground(stage: Stage, view: View, x: Plane, y: Plane) -> GroundHit:
     for k in range(1, count):
         passed = clamp((along - middles[k - 1]) * (1 / (middles[k] - middles[k - 1])), 0.0, 1.0)
         slope = slope + (slopes[k] - slopes[k - 1]) * passed
-    return GroundHit(closeness, point, (Vec(0.0, 0.0, 1.0) - stage.heading * slope).unit())
+    return GroundHit(closeness, point, (Vec(0.0, 0.0, 1.0) - stage.heading * keep(slope)).unit())
 
 
-def _enlarge(plane: Array, size: tuple[int, int], stride: int) -> Array:
-    """Interpolate from the corners of `stride`-pixel blocks to the pixel centres."""
-    shares = (jnp.arange(stride, dtype=jnp.float32) + 0.5) / stride
-    wide = mix(plane[:, :-1, None], plane[:, 1:, None], shares).reshape(plane.shape[0], -1)[:, : size[1]]
-    return mix(wide[:-1, None], wide[1:, None], shares[:, None]).reshape(-1, size[1])[: size[0]]
+def _enlarge(colors: Array, size: tuple[int, int], stride: int) -> Array:
+    """Interpolate colours [3, rows, columns] from the corners of `stride`-pixel blocks to the pixel centres."""
+    shares = (np.arange(stride, dtype=np.float32) + 0.5) / stride
+    rows = colors.shape[1]
+    wide = store(mix(colors[..., :-1, None], colors[..., 1:, None], shares)).reshape(3, rows, -1)
+    tall = store(mix(wide[:, :-1, None], wide[:, 1:, None], shares[:, None])).reshape(3, -1, wide.shape[2])
+    return tall[:, : size[0], : size[1]].reshape(3, -1)
 
 
-def paint_ground(stage: Stage, view: View, size: tuple[int, int], stride: int, sparse: bool) -> Vec:
-    """The radiance behind the objects. Its light is smooth, so it is worked out every `stride` pixels."""
+def paint_ground(stage: Stage, view: View, size: tuple[int, int], stride: int, sparse: bool) -> Array:
+    """The radiance behind the objects, [3, H × W]. Its light is smooth, so it is worked out every `stride` pixels."""
     scene, material = stage.scene, stage.scene.ground.material
-    x, y = pixel_centers(size)
+    grid = size if stride == 1 else (-(-size[0] // stride) + 1, -(-size[1] // stride) + 1)
+    x, y = flat_pixel_centers(grid)
     if stride > 1:
-        corners = pixel_centers((-(-size[0] // stride) + 1, -(-size[1] // stride) + 1))
-        light_x, light_y = ((corner - 0.5) * stride for corner in corners)
-    else:
-        light_x, light_y = x, y
-    grid = jnp.broadcast_shapes(light_x.shape, light_y.shape)
-    light_x, light_y = (jnp.broadcast_to(value, grid).ravel() for value in (light_x, light_y))
-    _, point, normal = hit_ground(stage, view, light_x, light_y)
-    to_camera = view.ray(light_x, light_y)[0] * -1.0
+        x, y = (x - 0.5) * stride, (y - 0.5) * stride
+    _, point, normal = hit_ground(stage, view, x, y)
+    point, normal, to_camera = keep((point, normal, view.ray(x, y)[0] * -1.0))
     light = shade(
         stage, material, stage.parts.casts_shadow, point, normal, to_camera, on_floor=True, sparse=sparse
     )
 
-    def at_pixels(planes: Vec) -> Vec:
-        planes = jax.tree.map(lambda plane: plane.reshape(grid), planes)
-        return planes.map(lambda plane: _enlarge(plane, size, stride)) if stride > 1 else planes
+    def at_pixels(colors: Array) -> Array:
+        return colors if stride == 1 else _enlarge(store(colors).reshape(3, *grid), size, stride)
 
-    closeness, point, _ = hit_ground(stage, view, x, y)
-    color = light.tinted * Vec.of(material.color)
+    closeness, point, _ = hit_ground(stage, view, *flat_pixel_centers(size))
+    color = light.tinted * rgb(material.color)
     if any(scene.textures):
         # Going up the backdrop continues going along the floor.
         u = point.dot(stage.heading) + 0.6 * positive(point.z - scene.ground.heights[0])
         v = point.y * stage.heading.x - point.x * stage.heading.y
-        depth = 1 / larger(closeness, 1 / HORIZON)
-        blur = depth / view.focal * jnp.sqrt(1 + depth / larger(view.origin.z - point.z, 0.2 * depth))
+        blur = 1 / (larger(closeness, 1 / HORIZON) * view.focal)
         scale = material.texture_scale
         shades, opacity = pattern(material.texture, scene.textures, u * scale, v * scale, blur * scale)
         radiance = (at_pixels(color) * shades + at_pixels(light.white)) * opacity
     else:
         radiance = at_pixels(color + light.white)
     altitude = view.origin.z - scene.ground.heights[0]
-    below_horizon = clamp((closeness - 1 / HORIZON) * altitude * view.focal + 0.5, 0.0, 1.0)
-    return mix(Vec.of(scene.ambience.sky), radiance, below_horizon)
+    below_horizon = clamp((closeness - 1 / HORIZON) * (altitude * view.focal) + 0.5, 0.0, 1.0)
+    return mix(rgb(scene.ambience.sky), radiance, below_horizon)

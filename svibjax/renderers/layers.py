@@ -10,11 +10,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from svibjax.renderers.camera import View
+from svibjax.renderers.fusion import keep
 from svibjax.renderers.lighting import Stage, shade
 from svibjax.renderers.loops import fold, select_case, take
 from svibjax.renderers.scene import Kind
 from svibjax.renderers.textures import object_coordinates, pattern
-from svibjax.renderers.vectors import Plane, Vec, larger, mix, ramp, smaller
+from svibjax.renderers.vectors import Plane, Vec, larger, mix, ramp, rgb, smaller
 
 MISS = 1e9
 NEAR = 1e-2
@@ -36,26 +37,26 @@ class Surface(NamedTuple):
     coverage: Array
     distance: Array
     normal: Vec
-    tint: Vec | None
+    tint: Array | None
     hit: Array
 
 
 class Layer(NamedTuple):
     """All objects along each ray. `color` is multiplied by `coverage`; the fields from `hit` on are hard."""
 
-    color: Vec
+    color: Array  # [3, T]
     coverage: Array
     distance: Array
     hit: Array
     ids: Array
     normal: Vec
-    amodal: Array  # [O, ...]
+    amodal: Array  # [O, T]
 
 
-def empty_layer(shape: tuple[int, ...], objects: int) -> Layer:
-    zero = jnp.zeros(shape, jnp.float32)
-    black, ids = Vec(zero, zero, zero), jnp.zeros(shape, jnp.int32)
-    return Layer(black, zero, zero, zero + MISS, ids, black, jnp.zeros((objects, *shape), bool))
+def empty_layer(pixels: int, objects: int) -> Layer:
+    zero, black = jnp.zeros(pixels, jnp.float32), jnp.zeros((3, pixels), jnp.float32)
+    ids, amodal = jnp.zeros(pixels, jnp.int32), jnp.zeros((objects, pixels), bool)
+    return Layer(black, zero, zero, zero + MISS, ids, Vec(zero, zero, zero), amodal)
 
 
 def _share(coverage: Array, before: Array, in_front: Array) -> Array:
@@ -77,9 +78,9 @@ def _trace(stage: Stage, lens: Lens, index: Array, parts: Array, direction: Vec)
             solid, origin = part.solid(kind), part.local_point(view.origin)
             local, to_world = part.local_direction(direction, kind)
             closest = -origin.dot(local)
-            start = origin + local * closest
+            start = keep(origin + local * closest)
             pixel = origin.length() / view.focal
-            entry = solid.entry(start, local, lens.softness * pixel)
+            entry = keep(solid.entry(start, local, lens.softness * pixel))
             _, normal = solid.surface(start + local * entry, (lens.edge + lens.softness) * pixel)
             return solid.gap(start, local), (closest + entry) * to_world, part.world_normal(normal)
 
@@ -95,24 +96,26 @@ def _trace(stage: Stage, lens: Lens, index: Array, parts: Array, direction: Vec)
             coverage=larger(surface.coverage, coverage),
             distance=mix(surface.distance, distance, share),
             normal=mix(surface.normal, normal, share),
-            tint=None if surface.tint is None else mix(surface.tint, Vec.of(part.tint), share),
+            tint=None if surface.tint is None else mix(surface.tint, rgb(part.tint), share),
             hit=jnp.where(gap < 0, smaller(surface.hit, distance), surface.hit),
         )
 
     zero = jnp.zeros(shape, jnp.float32)
     distance = zero + (Vec.of(owner.position) - view.origin).length()
-    tint = Vec(zero, zero, zero) if scene.tinted else None
+    tint = jnp.stack([zero] * 3) if scene.tinted else None
     return fold(
         parts, add_part, Surface(zero, distance, direction * -1.0, tint, zero + MISS), sparse=lens.sparse
     )
 
 
-def _radiance(stage: Stage, lens: Lens, index: Array, surface: Surface, direction: Vec) -> tuple[Vec, Plane]:
+def _radiance(
+    stage: Stage, lens: Lens, index: Array, surface: Surface, direction: Vec
+) -> tuple[Array, Plane]:
     """The light that object `index` sends to the camera, and its opacity."""
     scene, parts = stage.scene, stage.parts
     owner = take(scene.objects, index)
     material = owner.material
-    point, normal = lens.view.origin + direction * surface.distance, surface.normal
+    point, normal = keep(lens.view.origin + direction * surface.distance), surface.normal
     own = parts.owner == index
     shadows_itself = lens.self_shadows & ((own & parts.present).sum() > 1)
     casters = parts.casts_shadow & (shadows_itself | ~own)
@@ -121,12 +124,12 @@ def _radiance(stage: Stage, lens: Lens, index: Array, surface: Surface, directio
     )
 
     per_unit = 1 / larger(owner.scale, 1e-6)
-    local = (point - Vec.of(owner.position)).times_transposed(owner.rotation) * per_unit
-    u, v = object_coordinates(local, normal.times_transposed(owner.rotation), owner.wrap)
+    local = keep((point - Vec.of(owner.position)).times_transposed(owner.rotation) * per_unit)
+    u, v = object_coordinates(local, keep(normal.times_transposed(owner.rotation)), owner.wrap)
     scale = material.texture_scale
-    pixel = surface.distance * (per_unit / lens.view.focal) * (1.6 + 0.6 * normal.dot(direction))
+    pixel = surface.distance * (per_unit / lens.view.focal) * (1.3 + 0.6 * normal.dot(direction))
     shades, opacity = pattern(material.texture, scene.textures, u * scale, v * scale, pixel * scale)
-    color = shades * Vec.of(material.color) * (1.0 if surface.tint is None else surface.tint)
+    color = shades * rgb(material.color) * (1.0 if surface.tint is None else surface.tint)
     # Through the holes of a mesh its far side shows too.
     return color * light.tinted + light.white, opacity + (1 - opacity) * 0.25
 
@@ -134,7 +137,7 @@ def _radiance(stage: Stage, lens: Lens, index: Array, surface: Surface, directio
 def paint_objects(stage: Stage, lens: Lens, parts: Array, x: Array, y: Array) -> Layer:
     """The layer at image points (x, y), from the parts that `parts` ([O, P]) selects."""
     objects = stage.scene.objects
-    direction, _ = lens.view.ray(x, y)
+    direction = keep(lens.view.ray(x, y)[0])
     count = parts.shape[0]
     # Back to front, as merging is exact for any number of objects that arrive in that order.
     order = jnp.argsort(-(Vec.of(objects.position) - lens.view.origin).length()).astype(jnp.int32)
@@ -142,14 +145,14 @@ def paint_objects(stage: Stage, lens: Lens, parts: Array, x: Array, y: Array) ->
     def add_object(rank: Array, layer: Layer) -> Layer:
         index = take(order, rank)
         surface = _trace(stage, lens, index, take(parts, index), direction)
-        surface = surface._replace(normal=surface.normal.unit())
+        surface = surface._replace(normal=keep(surface.normal.unit()))
         radiance, opacity = _radiance(stage, lens, index, surface, direction)
         coverage = surface.coverage * opacity
         width = larger(surface.distance, NEAR) * ((lens.edge + lens.softness) / lens.view.focal)
         in_front = ramp((layer.distance - surface.distance) / width)
         shown = coverage * (1 - layer.coverage * (1 - in_front))
         nearest = surface.hit < layer.hit
-        is_object = (jnp.arange(count) == index).reshape(count, *[1] * coverage.ndim)
+        is_object = (jnp.arange(count) == index)[:, None]
         return Layer(
             color=layer.color * (1 - coverage * in_front) + radiance * shown,
             coverage=layer.coverage + coverage * (1 - layer.coverage),
@@ -160,6 +163,4 @@ def paint_objects(stage: Stage, lens: Lens, parts: Array, x: Array, y: Array) ->
             amodal=layer.amodal | (is_object & (surface.hit < MISS)),
         )
 
-    return fold(
-        parts.any(axis=1)[order], add_object, empty_layer(direction.x.shape, count), sparse=lens.sparse
-    )
+    return fold(parts.any(axis=1)[order], add_object, empty_layer(x.size, count), sparse=lens.sparse)

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from svibjax.renderers.fusion import keep
 from svibjax.renderers.loops import take
 from svibjax.renderers.scene import Kind, Scene
 from svibjax.renderers.solids import SOLIDS, Solid
@@ -36,6 +38,13 @@ class PlacedParts(NamedTuple):
     def row(self, index: Array) -> "PlacedParts":
         return take(self, index)
 
+    def as_casters(self, kinds: Sequence[Kind]) -> tuple["PlacedParts", list[Kind]]:
+        """The parts and kinds as shadows see them: an icosahedron is the ball with the same mean outline."""
+        is_ball = self.kind == Kind.ICOSAHEDRON
+        half = jnp.where(is_ball[:, None], 1.1 * self.half, self.half)
+        casters = self._replace(kind=jnp.where(is_ball, np.int32(Kind.ELLIPSOID), self.kind), half=half)
+        return casters, sorted({Kind.ELLIPSOID if kind == Kind.ICOSAHEDRON else kind for kind in kinds})
+
     def solid(self, kind: Kind) -> Solid:
         return SOLIDS[kind](Vec.of(self.half), self.rounding, self.ratio)
 
@@ -46,9 +55,9 @@ class PlacedParts(NamedTuple):
         """A world unit vector as a local one, and the world distance per local unit along it."""
         local = direction.times(self.part_from_world)
         if kind in (Kind.ELLIPSOID, Kind.BOX):
-            return local, 1.0
+            return keep(local), 1.0
         scale = inverse_root(local.dot(local))
-        return local * scale, scale
+        return keep(local * scale), scale
 
     def world_normal(self, normal: Vec) -> Vec:
         return normal.times_transposed(self.part_from_world)

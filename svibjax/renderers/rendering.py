@@ -1,25 +1,21 @@
 """The one entry point of both renderers."""
 
-import numbers
 from collections.abc import Iterable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Shaped, UInt8
 
-from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, match_name, match_names
+from svibjax.core.errors import ImageSize, SvibjaxError
 from svibjax.core.records import Record
 from svibjax.renderers.annotations import boxes_2d, boxes_3d, flow_2d, flow_3d
 from svibjax.renderers.camera import View
-from svibjax.renderers.frame import QUALITIES, Settings, render_frame
+from svibjax.renderers.frame import render_frame
 from svibjax.renderers.scene import MAX_OBJECTS, Scene
+from svibjax.renderers.settings import Settings, check_settings, check_softness
 from svibjax.renderers.sprites import Sprite, Sprites, render_sprites
 from svibjax.renderers.vectors import Plane
-
-OUTPUTS_2D = ("amodal_masks", "boxes_2d", "flow")
-OUTPUTS_3D = (*OUTPUTS_2D, "depth", "normals", "boxes_3d", "camera_matrices")
 
 
 class Frame(Record):
@@ -37,42 +33,11 @@ class Frame(Record):
     camera_from_world: Float[Array, "4 4"]
 
 
-def check_settings(
-    image_size: ImageSize, quality: str, dtype: Any, outputs: Iterable[str], *, is_3d: bool, lockstep: bool
-) -> Settings:
-    """Integers carry no gradient, so uint8 images on a CPU take the faster, sparse path."""
-    try:
-        dtype_name = np.dtype(dtype).name
-    except TypeError:
-        dtype_name = str(dtype)
-    as_float = match_name("dtype", dtype_name, ("uint8", "float32")) == "float32"
-    return Settings(
-        size=check_image_size(image_size),
-        quality=match_name("quality", quality, QUALITIES),
-        as_float=as_float,
-        outputs=match_names("output" if is_3d else "2D output", outputs, OUTPUTS_3D if is_3d else OUTPUTS_2D),
-        sparse=not as_float and not lockstep,
-    )
-
-
-def check_softness(softness: Plane) -> Plane:
-    if isinstance(softness, jax.core.Tracer):
-        return softness.astype(jnp.float32)
-    value = (
-        softness.item() if isinstance(softness, np.ndarray | jax.Array) and softness.ndim == 0 else softness
-    )
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
-        raise SvibjaxError(f"softness is {softness!r}; use a width in pixels, 0 or more.")
-    return np.float32(float(value))
-
-
 def draw_frame(scene: Any, following: Any, softness: Plane, settings: Settings) -> Frame:
     """Render a scene whose fields are already arrays. `following` is needed for flow only."""
     wanted = settings.outputs
     if isinstance(scene, Sprites):
-        frame = Frame(
-            render_sprites(scene, softness, settings.size, settings.as_float, "amodal_masks" in wanted)
-        )
+        frame = Frame(render_sprites(scene, softness, settings))
         count = scene.shape.shape[0]
         if "flow" in wanted:
             frame["flow"] = flow_2d(scene, following, frame.mask)

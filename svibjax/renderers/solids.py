@@ -17,8 +17,9 @@ import math
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
+from svibjax.renderers.fusion import keep
 from svibjax.renderers.scene import Kind
 from svibjax.renderers.vectors import (
     TINY,
@@ -62,20 +63,23 @@ class Solid:
     def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
         """Edges are shaded as if rounded by at least `bevel`, which smooths them."""
         rounding = larger(self.rounding, smaller(bevel, 0.9 * functools.reduce(smaller, self.half)))
-        offset = point - self.core(point, rounding)
-        return offset.length() - rounding, offset.unit()
+        offset = keep(point - self.core(point, rounding))
+        scale = inverse_root(offset.dot(offset))
+        return offset.dot(offset) * scale - rounding, offset * scale
 
     def roll(
         self, origin: Vec, direction: Vec, distance: Array, ease: Plane, steps: int
     ) -> tuple[Array, Array]:
         """Refine a hit by meeting the ball at the nearest core point. Also gives that ball's squared miss."""
-        for _ in range(steps):
-            to_ball = self.core(origin + direction * distance, self.rounding) - origin
-            along = to_ball.dot(direction)
+
+        def refine(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
+            to_ball = self.core(origin + direction * state[0], self.rounding) - origin
+            along = keep(to_ball.dot(direction))
             aside = to_ball - direction * along
-            miss = aside.dot(aside) - self.rounding**2
-            distance = along - eased_root(-miss, ease * self.rounding)
-        return distance, miss
+            miss = keep(aside.dot(aside) - self.rounding**2)
+            return (along - eased_root(-miss, ease * self.rounding), miss), None
+
+        return lax.scan(refine, (distance, distance), length=steps)[0]
 
 
 class Ellipsoid(Solid):
@@ -139,7 +143,7 @@ class Box(Solid):
         return functools.reduce(larger, self._edge_gaps(origin, direction)[0]) - self.rounding
 
     def gap(self, origin: Vec, direction: Vec) -> Array:
-        gaps, tilts = map(tuple, self._edge_gaps(origin, direction))
+        gaps, tilts = map(tuple, keep(self._edge_gaps(origin, direction)))
         gap = functools.reduce(larger, gaps)
         for i, j in ((0, 1), (1, 2), (2, 0)):
             # Beyond a corner of the outline, the corner is nearer than either edge's line suggests.
@@ -157,12 +161,13 @@ class Box(Solid):
         return along.map(jnp.abs).dot(self.half - self.rounding) + self.rounding * along.length()
 
 
-def _axial_view(origin: Vec, direction: Vec) -> tuple[Array, Array, Array, Vec]:
-    """How a line sees the z axis: its offsets across and up the axis, the axis's foreshortening, its heading."""
+def _axial_view(origin: Vec, direction: Vec) -> tuple[Array, Array, Array]:
+    """How a line sees the z axis: its offsets across and up the axis, and the axis's foreshortening."""
     level = Vec(away_from_zero(direction.x, 1e-5), direction.y, 0.0)
-    heading, sine = level.unit(), level.length()
+    heading = level.unit()
+    sine = level.dot(heading)
     across = origin.y * heading.x - origin.x * heading.y
-    return across, origin.z * sine - direction.z * origin.dot(heading), sine, heading
+    return keep((across, origin.z * sine - direction.z * origin.dot(heading), sine))
 
 
 class Cylinder(Solid):
@@ -184,19 +189,20 @@ class Cylinder(Solid):
         to_side = (radius - side_radius) ** 2 + (point.z - side_z) ** 2
         on_side = to_side < (radius - cap_radius) ** 2 + (point.z - cap_z) ** 2
         shrink = jnp.where(on_side, side_radius, cap_radius) / radius
-        return Vec(point.x * shrink, point.y * shrink, jnp.where(on_side, side_z, cap_z))
+        return Vec(point.x * shrink, point.y * shrink, keep(jnp.where(on_side, side_z, cap_z)))
 
     def gap(self, origin: Vec, direction: Vec) -> Array:
         """The outline is the hull of the two rims' ellipses. Try its side and the normal of each rim."""
         bottom, top, height = self._core_size(self.rounding)
-        across, up, sine, _ = _axial_view(origin, direction)
+        across, up, sine = _axial_view(origin, direction)
         across, cosine, rim = jnp.abs(across), jnp.abs(direction.z), height * sine
 
         def beyond(normal_across: Plane, normal_up: Plane) -> Array:
             width = jnp.sqrt(normal_across**2 + (cosine * normal_up) ** 2 + TINY**2)
             reach = larger(bottom * width - rim * normal_up, top * width + rim * normal_up)
-            length = jnp.sqrt(normal_across**2 + normal_up**2 + TINY**2)
-            return (normal_across * across + normal_up * up - reach) / length
+            return (normal_across * across + normal_up * up - reach) * lax.rsqrt(
+                normal_across**2 + normal_up**2 + TINY**2
+            )
 
         taper = bottom - top
         gap = beyond(jnp.sqrt(positive(4 * rim**2 - (cosine * taper) ** 2) + TINY), taper)
@@ -237,31 +243,36 @@ class Torus(Solid):
     def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
         return super().surface(point, 0.0)
 
-    def _nearest_on_ring(self, origin: Vec, direction: Vec, steps: int) -> tuple[Array, Array, Array]:
-        """Seen along the line, the ring is an ellipse. Gives the gap, and cos and sin of its nearest point."""
-        across, up, _, _ = _axial_view(origin, direction)
+    def _gap(self, origin: Vec, direction: Vec, steps: int) -> Array:
+        """Seen along the line, the ring is an ellipse: find its nearest point."""
+        across, up, _ = _axial_view(origin, direction)
         x, y = jnp.abs(across) / self._ring, jnp.abs(up) / self._ring
         minor = larger(jnp.abs(direction.z), 1e-2)
         focus = 1.0 - minor**2
-        cos = sin = jnp.full_like(x, math.sqrt(0.5))
-        for _ in range(steps):
+
+        def refine(nearest: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
             # Replace the ellipse by its circle of curvature, and take that circle's nearest point.
+            cos, sin = nearest
             center = Vec(focus * cos**3, -focus * sin**3 / minor, 0.0)
-            guess = center + (Vec(x, y, 0.0) - center).unit() * (Vec(cos, minor * sin, 0.0) - center).length()
+            to_ellipse, to_point = Vec(cos, minor * sin, 0.0) - center, Vec(x, y, 0.0) - center
+            guess = center + to_point * jnp.sqrt(
+                to_ellipse.dot(to_ellipse) / (to_point.dot(to_point) + TINY) + TINY
+            )
             cos, sin, _ = Vec(positive(guess.x), positive(guess.y) / minor + 1e-5, 0.0).unit()
-        gap = Vec(x - cos, y - minor * sin, 0.0).length() * self._ring - self.rounding
-        return gap, jnp.where(across < 0, -cos, cos), sin
+            return (cos, sin), None
+
+        cos, sin = lax.scan(refine, (jnp.full_like(x, math.sqrt(0.5)),) * 2, length=steps)[0]
+        return Vec(x - cos, y - minor * sin, 0.0).length() * self._ring - self.rounding
 
     def gap(self, origin: Vec, direction: Vec) -> Array:
-        return self._nearest_on_ring(origin, direction, steps=3)[0]
+        return self._gap(origin, direction, steps=3)
 
     def shadow_gap(self, origin: Vec, direction: Vec) -> Array:
-        return self._nearest_on_ring(origin, direction, steps=1)[0]
+        return self._gap(origin, direction, steps=1)
 
     def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
-        _, _, sin = self._nearest_on_ring(origin, direction, steps=3)
-        _, up, sine, _ = _axial_view(origin, direction)
-        offset = self._ring * sin * sine
+        across, up, sine = _axial_view(origin, direction)
+        offset = keep(sine * eased_root(self._ring**2 - across**2, 0.3 * self._ring**2))
         near, miss = self.roll(origin, direction, -offset, ease, steps=2)
         # The ray can slip past the near arc only on the side where the far arc shows.
         on_far_arc = (miss > 0) & (up * direction.z < 0)
@@ -297,32 +308,29 @@ def _icosahedron() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 class Icosahedron(Solid):
     def gap(self, origin: Vec, direction: Vec) -> Array:
-        moment, gaps = origin.cross(direction), []
-        for frame in _icosahedron()[2]:
-            turned, slope = tuple(moment.times(frame)), tuple(direction.times(frame).map(jnp.abs))
-            for edge in range(3):
-                wide, narrow = slope[(edge + 1) % 3], slope[(edge + 2) % 3]
-                reach = larger(_GOLDEN * narrow, _GOLDEN * wide + narrow) * _HALF_EDGE + 1e-5
-                gaps.append((jnp.abs(turned[edge]) - reach * self.half.x) * inverse_root(wide**2 + narrow**2))
-        return functools.reduce(larger, gaps)
-
-    def shadow_gap(self, origin: Vec, direction: Vec) -> Array:
-        return origin.cross(direction).length() - 1.1 * self.half.x  # the ball of equal mean outline
+        frames = _icosahedron()[2]
+        edge, wide_axis, narrow_axis = (
+            Vec.of(np.roll(frames, -shift, axis=1).reshape(-1, 1, 3)) for shift in range(3)
+        )
+        wide, narrow = jnp.abs(direction.dot(wide_axis)), jnp.abs(direction.dot(narrow_axis))
+        reach = (larger(_GOLDEN * narrow, _GOLDEN * wide + narrow) * _HALF_EDGE + 1e-5) * self.half.x
+        gaps = (jnp.abs(origin.cross(direction).dot(edge)) - reach) * inverse_root(wide**2 + narrow**2)
+        return functools.reduce(larger, keep(gaps))
 
     def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
-        normals = map(Vec.of, _icosahedron()[1])
-        entries = (_slab_entry(origin.dot(normal), direction.dot(normal), self.half.x) for normal in normals)
+        normals = Vec.of(_icosahedron()[1][:, None])
+        entries = keep(_slab_entry(origin.dot(normals), direction.dot(normals), self.half.x))
         return smaller(functools.reduce(larger, entries), 0.6 * self.half.x)
 
     def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
         normals = [Vec.of(normal) for normal in _icosahedron()[1]]
-        heights = [point.dot(normal) for normal in normals]
-        highest = functools.reduce(larger, map(jnp.abs, heights))
+        heights = keep(point.dot(Vec.of(_icosahedron()[1][:, None])))
+        highest = keep(functools.reduce(larger, jnp.abs(heights)))
         floor = positive(highest - 0.5 * bevel - 1e-3 * self.half.x)
         outward = Vec(0.0, 0.0, 0.0)
         for normal, height in zip(normals, heights, strict=True):
             outward = outward + normal * (height - clamp(height, -floor, floor))
-        return highest - self.half.x, outward.unit()
+        return highest - self.half.x, keep(outward).unit()
 
     def extent(self, along: Vec) -> Array:
         reaches = (jnp.abs(along.dot(Vec.of(vertex))) for vertex in _icosahedron()[0])

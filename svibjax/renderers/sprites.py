@@ -7,12 +7,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from svibjax.renderers.camera import pixel_centers
-from svibjax.renderers.encoding import pack, unpack
+from svibjax.renderers.encoding import blend, pack, unpack
 from svibjax.renderers.loops import take
-from svibjax.renderers.vectors import TINY, Plane, Vec, clamp, larger, mix, ramp, smaller
+from svibjax.renderers.settings import Settings
+from svibjax.renderers.vectors import TINY, Plane, Vec, clamp, larger, mix, positive, ramp, smaller
 
 EDGE = 0.72  # the radius in pixels of the smooth step that comes closest to a Lanczos reduction
 
@@ -51,67 +52,125 @@ class Sprites(NamedTuple):
     background: Plane = (0.0, 0.0, 0.0)
 
 
-def _outlines() -> np.ndarray:
-    """Per shape: the weights of the terms in `_distance`, and last the distance from the centre to an edge."""
-    tip = 2**-0.25
-    corner = tip / 2 / math.sqrt(2)
-    edge = math.hypot(corner, tip - corner)
-    return np.array(
-        [
-            (1, 0, 0, 0, 0, 0, math.pi**-0.5),
-            (0, 0, 0, math.sqrt(3) / 2, 0.5, 1, 27**-0.25),
-            (0, 1, 0, 0, 0, 0, 0.5),
-            (0, corner / edge, (tip - corner) / edge, 0, 0, 0, tip * corner / edge),
-        ],
-        np.float32,
-    )
+_STAR_TIP = 2**-0.25
+_STAR_CORNER = _STAR_TIP / 2 / math.sqrt(2)  # both coordinates of an inner corner
+_STAR_NORMAL = np.array([_STAR_CORNER, _STAR_TIP - _STAR_CORNER]) / math.hypot(
+    _STAR_CORNER, _STAR_TIP - _STAR_CORNER
+)
+# Per shape: the six weights of `_distance`, the distance to an edge, and the reach across, up and down.
+_OUTLINES = np.array(
+    [
+        (1, 0, 0, 0, 0, 0, *[math.pi**-0.5] * 4),
+        (0, 0, 0, math.sqrt(3) / 2, 0.5, 1, 27**-0.25, 3**-0.25, 2 * 27**-0.25, 27**-0.25),
+        (0, 1, 0, 0, 0, 0, *[0.5] * 4),
+        (0, *_STAR_NORMAL, 0, 0, 0, _STAR_TIP * _STAR_NORMAL[0], *[_STAR_TIP] * 3),
+    ],
+    np.float32,
+)
+_WINDOW = (16, 32)
 
 
-def _distance(weights: Array, size: Array, x: Array, y: Array) -> Array:
+class _Stamp(NamedTuple):
+    """A sprite in pixels, with y down."""
+
+    outline: Array
+    x: Array
+    y: Array
+    size: Array
+    turn: tuple[Array, Array] | None  # cosine and sine
+
+
+def place_sprites(sprites: Sprites, size: tuple[int, int]) -> tuple[Array, Array]:
+    """The centres in image coordinates."""
+    side = min(size)
+    return size[1] / 2 + (sprites.position[:, 0] - 0.5) * side, size[0] / 2 - (
+        sprites.position[:, 1] - 0.5
+    ) * side
+
+
+def _distance(stamp: _Stamp, x: Array, y: Array) -> Array:
     """The signed distance to the nearest edge's line. Symmetry folds all four outlines into one formula."""
-    round_, far, near, side, top, bottom, inradius = weights
+    round_, far, near, side, top, bottom, inradius = stamp.outline[:7]
+    x, y = x - stamp.x, stamp.y - y
+    if stamp.turn is not None:
+        cos, sin = stamp.turn
+        x, y = cos * x + sin * y, cos * y - sin * x
     across, up = jnp.abs(x), jnp.abs(y)
     fourfold = round_ * jnp.sqrt(x * x + y * y + TINY) + far * larger(across, up) + near * smaller(across, up)
-    return fourfold + larger(side * across + top * y, -bottom * y) - inradius * size
+    return fourfold + larger(side * across + top * y, -bottom * y) - inradius * stamp.size
 
 
-def render_sprites(
-    sprites: Sprites, softness: Plane, size: tuple[int, int], as_float: bool, amodal: bool
-) -> dict[str, Array]:
-    count, side = sprites.shape.shape[0], min(size)
-    x, y = pixel_centers(size)
-    x, y = x - (size[1] - side) / 2, (size[0] + side) / 2 - y
+def _windows(stamp: _Stamp, edge: Plane, size: tuple[int, int], window: tuple[int, int]) -> Array:
+    """The top and left of a sprite's pixels, then how many windows a row of them has, and how many there are."""
+    inradius, across, above, below = stamp.outline[6:]
+    if stamp.turn is not None:
+        across = above = below = larger(above, math.sqrt(2) * inradius)
+    reach = stamp.size + edge / inradius
+    start = jnp.stack([stamp.y - above * reach, stamp.x - across * reach])
+    stop = jnp.stack([stamp.y + below * reach, stamp.x + across * reach])
+    start, stop = (jnp.floor(clamp(bound + 0.5, 0.0, np.array(size, np.float32))) for bound in (start, stop))
+    rows, columns = jnp.ceil(positive(stop - start) / np.array(window, np.float32))
+    return jnp.stack([*start, columns, rows * columns]).astype(jnp.int32)
+
+
+def _stamp_words(canvas: Array, stamp: _Stamp, word: Array, edge: Plane, sparse: bool) -> Array:
+    """Paint one sprite on packed pixels. If `sparse`, touch only the windows that cover it."""
+
+    def painted(under: Array, x: Array, y: Array) -> Array:
+        distance = _distance(stamp, x, y)
+        return blend(under, word, ramp(distance * (-1 / edge)), distance < 0)
+
+    size = canvas.shape[0], canvas.shape[1]
+    if not sparse:
+        return painted(canvas, *pixel_centers(size))
+    window = min(size[0], _WINDOW[0]), min(size[1], _WINDOW[1])
+    first_top, first_left, columns, count = _windows(stamp, edge, size, window)
+
+    def paint_window(number: Array, canvas: Array) -> Array:
+        top = first_top + lax.div(number, columns) * window[0]
+        left = first_left + lax.rem(number, columns) * window[1]
+        # A window at the border is moved back inside, over pixels that are painted already.
+        corner = jnp.minimum(top, size[0] - window[0]), jnp.minimum(left, size[1] - window[1])
+        x, y = pixel_centers(window)
+        x, y = x + corner[1], y + corner[0]
+        under = lax.dynamic_slice(canvas, corner, window, allow_negative_indices=False)
+        patch = jnp.where((x > left) & (y > top), painted(under, x, y), under)
+        return lax.dynamic_update_slice(canvas, patch, corner, allow_negative_indices=False)
+
+    return lax.fori_loop(jnp.int32(0), count, paint_window, canvas)
+
+
+def render_sprites(sprites: Sprites, softness: Plane, settings: Settings) -> dict[str, Array]:
+    """The image, the mask and, if asked for, the amodal masks."""
+    count, size, edge = sprites.shape.shape[0], settings.size, EDGE + softness
     slots = jnp.arange(count, dtype=jnp.int32)
     layer = jnp.broadcast_to(sprites.layer, (count,))
     below = (layer < layer[:, None]) | ((layer == layer[:, None]) & (slots < slots[:, None]))
     order = ((below.sum(axis=1) == slots[:, None]) * slots).sum(axis=1, dtype=jnp.int32)
-    levels = 1.0 if as_float else 255.0
-
-    def paint_of(color: Array) -> Array:
-        return color if as_float else clamp(color, 0.0, 1.0) * levels
-
-    shown = jnp.broadcast_to(sprites.present, (count,))
-    rows = (
-        jnp.asarray(_outlines())[sprites.shape],
-        sprites.position * side,
-        jnp.where(shown, sprites.size * side, -1e6),
+    stamps = _Stamp(
+        jnp.asarray(_OUTLINES)[sprites.shape],
+        *place_sprites(sprites, size),
+        jnp.where(sprites.present, sprites.size * min(size), -1e6),
+        None if sprites.rotation is None else (jnp.cos(sprites.rotation), jnp.sin(sprites.rotation)),
     )
-    rows = jax.tree.map(lambda field: field[order], (*rows, paint_of(sprites.color), sprites.rotation))
+    x, y = pixel_centers(size)
 
-    image, ids, inside = Vec.of(paint_of(sprites.background)), jnp.int32(0), []
-    for rank in range(count):
-        weights, center, extent, color, angle = take(rows, rank)
-        across, up = x - center[0], y - center[1]
-        if angle is not None:
-            cos, sin = jnp.cos(angle), jnp.sin(angle)
-            across, up = cos * across + sin * up, cos * up - sin * across
-        distance = _distance(weights, extent, across, up)
-        image = mix(image, Vec.of(color), ramp(distance * (-1 / (EDGE + softness))))
-        ids = jnp.where(distance < 0, order[rank] + 1, ids)
-        inside.append(distance < 0)
+    def add_floats(planes: tuple[Vec, Array], slot: Array) -> tuple[tuple[Vec, Array], None]:
+        distance = _distance(take(stamps, slot), x, y)
+        image = mix(planes[0], Vec.of(take(sprites.color, slot)), ramp(-distance / edge))
+        return (image, jnp.where(distance < 0, slot + 1, planes[1])), None
 
-    planes = (image.stack(), ids.astype(jnp.uint8)) if as_float else unpack(pack(image, ids))
-    result = dict(zip(("image", "mask"), planes, strict=True))
-    if amodal:
-        result["amodal_masks"] = jnp.stack(inside)[below.sum(axis=1)]
+    def add_words(canvas: Array, slot: Array) -> tuple[Array, None]:
+        word = pack(Vec.of(take(sprites.color, slot)), slot + 1)
+        return _stamp_words(canvas, take(stamps, slot), word, edge, settings.sparse), None
+
+    background = Vec.of(sprites.background).map(lambda level: jnp.full(size, level, jnp.float32))
+    if settings.as_float:
+        planes, ids = lax.scan(add_floats, (background, jnp.zeros(size, jnp.int32)), order, unroll=4)[0]
+        image, mask = planes.stack(), ids.astype(jnp.uint8)
+    else:
+        image, mask = unpack(lax.scan(add_words, pack(background, 0), order, unroll=4)[0])
+    result = {"image": image, "mask": mask}
+    if "amodal_masks" in settings.outputs:
+        result["amodal_masks"] = jax.vmap(lambda stamp: _distance(stamp, x, y) < 0)(stamps)
     return result

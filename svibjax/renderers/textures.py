@@ -11,8 +11,9 @@ from collections.abc import Callable, Sequence
 import jax.numpy as jnp
 from jax import Array, lax
 
+from svibjax.renderers.fusion import keep
 from svibjax.renderers.loops import select_case
-from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, ramp, smaller
+from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, nearest_integer, ramp, rgb, smaller
 
 
 class Texture(enum.IntEnum):
@@ -27,17 +28,12 @@ class Texture(enum.IntEnum):
     WOOD = 8
 
 
-Pattern = tuple[Vec, Plane]
-_NEUTRAL = Vec(1.0, 1.0, 1.0)
+Pattern = tuple[Plane, Plane]  # [3, T] and [T]
 
 
 def _random(column: Array, row: Array) -> Array:
     """A fixed value in [−1, 1] for each cell of a grid."""
-    # Adding 1.5 × 2^23 leaves a whole number in the low bits, which is cheaper than a conversion.
-    first, second = (
-        lax.bitcast_convert_type(lax.stop_gradient(v) + 12582912.0, jnp.int32) for v in (column, row)
-    )
-    bits = first * 0x2C1B3C6D + second * 0x297A2D39
+    bits = nearest_integer(column) * 0x2C1B3C6D + nearest_integer(row) * 0x297A2D39
     bits = (bits ^ lax.shift_right_logical(bits, jnp.int32(15))) * 0x6C8E9CF5
     bits = (bits ^ lax.shift_right_logical(bits, jnp.int32(13))) * 0x5BD1E995
     return bits.astype(jnp.float32) * 2.0**-31
@@ -54,7 +50,7 @@ def _noise(u: Array, v: Array, blur: Plane) -> Array:
     (column, across), (row, up) = _cell(u), _cell(v)
     across, up = ramp(2 * across), ramp(2 * up)
     low, high = (mix(_random(column, r), _random(column + 1, r), across) for r in (row, row + 1))
-    return mix(low, high, up) / larger(blur, 1.0)
+    return mix(low, high, up) / larger(blur, 1.0)  # a division, so it is stored and not redone per channel
 
 
 def _line(distance: Array, half_width: float, blur: Plane) -> Array:
@@ -73,71 +69,70 @@ def _bricks(u: Array, v: Array, blur: Plane, length: float, header: float) -> tu
     along = jnp.abs(along) * period
     mortar = larger(_line((0.5 - jnp.abs(up)) * 0.66, 0.05, blur), _line(along - length / 2, 0.05, blur))
     shade = _random(2 * pair + (along > length / 2), course)
-    return mortar, shade * (1 - mortar) / larger(blur * 2, 1.0)
+    return keep(mortar), shade * (1 - mortar) / larger(blur * 2, 1.0)
 
 
 def _red_brick(u: Array, v: Array, blur: Plane) -> Pattern:
     mortar, shade = _bricks(u, v, blur, 2.2, 1.1)
-    dust = 0.7 * shade + _noise(u * 1.5, v * 4, blur * 4)
-    clay = Vec(1.1, 1.03, 1.0) + Vec(0.16, 0.3, 0.36) * dust
-    return mix(clay, Vec(0.25, 0.55, 0.75), mortar), 1.0
+    dust = keep(0.7 * shade + _noise(u * 2.5, v * 6, blur * 5))
+    clay = rgb((1.12, 1.06, 1.03)) + rgb((0.25, 0.42, 0.5)) * dust
+    return mix(clay, rgb((0.1, 0.25, 0.35)), mortar), 1.0
 
 
 def _painted_brick(u: Array, v: Array, blur: Plane) -> Pattern:
     mortar, shade = _bricks(u, v, blur, 2.4, 2.4)
     wear = _noise(u * 1.3, v * 3, blur * 3)
-    return _NEUTRAL * (1.04 + 0.04 * shade + 0.05 * wear - mortar * (0.36 + 0.3 * wear)), 1.0
+    return keep(1.04 + 0.04 * shade + 0.06 * wear - mortar * (0.36 + 0.3 * wear)), 1.0
 
 
 def _chainmail(u: Array, v: Array, blur: Plane) -> Pattern:
-    spacing, radius = 1.36, 0.8
-    across, up = (jnp.abs(_cell(value * (1 / spacing))[1]) * spacing for value in (u, v))
+    spacing, radius = 1.39, 0.8
+    across, up = (jnp.abs(_cell(value * (math.sqrt(0.5) / spacing))[1]) * spacing for value in (u + v, u - v))
     near, far = smaller(across, up), larger(across, up)
     own, linked = (
-        _line(Vec(near, reach, 0.0).length() - radius, 0.065, blur) for reach in (far, spacing - far)
+        _line(Vec(near, reach, 0.0).length() - radius, 0.055, blur) for reach in (far, spacing - far)
     )
-    glint = 1.0 + 0.9 * _noise(u * 2.5, v * 2.5, blur * 2.5)
-    return _NEUTRAL * glint, own + linked - own * linked
+    return 1.0 + 0.9 * _noise(u * 2.5, v * 2.5, blur * 2.5), own + linked - own * linked
 
 
 def _denim(u: Array, v: Array, blur: Plane) -> Pattern:
-    threads = _noise((u + v) * 6, (v - u) * 9, blur * 9) + 0.7 * _noise(
-        u * 1.1 - v * 0.5, v * 7 + u * 3, blur * 7
+    threads = _noise((u + v) * 9, (v - u) * 12, blur * 12) + 0.5 * _noise(
+        u * 0.9 - v * 0.5, v * 7 + u * 3, blur * 7
     )
-    return _NEUTRAL + Vec(0.5, 0.42, 0.3) * threads, 1.0
+    return 1.0 + rgb((0.6, 0.48, 0.33)) * keep(threads), 1.0
 
 
 def _felt(u: Array, v: Array, blur: Plane) -> Pattern:
-    return _NEUTRAL * (1.0 + 0.12 * _noise(u * 14, v * 14, blur * 14)), 1.0
+    return keep(1.0 + 0.12 * _noise(u * 14, v * 14, blur * 14)), 1.0
 
 
 def _stained_steel(u: Array, v: Array, blur: Plane) -> Pattern:
     fine = _noise(u * 4.3 + v * 2, v * 4.3 - u * 2, blur * 4)
-    rust = ramp((_noise(u * 1.3, v * 1.3, blur) + 0.5 * fine - 0.78) * 5)
-    return mix(_NEUTRAL * (1.0 + 0.15 * fine), Vec(1.3, 0.55, 0.28), rust), 1.0
+    rust = keep(ramp((_noise(u * 1.3, v * 1.3, blur) + 0.5 * fine - 0.82) * 5))
+    return mix(1.0 + 0.3 * fine, rgb((2.6, 1.1, 0.6)), rust), 1.0
 
 
 def _roof_tiles(u: Array, v: Array, blur: Plane) -> Pattern:
     column, across = _cell(u * (1 / 1.55))
     row, up = _cell(v * (1 / 1.95) + 0.35 * across**2)
-    pick = _random(column, row)
-    clay = mix(Vec(1.05, 0.55, 0.8) * (1 + 0.3 * pick), Vec(1.6, 3.4, 1.9), (pick > 0.5).astype(jnp.float32))
-    sharp = 1 / larger(blur * 1.5, 1.0)
-    barrel = 1.0 + (0.38 - 4.56 * across**2) * sharp
+    pick = keep(_random(column, row))
+    clay = jnp.where(pick > 0.45, rgb((1.6, 3.2, 1.9)), rgb((1.0, 0.45, 0.8)) * (1 + 0.3 * pick))
+    sharp = 1 / larger(blur, 1.0)
+    barrel = 1.0 + (0.45 - 5.4 * across**2) * sharp
     joints = larger(
-        _line((0.5 - jnp.abs(across)) * 1.55, 0.1, blur), _line((0.5 - jnp.abs(up)) * 1.95, 0.08, blur)
+        _line((0.5 - jnp.abs(across)) * 1.55, 0.1, blur), _line((0.5 - jnp.abs(up)) * 1.95, 0.07, blur)
     )
-    return mix(_NEUTRAL, clay, sharp) * (barrel * (1.08 - 0.9 * joints)), 1.0
+    return mix(1.0, clay, sharp) * keep(barrel * (1.08 - 0.95 * joints)), 1.0
 
 
 def _wood(u: Array, v: Array, blur: Plane) -> Pattern:
     broad = _noise(u * 0.16, v * 1.3, blur * 1.3)
-    grain = 0.6 * broad + _noise(u * 0.3, v * 6 + broad, blur * 5)
-    return _NEUTRAL + Vec(0.13, 0.26, 0.3) * grain, 1.0
+    grain = keep(0.6 * broad + _noise(u * 0.3, v * 6 + broad, blur * 5))
+    return 1.0 + rgb((0.13, 0.26, 0.3)) * grain, 1.0
 
 
 _PATTERNS: dict[Texture, Callable[[Array, Array, Plane], Pattern]] = {
-    Texture.PLAIN: lambda u, v, blur: (_NEUTRAL, 1.0),
+    Texture.PLAIN: lambda u, v, blur: (1.0, 1.0),
     Texture.RED_BRICK: _red_brick,
     Texture.PAINTED_BRICK: _painted_brick,
     Texture.CHAINMAIL: _chainmail,
@@ -152,14 +147,11 @@ _PATTERNS: dict[Texture, Callable[[Array, Array, Plane], Pattern]] = {
 def pattern(texture: Array, textures: Sequence[Texture], u: Array, v: Array, blur: Array) -> Pattern:
     """Evaluate `texture`, which is one of `textures`."""
     if tuple(textures) == (Texture.PLAIN,):
-        return _NEUTRAL, 1.0
-
-    def fill(plane: Plane) -> Array:
-        return jnp.broadcast_to(jnp.asarray(plane, jnp.float32), u.shape)
+        return 1.0, 1.0
 
     def evaluate(case: Texture) -> Pattern:
-        color, opacity = _PATTERNS[case](u, v, blur)
-        return color.map(fill), fill(opacity)
+        color, opacity = (jnp.asarray(plane, jnp.float32) for plane in _PATTERNS[case](u, v, blur))
+        return jnp.broadcast_to(color, (3, *u.shape)), jnp.broadcast_to(opacity, u.shape)
 
     return select_case(texture, textures, evaluate)
 

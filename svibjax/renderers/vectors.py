@@ -21,7 +21,7 @@ Plane = Any
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Vec:
-    """A point, direction or RGB colour per element. Arithmetic is componentwise."""
+    """A point or a direction per element. Arithmetic is componentwise."""
 
     x: Plane
     y: Plane
@@ -76,6 +76,11 @@ class Vec:
         return jnp.stack(jnp.broadcast_arrays(*self), axis=-1)
 
 
+def rgb(color: Plane) -> Array:
+    """A colour as a column, to multiply planes [T] into colours [3, T]."""
+    return jnp.asarray(color, jnp.float32)[:, None]
+
+
 def compose(first: Array, second: Array) -> Array:
     """first @ second for 3 × 3 matrices, at full precision on every platform."""
     return (first[..., :, :, None] * second[..., None, :, :]).sum(-2)
@@ -96,6 +101,12 @@ def clamp(value: Plane, low: Plane, high: Plane) -> Array:
 
 def positive(value: Plane) -> Array:
     return larger(value, 0.0)
+
+
+def nearest_integer(value: Plane) -> Array:
+    """Round to int32, for magnitudes below 2^22. Adding 1.5 × 2^23 is cheaper than a saturating conversion."""
+    shifted = lax.stop_gradient(jnp.asarray(value, jnp.float32)) + jnp.float32(1.5 * 2**23)
+    return lax.bitcast_convert_type(shifted, jnp.int32) - 0x4B400000
 
 
 def inverse_root(value: Plane) -> Array:

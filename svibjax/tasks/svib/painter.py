@@ -12,8 +12,8 @@ from jax.sharding import Mesh
 
 from svibjax.core.errors import ImageSize, SvibjaxError, match_names
 from svibjax.core.mapping import images_per_chunk, map_examples, runs_in_lockstep
-from svibjax.renderers.frame import Settings
-from svibjax.renderers.rendering import Frame, check_settings, check_softness, draw_frame
+from svibjax.renderers.rendering import Frame, draw_frame
+from svibjax.renderers.settings import Settings, check_settings, check_softness
 from svibjax.tasks.svib.episodes import FRAMES, Episodes
 from svibjax.tasks.svib.staging import stage
 from svibjax.tasks.svib.worlds import World

@@ -5,7 +5,6 @@ Only the visibility test uses floats, and it can only move an object within its 
 """
 
 import dataclasses
-import enum
 import math
 from fractions import Fraction
 from typing import NamedTuple
@@ -15,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from svibjax.core.keys import draw, example_key
+from svibjax.core.keys import below, example_key, random_words
 from svibjax.tasks.svib.episodes import Episodes
 from svibjax.tasks.svib.rules import Rule, quadrants_of
 from svibjax.tasks.svib.visibility import LEAST_PIXELS, visible_pixels
@@ -23,13 +22,8 @@ from svibjax.tasks.svib.worlds import CAMERA, CAMERA_JITTER, LAMP_JITTER, LAMPS,
 
 _CANDIDATES = 32
 _JITTER_STEPS = 2**16
-
-
-class _Purpose(enum.IntEnum):
-    BINDS = 0
-    GROUND = 1
-    JITTER = 2
-    PLACEMENT = 3  # and one more for each retry
+_PLACEMENT_WORDS = _CANDIDATES * OBJECTS * 2
+_BLOCKS = np.cumsum([OBJECTS, 1, 3 * (1 + len(LAMPS)), _PLACEMENT_WORDS])  # binds, ground, jitter, placement
 
 
 class Source(NamedTuple):
@@ -48,21 +42,26 @@ class Sampler:
     rule: Rule | None
     retries: int = 16
 
+    @property
+    def retries_often(self) -> bool:
+        return self.world.is_3d
+
     def __call__(self, source: Source, index: Array) -> Episodes:
         world, key = self.world, example_key(jnp.asarray(source.root), index)
-        binds = jnp.asarray(source.binds)[draw(key, _Purpose.BINDS, (OBJECTS,), jnp.maximum(source.count, 1))]
+        for_binds, for_ground, for_jitter, for_placement = jnp.split(random_words(key, _BLOCKS[-1]), _BLOCKS[:-1])
+        binds = jnp.asarray(source.binds)[below(for_binds, jnp.maximum(source.count, 1))]
         episode = Episodes(index=index, source_factors=world.space.unravel(binds))
         if world.grounds:
-            episode.ground = draw(key, _Purpose.GROUND, (), len(world.grounds))
+            episode.ground = below(for_ground[0], len(world.grounds))
         if world.is_3d:
-            steps = draw(key, _Purpose.JITTER, (1 + len(LAMPS), 3), 2 * _JITTER_STEPS + 1) - _JITTER_STEPS
+            steps = below(for_jitter.reshape(-1, 3), 2 * _JITTER_STEPS + 1) - _JITTER_STEPS
             jitter = steps.astype(jnp.float32) / _JITTER_STEPS
             episode.camera = np.array(CAMERA, np.float32) + jitter[0] * CAMERA_JITTER
             episode.lights = np.array(list(LAMPS.values()), np.float32) + jitter[1:] * LAMP_JITTER
 
         reach = round(world.reach * world.grid) - self._in_steps(world.margin, episode.source_factors)
         high = jnp.broadcast_to(reach[:, None], (OBJECTS, 2))
-        offsets = self._propose(key, 0, episode.source_factors, -high, high)
+        offsets = self._propose(for_placement, episode.source_factors, -high, high)
         if self.rule is not None:
             episode.target_factors = self.rule.apply(
                 world.space, episode.source_factors, quadrants_of(offsets)
@@ -94,22 +93,18 @@ class Sampler:
         step = offsets[..., 0, :] - offsets[..., 1, :]
         return step[..., 0] ** 2 + step[..., 1] ** 2 >= least**2
 
-    def _propose(self, key: Array, attempt: Array | int, factors: Array, low: Array, high: Array) -> Array:
+    def _propose(self, words: Array, factors: Array, low: Array, high: Array) -> Array:
         """The first of a block of uniform draws from [low, high] that keeps the distance rule, if any does."""
-        candidates = low + draw(key, _Purpose.PLACEMENT + attempt, (_CANDIDATES, OBJECTS, 2), high - low + 1)
+        candidates = low + below(words.reshape(_CANDIDATES, OBJECTS, 2), high - low + 1)
         return candidates[jnp.argmax(self._are_apart(factors, candidates))]
 
     def _is_valid(self, episode: Episodes, offsets: Array) -> Array:
         valid = self._are_apart(episode.source_factors, offsets)
         if not self.world.is_3d:
             return valid
-        frames = jnp.stack(
-            [episode[name] for name in ("source_factors", "target_factors") if name in episode]
-        )
-        pixels = jax.vmap(
-            lambda factors: visible_pixels(self.world, factors, self._positions(offsets), episode.camera)
-        )
-        return valid & (pixels(frames) >= LEAST_PIXELS).all()
+        frames = [episode[name] for name in ("source_factors", "target_factors") if name in episode]
+        pixels = visible_pixels(self.world, jnp.stack(frames), self._positions(offsets), episode.camera)
+        return valid & (pixels >= LEAST_PIXELS).all()
 
     def _settle(
         self, key: Array, episode: Episodes, first: Array, reach: Array
@@ -120,9 +115,9 @@ class Sampler:
 
         def attempt(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             number = state[0] + 1
-            offsets = jnp.where(
-                number == 0, first, self._propose(key, number, episode.source_factors, low, high)
-            )
+            # The first block of words used the key's counters up to _BLOCKS[-1]; stay clear of them.
+            words = random_words(jax.random.fold_in(key, number + 2**16), _PLACEMENT_WORDS)
+            offsets = jnp.where(number == 0, first, self._propose(words, episode.source_factors, low, high))
             offsets = jnp.where(number > self.retries, constructed, offsets)
             return number, offsets, self._is_valid(episode, offsets)
 
@@ -130,9 +125,7 @@ class Sampler:
         start = (jnp.int32(-1), first, jnp.bool(False))
         if not self.world.is_3d:
             start = (jnp.int32(0), first, self._is_valid(episode, first))
-        number, offsets, valid = jax.lax.while_loop(
-            lambda state: ~state[2] & (state[0] <= self.retries), attempt, start
-        )
+        number, offsets, valid = jax.lax.while_loop(lambda state: ~state[2] & (state[0] <= self.retries), attempt, start)
         return offsets, number > self.retries, valid
 
 

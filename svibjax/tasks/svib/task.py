@@ -13,7 +13,7 @@ from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, check
 from svibjax.core.keys import MAX_INDEX, root_key
 from svibjax.core.splits import check_alpha, draw_family
 from svibjax.core.task import Task
-from svibjax.renderers.frame import QUALITIES
+from svibjax.renderers.settings import QUALITIES
 from svibjax.tasks.svib.binds import published_family, published_train
 from svibjax.tasks.svib.episodes import Episodes
 from svibjax.tasks.svib.painter import paint

@@ -9,9 +9,10 @@ import functools
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from svibjax.renderers.camera import Camera, View
+from svibjax.renderers.fusion import keep, store
 from svibjax.renderers.vectors import Plane, Vec, away_from_zero, larger, positive, smaller
 from svibjax.tasks.svib.worlds import FOCAL, World
 
@@ -72,46 +73,47 @@ def _slab(start: Plane, step: Plane, half: Plane) -> tuple[Array, Array]:
     return -start * inverse - half * jnp.abs(inverse), -start * inverse + half * jnp.abs(inverse)
 
 
-def _entry(pieces: Array, origin: Vec, step: Vec) -> Array:
-    """Where rays first meet any of the pieces, or _MISS."""
+def _entries(pieces: Array, origin: Vec, step: Vec) -> Array:
+    """[pieces, rays]: where each ray first meets each piece, or _MISS."""
     a, b, c, half_width, half_height, *center = pieces.T[:, :, None]
     start = origin - Vec(*center)
     square = away_from_zero(step.x**2 + step.y**2 + a * step.z**2, 1e-4)
     linear = start.x * step.x + start.y * step.y + (a * start.z + b / 2) * step.z
     discriminant = linear**2 - square * (start.x**2 + start.y**2 + (a * start.z + b) * start.z + c)
-    root = jnp.sqrt(positive(discriminant))
+    root, inverse = jnp.sqrt(positive(discriminant)), 1 / square
     spans = [
         # The camera looks down, so a ray steeper than a cone's side never leaves it again.
-        ((-linear - root) / square, jnp.where(square > 0, (root - linear) / square, _MISS)),
+        ((-linear - root) * inverse, jnp.where(square > 0, (root - linear) * inverse, _MISS)),
         _slab(start.x, step.x, half_width),
         _slab(start.y, step.y, half_width),
         _slab(start.z, step.z, half_height),
     ]
-    near, far = (
-        functools.reduce(larger, (s[0] for s in spans)),
-        functools.reduce(smaller, (s[1] for s in spans)),
-    )
-    return functools.reduce(smaller, jnp.where((discriminant > 0) & (near < far), near, _MISS))
+    near = functools.reduce(larger, (span[0] for span in spans))
+    far = functools.reduce(smaller, (span[1] for span in spans))
+    return jnp.where((discriminant > 0) & (near < far), near, _MISS)
 
 
 def visible_pixels(world: World, factors: Array, positions: Array, camera: Array) -> Array:
-    """A low estimate of the pixels that each of the two objects shows."""
+    """[frames, 2]: a low estimate of the pixels that each object shows, for factors [frames, 2, F]."""
     view = View.of(Camera(camera, focal=FOCAL), (_SIDE, _SIDE))
-    sizes = jnp.array(world.space.vocabulary["size"], jnp.float32)[world.space.column(factors, "size")]
-    tables = jnp.asarray(_tables(world))[world.space.column(factors, "shape")]
     rows, columns = (np.indices((_RAYS, _RAYS), np.float32).reshape(2, -1) + 0.5) / _RAYS - 0.5
-    centers = [Vec(positions[index, 0], positions[index, 1], sizes[index]) for index in range(2)]
-    counts = []
-    for index, other in ((0, 1), (1, 0)):
-        x, y = view.project(centers[index])
-        window = 3.2 * sizes[index] * view.focal / (centers[index] - view.origin).dot(view.forward)
+    is_other = np.repeat([0, 1], _PIECES)
+
+    def count(pair: tuple[Array, Array]) -> Array:
+        """The first object's pixels: cast rays at its inner pieces and at the other's outer ones."""
+        sizes = jnp.array(world.space.vocabulary["size"], jnp.float32)[world.space.column(pair[0], "size")]
+        pieces = jnp.asarray(_tables(world))[world.space.column(pair[0], "shape"), np.arange(2)].reshape(-1, 8)
+        centers = jnp.concatenate([pair[1], sizes[:, None]], axis=1)
+        x, y = view.project(Vec.of(centers[0]))
+        window = 3.2 * sizes[0] * view.focal / (Vec.of(centers[0]) - view.origin).dot(view.forward)
         x, y = x + columns * window, y + rows * window
-        step = view.toward(x, y)
-        depths = []
-        for which, side, size in ((index, 0, sizes[index]), (other, 1, sizes[other] * _RELIEF[world.name])):
-            depths.append(
-                _entry(tables[which, side], (view.origin - centers[which]) * (1 / size), step * (1 / size))
-            )
-        shows = (depths[0] < depths[1]) & (smaller(x, y) > 0) & (larger(x, y) < _SIDE)
-        counts.append(shows.sum(dtype=jnp.float32) * (window / _RAYS) ** 2)
-    return jnp.stack(counts)
+        scales = (sizes * np.array([1, _RELIEF[world.name]], np.float32))[is_other, None]
+        origins = (view.origin - Vec.of(centers[is_other, None])) * (1 / scales)
+        depths = store(_entries(pieces, origins, keep(view.toward(x, y))) * scales)
+        own, other = (functools.reduce(smaller, half) for half in (depths[:_PIECES], depths[_PIECES:]))
+        shows = (own < smaller(other, _MISS)) & (smaller(x, y) > 0) & (larger(x, y) < _SIDE)
+        return shows.sum(dtype=jnp.int32).astype(jnp.float32) * (window / _RAYS) ** 2
+
+    pairs = jnp.stack([factors, factors[:, ::-1]], axis=1).reshape(-1, *factors.shape[1:])
+    places = jnp.tile(jnp.stack([positions, positions[::-1]]), (len(factors), 1, 1))
+    return lax.map(count, (pairs, places)).reshape(-1, 2)

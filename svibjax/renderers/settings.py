@@ -1,0 +1,69 @@
+"""The options of a render, checked."""
+
+import dataclasses
+import numbers
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, match_name, match_names
+from svibjax.renderers.vectors import Plane
+
+OUTPUTS_2D = ("amodal_masks", "boxes_2d", "flow")
+OUTPUTS_3D = (*OUTPUTS_2D, "depth", "normals", "boxes_3d", "camera_matrices")
+
+
+class Quality(NamedTuple):
+    ground_stride: int
+    self_shadows: bool
+    offsets: tuple[tuple[float, float], ...]  # of each sample from the pixel centre, which comes last
+    edge: float  # the share of the pixel filter that is left to each sample
+
+
+QUALITIES = {
+    "default": Quality(2, False, ((0.0, 0.0),), 1.0),
+    "high": Quality(1, True, ((0.2, 0.5), (0.5, -0.2), (-0.2, -0.5), (-0.5, 0.2), (0.0, 0.0)), 0.6),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Whatever decides the compiled program. A `sparse` one skips empty tiles and has no reverse gradient."""
+
+    size: tuple[int, int]
+    quality: str
+    as_float: bool
+    outputs: tuple[str, ...]
+    sparse: bool
+
+
+def check_settings(
+    image_size: ImageSize, quality: str, dtype: Any, outputs: Iterable[str], *, is_3d: bool, lockstep: bool
+) -> Settings:
+    """Integers carry no gradient, so uint8 images on a CPU take the faster, sparse path."""
+    try:
+        dtype_name = np.dtype(dtype).name
+    except TypeError:
+        dtype_name = str(dtype)
+    as_float = match_name("dtype", dtype_name, ("uint8", "float32")) == "float32"
+    return Settings(
+        size=check_image_size(image_size),
+        quality=match_name("quality", quality, QUALITIES),
+        as_float=as_float,
+        outputs=match_names("output" if is_3d else "2D output", outputs, OUTPUTS_3D if is_3d else OUTPUTS_2D),
+        sparse=not as_float and not lockstep,
+    )
+
+
+def check_softness(softness: Plane) -> Plane:
+    if isinstance(softness, jax.core.Tracer):
+        return softness.astype(jnp.float32)
+    value = (
+        softness.item() if isinstance(softness, np.ndarray | jax.Array) and softness.ndim == 0 else softness
+    )
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
+        raise SvibjaxError(f"softness is {softness!r}; use a width in pixels, 0 or more.")
+    return np.float32(float(value))
