@@ -14,6 +14,8 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 ACCELERATOR_PIXELS = 2**22  # rendered at once by one device
+# Use AVX-512 where there is one, and do not share out loops that take less time than waking a thread.
+_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 def default_mesh() -> Mesh:
@@ -64,12 +66,9 @@ def _map_locally(function: Callable[[Any, Any], Any], chunk: int, shared: Any, b
     return _in_multiples(lambda padded: jax.lax.map(one, padded, batch_size=even_chunk), batch, even_chunk)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
-    """`function(shared, row)` for each row of `batch`, with the rows split over all axes of `mesh`.
-
-    `function` must compare by value, so that equal tasks share one compiled program.
-    """
+def _map_examples(
+    function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any
+) -> Any:
     _let_allocator_reuse_batches()
     local = functools.partial(_map_locally, function, chunk)
     if mesh.size == 1 and mesh.devices.flat[0] == jax.devices()[0]:
@@ -85,3 +84,20 @@ def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, sh
         return sharded(shared, padded)
 
     return _in_multiples(split, batch, mesh.size)
+
+
+_map_inside_jit = jax.jit(_map_examples, static_argnums=(0, 1, 2))
+_map_on_cpu = jax.jit(_map_examples, static_argnums=(0, 1, 2), compiler_options=_CPU_OPTIONS)
+
+
+def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
+    """`function(shared, row)` for each row of `batch`, with the rows split over all axes of `mesh`.
+
+    `function` must compare by value, so that equal tasks share one compiled program.
+    """
+    # Only an outermost jit may set compiler options. Under another, even a constant becomes a tracer.
+    is_nested = any(
+        isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((shared, batch, jax.device_put(0)))
+    )
+    compiled = _map_inside_jit if is_nested or runs_in_lockstep(mesh) else _map_on_cpu
+    return compiled(function, mesh, chunk, shared, batch)

@@ -149,7 +149,9 @@ class Task(abc.ABC, Generic[Examples]):
         mesh = self.mesh
         words, is_bare = index_words(indices)
         sampler, shared = self._sampler(alpha)
-        scenes = map_examples(sampler, mesh, examples_per_chunk(runs_in_lockstep(mesh), sampler.retries_often), shared, words)
+        scenes = map_examples(
+            sampler, mesh, examples_per_chunk(runs_in_lockstep(mesh), sampler.retries_often), shared, words
+        )
         return scenes.select(0) if is_bare else scenes
 
     def _checked(self, scenes: Examples) -> Examples:

@@ -78,11 +78,7 @@ def pixel_centers(size: tuple[int, int]) -> tuple[Array, Array]:
     ] + 0.5
 
 
-def flat_pixel_centers(size: tuple[int, int]) -> tuple[Array, Array]:
-    """x and y as [H × W], row by row."""
-    number, width = jnp.arange(size[0] * size[1], dtype=jnp.uint32), jnp.uint32(size[1])
-    x, y = (
-        whole.astype(jnp.int32).astype(jnp.float32) + 0.5
-        for whole in (lax.rem(number, width), lax.div(number, width))
-    )
-    return keep((x, y))
+def numbered_pixel_centers(numbers: Array, width: int) -> tuple[Array, Array]:
+    """x and y of pixels that are numbered row by row, in uint32."""
+    columns, rows = lax.rem(numbers, jnp.uint32(width)), lax.div(numbers, jnp.uint32(width))
+    return keep(tuple(whole.astype(jnp.int32).astype(jnp.float32) + 0.5 for whole in (columns, rows)))

@@ -4,21 +4,23 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from svibjax.renderers.camera import View, flat_pixel_centers
+from svibjax.renderers.camera import View, numbered_pixel_centers
 from svibjax.renderers.encoding import TONE_CURVES, pack, unpack
-from svibjax.renderers.fusion import store
-from svibjax.renderers.ground import HORIZON, hit_ground, paint_ground
+from svibjax.renderers.fusion import keep, store
+from svibjax.renderers.ground import HORIZON, hit_ground, light_ground, paint_ground
 from svibjax.renderers.layers import Layer, Lens, empty_layer, paint_objects
 from svibjax.renderers.lighting import Stage, set_stage
-from svibjax.renderers.loops import fold, take
 from svibjax.renderers.placed import place_parts
 from svibjax.renderers.scene import Scene
 from svibjax.renderers.settings import QUALITIES, Quality, Settings
 from svibjax.renderers.vectors import Plane, Vec
 
 TILE = (16, 32)
+
+Planes = dict[str, Any]
 
 
 def _sample(stage: Stage, lens: Lens, quality: Quality, parts: Array, x: Array, y: Array) -> Layer:
@@ -36,22 +38,19 @@ def _sample(stage: Stage, lens: Lens, quality: Quality, parts: Array, x: Array, 
     return lax.scan(add, empty, jnp.array(quality.offsets, jnp.float32))[0]
 
 
-def _develop(
-    stage: Stage, view: View, settings: Settings, layer: Layer, behind: Array, x: Array, y: Array
-) -> dict:
-    """Put the layer over the ground, and derive the planes that were asked for."""
-    image = Vec(
-        *(
-            TONE_CURVES[stage.scene.tone_curve](layer.color[row] + behind[row] * (1 - layer.coverage))
-            for row in range(3)
-        )
-    )
-    planes: dict[str, Array | Vec] = {}
+def _paint(
+    stage: Stage, lens: Lens, settings: Settings, parts: Array, light: Array, x: Array, y: Array
+) -> Planes:
+    """The planes that were asked for, at image points (x, y). `light` is the ground's there."""
+    view, layer = lens.view, _sample(stage, lens, QUALITIES[settings.quality], parts, x, y)
+    ground = hit_ground(stage, view, x, y)
+    radiance = layer.color + paint_ground(stage, view, ground, light) * (1 - layer.coverage)
+    image = Vec(*store(TONE_CURVES[stage.scene.tone_curve](radiance)))
+    planes: Planes = {}
     if settings.as_float:
         planes |= {"image": image, "mask": layer.ids.astype(jnp.uint8)}
     else:
-        planes["packed"] = store(pack(image, layer.ids))
-    ground = hit_ground(stage, view, x, y)
+        planes["packed"] = pack(image, layer.ids)
     on_object, on_ground = layer.ids > 0, ground.closeness > 1 / HORIZON
     if "depth" in settings.outputs or "flow" in settings.outputs:
         floor_depth = jnp.where(on_ground, 1 / jnp.where(on_ground, ground.closeness, 1.0), jnp.inf)
@@ -63,10 +62,6 @@ def _develop(
     if "amodal_masks" in settings.outputs:
         planes["amodal_masks"] = layer.amodal
     return planes
-
-
-def _as_images(planes: Any, size: tuple[int, int]) -> Any:
-    return jax.tree.map(lambda plane: plane.reshape(*plane.shape[:-1], *size), planes)
 
 
 def _parts_by_tile(stage: Stage, view: View, grid: tuple[int, int], margin: Plane) -> Array:
@@ -85,48 +80,43 @@ def _parts_by_tile(stage: Stage, view: View, grid: tuple[int, int], margin: Plan
     return (overlaps[0][:, None] & overlaps[1] & stage.parts.present).reshape(grid[0] * grid[1], -1)
 
 
-def _paint_tiles(stage: Stage, lens: Lens, settings: Settings) -> dict:
-    quality, (height, width) = QUALITIES[settings.quality], settings.size
-    grid = (-(-height // TILE[0]), -(-width // TILE[1]))
+def _paint_tiles(stage: Stage, lens: Lens, settings: Settings) -> Planes:
+    height, width = settings.size
+    grid, area = (-(-height // TILE[0]), -(-width // TILE[1])), TILE[0] * TILE[1]
     padded = (grid[0] * TILE[0], grid[1] * TILE[1])
-    slots = stage.scene.objects.parts.kind.shape
-    ground = store(paint_ground(stage, lens.view, padded, quality.ground_stride, sparse=True))
+    # In blocks of a tile's size, the ground and the objects share their compiled loops.
+    light = light_ground(stage, lens.view, padded, QUALITIES[settings.quality].ground_stride, block=area)
     parts = _parts_by_tile(stage, lens.view, grid, 2 * (stage.scene.pixel_filter + lens.softness))
+    x, y = numbered_pixel_centers(jnp.arange(area, dtype=jnp.uint32), TILE[1])
 
-    tile_x, tile_y = flat_pixel_centers(TILE)
+    def paint_tile(tile: tuple[Array, Array]) -> Planes:
+        (top, left), reaching = tile
+        lit = lax.dynamic_slice(
+            light, (jnp.int32(0), top, left), (len(light), *TILE), allow_negative_indices=False
+        )
+        return _paint(
+            stage, lens, settings, reaching, store(lit).reshape(-1, area), *keep((x + left, y + top))
+        )
 
-    def add_tile(tile: Array, planes: dict) -> dict:
-        top, left = lax.div(tile, jnp.int32(grid[1])) * TILE[0], lax.rem(tile, jnp.int32(grid[1])) * TILE[1]
-        x, y = tile_x + left, tile_y + top
-        layer = _sample(stage, lens, quality, take(parts, tile).reshape(slots), x, y)
-        behind = store(
-            lax.dynamic_slice(ground.reshape(3, *padded), (jnp.int32(0), top, left), (3, *TILE))
-        ).reshape(3, -1)
+    def join(tiles: Array) -> Array:
+        tiles = jnp.moveaxis(tiles, 0, -2).reshape(*tiles.shape[1:-1], *grid, *TILE)
+        return jnp.swapaxes(tiles, -3, -2).reshape(*tiles.shape[:-4], *padded)[..., :height, :width]
 
-        def paste(whole: Array, patch: Array) -> Array:
-            corner = (*[jnp.int32(0)] * (whole.ndim - 2), top, left)
-            return lax.dynamic_update_slice(whole, _as_images(patch, TILE), corner)
+    corners = (np.indices(grid).reshape(2, -1).T * TILE).astype(np.int32)
+    slots = stage.scene.objects.parts.kind.shape
+    planes = jax.tree.map(join, lax.map(paint_tile, (corners, parts.reshape(-1, *slots))))
+    return {name: store(plane) if name == "packed" else plane for name, plane in planes.items()}
 
-        return jax.tree.map(paste, planes, _develop(stage, lens.view, settings, layer, behind, x, y))
 
-    bare = _develop(
-        stage,
-        lens.view,
-        settings,
-        empty_layer(ground.shape[1], slots[0]),
-        ground,
-        *flat_pixel_centers(padded),
+def _paint_whole(stage: Stage, lens: Lens, settings: Settings) -> Planes:
+    height, width = settings.size
+    light = light_ground(
+        stage, lens.view, settings.size, QUALITIES[settings.quality].ground_stride, block=None
     )
-    planes = fold(parts.any(axis=1), add_tile, _as_images(bare, padded), sparse=True)
-    return jax.tree.map(lambda plane: plane[..., :height, :width], planes)
-
-
-def _paint_whole(stage: Stage, lens: Lens, settings: Settings) -> dict:
-    quality, (x, y) = QUALITIES[settings.quality], flat_pixel_centers(settings.size)
     parts = stage.parts.present.reshape(stage.scene.objects.parts.kind.shape)
-    ground = paint_ground(stage, lens.view, settings.size, quality.ground_stride, sparse=False)
-    layer = _sample(stage, lens, quality, parts, x, y)
-    return _as_images(_develop(stage, lens.view, settings, layer, ground, x, y), settings.size)
+    x, y = numbered_pixel_centers(jnp.arange(height * width, dtype=jnp.uint32), width)
+    planes = _paint(stage, lens, settings, parts, light.reshape(-1, height * width), x, y)
+    return jax.tree.map(lambda plane: plane.reshape(*plane.shape[:-1], height, width), planes)
 
 
 def render_frame(scene: Scene, softness: Plane, settings: Settings) -> dict[str, Array]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from svibjax.renderers.camera import View, flat_pixel_centers
+from svibjax.renderers.camera import View, numbered_pixel_centers
 from svibjax.renderers.fusion import keep, store
 from svibjax.renderers.lighting import Stage, shade
 from svibjax.renderers.textures import pattern
@@ -43,32 +43,49 @@ def hit_ground(stage: Stage, view: View, x: Plane, y: Plane) -> GroundHit:
 
 
 def _enlarge(colors: Array, size: tuple[int, int], stride: int) -> Array:
-    """Interpolate colours [3, rows, columns] from the corners of `stride`-pixel blocks to the pixel centres."""
+    """Interpolate [C, rows, columns] from the corners of `stride`-pixel blocks to the pixel centres."""
     shares = (np.arange(stride, dtype=np.float32) + 0.5) / stride
-    rows = colors.shape[1]
-    wide = store(mix(colors[..., :-1, None], colors[..., 1:, None], shares)).reshape(3, rows, -1)
-    tall = store(mix(wide[:, :-1, None], wide[:, 1:, None], shares[:, None])).reshape(3, -1, wide.shape[2])
-    return tall[:, : size[0], : size[1]].reshape(3, -1)
+    channels, rows, _ = colors.shape
+    wide = store(mix(colors[..., :-1, None], colors[..., 1:, None], shares)).reshape(channels, rows, -1)
+    tall = store(mix(wide[:, :-1, None], wide[:, 1:, None], shares[:, None]))
+    return tall.reshape(channels, -1, wide.shape[2])[:, : size[0], : size[1]]
 
 
-def paint_ground(stage: Stage, view: View, size: tuple[int, int], stride: int, sparse: bool) -> Array:
-    """The radiance behind the objects, [3, H × W]. Its light is smooth, so it is worked out every `stride` pixels."""
-    scene, material = stage.scene, stage.scene.ground.material
+def light_ground(stage: Stage, view: View, size: tuple[int, int], stride: int, block: int | None) -> Array:
+    """The ground's radiance before its texture, as [3, H, W]; if textured, then three more rows that stay white.
+
+    It is smooth, so it is worked out every `stride` pixels: sparsely in blocks of `block` points, or all at once.
+    """
+    material = stage.scene.ground.material
     grid = size if stride == 1 else (-(-size[0] // stride) + 1, -(-size[1] // stride) + 1)
-    x, y = flat_pixel_centers(grid)
-    if stride > 1:
-        x, y = (x - 0.5) * stride, (y - 0.5) * stride
-    _, point, normal = hit_ground(stage, view, x, y)
-    point, normal, to_camera = keep((point, normal, view.ray(x, y)[0] * -1.0))
-    light = shade(
-        stage, material, stage.parts.casts_shadow, point, normal, to_camera, on_floor=True, sparse=sparse
-    )
+    count = grid[0] * grid[1]
 
-    def at_pixels(colors: Array) -> Array:
-        return colors if stride == 1 else _enlarge(store(colors).reshape(3, *grid), size, stride)
+    def light(numbers: Array) -> Array:
+        x, y = numbered_pixel_centers(numbers, grid[1])
+        if stride > 1:
+            x, y = (x - 0.5) * stride, (y - 0.5) * stride
+        _, point, normal = hit_ground(stage, view, x, y)
+        point, normal, to_camera = keep((point, normal, view.ray(x, y)[0] * -1.0))
+        casters = stage.parts.casts_shadow
+        tinted, white = shade(
+            stage, material, casters, point, normal, to_camera, on_floor=True, sparse=bool(block)
+        )
+        color = tinted * rgb(material.color)
+        return store(jnp.concatenate([color, white]) if any(stage.scene.textures) else color + white)
 
-    closeness, point, _ = hit_ground(stage, view, *flat_pixel_centers(size))
-    color = light.tinted * rgb(material.color)
+    if block:
+        blocks = lax.map(light, jnp.arange(-(-count // block) * block, dtype=jnp.uint32).reshape(-1, block))
+        colors = store(jnp.swapaxes(blocks, 0, 1))
+        colors = colors.reshape(len(colors), -1)[:, :count]
+    else:
+        colors = light(jnp.arange(count, dtype=jnp.uint32))
+    colors = colors.reshape(-1, *grid)
+    return colors if stride == 1 else _enlarge(store(colors), size, stride)
+
+
+def paint_ground(stage: Stage, view: View, hit: GroundHit, light: Array) -> Array:
+    """The radiance behind the objects, [3, T], from those pixels' rows of `light_ground`."""
+    scene, material, (closeness, point, _) = stage.scene, stage.scene.ground.material, hit
     if any(scene.textures):
         # Going up the backdrop continues going along the floor.
         u = point.dot(stage.heading) + 0.6 * positive(point.z - scene.ground.heights[0])
@@ -76,9 +93,7 @@ def paint_ground(stage: Stage, view: View, size: tuple[int, int], stride: int, s
         blur = 1 / (larger(closeness, 1 / HORIZON) * view.focal)
         scale = material.texture_scale
         shades, opacity = pattern(material.texture, scene.textures, u * scale, v * scale, blur * scale)
-        radiance = (at_pixels(color) * shades + at_pixels(light.white)) * opacity
-    else:
-        radiance = at_pixels(color + light.white)
+        light = (light[:3] * shades + light[3:]) * opacity
     altitude = view.origin.z - scene.ground.heights[0]
     below_horizon = clamp((closeness - 1 / HORIZON) * (altitude * view.focal) + 0.5, 0.0, 1.0)
-    return mix(rgb(scene.ambience.sky), radiance, below_horizon)
+    return mix(rgb(scene.ambience.sky), light, below_horizon)

@@ -243,7 +243,7 @@ class Torus(Solid):
     def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
         return super().surface(point, 0.0)
 
-    def _gap(self, origin: Vec, direction: Vec, steps: int) -> Array:
+    def gap(self, origin: Vec, direction: Vec) -> Array:
         """Seen along the line, the ring is an ellipse: find its nearest point."""
         across, up, _ = _axial_view(origin, direction)
         x, y = jnp.abs(across) / self._ring, jnp.abs(up) / self._ring
@@ -261,14 +261,19 @@ class Torus(Solid):
             cos, sin, _ = Vec(positive(guess.x), positive(guess.y) / minor + 1e-5, 0.0).unit()
             return (cos, sin), None
 
-        cos, sin = lax.scan(refine, (jnp.full_like(x, math.sqrt(0.5)),) * 2, length=steps)[0]
+        cos, sin = lax.scan(refine, (jnp.full_like(x, math.sqrt(0.5)),) * 2, length=3)[0]
         return Vec(x - cos, y - minor * sin, 0.0).length() * self._ring - self.rounding
 
-    def gap(self, origin: Vec, direction: Vec) -> Array:
-        return self._gap(origin, direction, steps=3)
-
     def shadow_gap(self, origin: Vec, direction: Vec) -> Array:
-        return self._gap(origin, direction, steps=1)
+        """The distance to the ellipse's tangent that faces the line."""
+        across, up, _ = _axial_view(origin, direction)
+        squash = (self._ring * jnp.abs(direction.z) + self.rounding) * (1 / (self._ring + self.rounding))
+        normal = Vec(jnp.abs(across) * squash**2, jnp.abs(up) + 1e-4 * self._ring, 0.0)
+        reach = self._ring * Vec(normal.x, normal.y * direction.z, 0.0).length()
+        beyond = (normal.x * jnp.abs(across) + normal.y * jnp.abs(up) - reach) * inverse_root(
+            normal.dot(normal)
+        )
+        return jnp.abs(beyond) - self.rounding
 
     def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
         across, up, sine = _axial_view(origin, direction)

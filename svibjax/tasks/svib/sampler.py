@@ -48,7 +48,9 @@ class Sampler:
 
     def __call__(self, source: Source, index: Array) -> Episodes:
         world, key = self.world, example_key(jnp.asarray(source.root), index)
-        for_binds, for_ground, for_jitter, for_placement = jnp.split(random_words(key, _BLOCKS[-1]), _BLOCKS[:-1])
+        for_binds, for_ground, for_jitter, for_placement = jnp.split(
+            random_words(key, _BLOCKS[-1]), _BLOCKS[:-1]
+        )
         binds = jnp.asarray(source.binds)[below(for_binds, jnp.maximum(source.count, 1))]
         episode = Episodes(index=index, source_factors=world.space.unravel(binds))
         if world.grounds:
@@ -125,7 +127,9 @@ class Sampler:
         start = (jnp.int32(-1), first, jnp.bool(False))
         if not self.world.is_3d:
             start = (jnp.int32(0), first, self._is_valid(episode, first))
-        number, offsets, valid = jax.lax.while_loop(lambda state: ~state[2] & (state[0] <= self.retries), attempt, start)
+        number, offsets, valid = jax.lax.while_loop(
+            lambda state: ~state[2] & (state[0] <= self.retries), attempt, start
+        )
         return offsets, number > self.retries, valid
 
 

@@ -102,7 +102,9 @@ def visible_pixels(world: World, factors: Array, positions: Array, camera: Array
     def count(pair: tuple[Array, Array]) -> Array:
         """The first object's pixels: cast rays at its inner pieces and at the other's outer ones."""
         sizes = jnp.array(world.space.vocabulary["size"], jnp.float32)[world.space.column(pair[0], "size")]
-        pieces = jnp.asarray(_tables(world))[world.space.column(pair[0], "shape"), np.arange(2)].reshape(-1, 8)
+        pieces = jnp.asarray(_tables(world))[world.space.column(pair[0], "shape"), np.arange(2)].reshape(
+            -1, 8
+        )
         centers = jnp.concatenate([pair[1], sizes[:, None]], axis=1)
         x, y = view.project(Vec.of(centers[0]))
         window = 3.2 * sizes[0] * view.focal / (Vec.of(centers[0]) - view.origin).dot(view.forward)
