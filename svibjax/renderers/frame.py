@@ -85,7 +85,14 @@ def _paint_tiles(stage: Stage, lens: Lens, settings: Settings) -> Planes:
     grid, area = (-(-height // TILE[0]), -(-width // TILE[1])), TILE[0] * TILE[1]
     padded = (grid[0] * TILE[0], grid[1] * TILE[1])
     # In blocks of a tile's size, the ground and the objects share their compiled loops.
-    light = light_ground(stage, lens.view, padded, QUALITIES[settings.quality].ground_stride, block=area)
+    light = light_ground(
+        stage,
+        lens.view,
+        padded,
+        QUALITIES[settings.quality].ground_stride,
+        block=area,
+        sparse=settings.sparse,
+    )
     parts = _parts_by_tile(stage, lens.view, grid, 2 * (stage.scene.pixel_filter + lens.softness))
     x, y = numbered_pixel_centers(jnp.arange(area, dtype=jnp.uint32), TILE[1])
 
@@ -104,14 +111,16 @@ def _paint_tiles(stage: Stage, lens: Lens, settings: Settings) -> Planes:
 
     corners = (np.indices(grid).reshape(2, -1).T * TILE).astype(np.int32)
     slots = stage.scene.objects.parts.kind.shape
-    planes = jax.tree.map(join, lax.map(paint_tile, (corners, parts.reshape(-1, *slots))))
+    planes = jax.tree.map(
+        join, lax.map(jax.checkpoint(paint_tile, prevent_cse=False), (corners, parts.reshape(-1, *slots)))
+    )
     return {name: store(plane) if name == "packed" else plane for name, plane in planes.items()}
 
 
 def _paint_whole(stage: Stage, lens: Lens, settings: Settings) -> Planes:
     height, width = settings.size
     light = light_ground(
-        stage, lens.view, settings.size, QUALITIES[settings.quality].ground_stride, block=None
+        stage, lens.view, settings.size, QUALITIES[settings.quality].ground_stride, block=None, sparse=False
     )
     parts = stage.parts.present.reshape(stage.scene.objects.parts.kind.shape)
     x, y = numbered_pixel_centers(jnp.arange(height * width, dtype=jnp.uint32), width)
@@ -125,7 +134,7 @@ def render_frame(scene: Scene, softness: Plane, settings: Settings) -> dict[str,
     view = View.of(scene.camera, settings.size)
     edge = jnp.maximum(scene.pixel_filter * quality.edge, 1e-3)
     lens = Lens(view, edge, softness, quality.self_shadows, settings.sparse)
-    paint = _paint_tiles if settings.sparse else _paint_whole
+    paint = _paint_tiles if settings.tiled else _paint_whole
     planes = paint(set_stage(scene, place_parts(scene)), lens, settings)
     if "packed" in planes:
         planes["image"], planes["mask"] = unpack(planes.pop("packed"))

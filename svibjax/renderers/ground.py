@@ -3,6 +3,7 @@
 import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -51,10 +52,12 @@ def _enlarge(colors: Array, size: tuple[int, int], stride: int) -> Array:
     return tall.reshape(channels, -1, wide.shape[2])[:, : size[0], : size[1]]
 
 
-def light_ground(stage: Stage, view: View, size: tuple[int, int], stride: int, block: int | None) -> Array:
+def light_ground(
+    stage: Stage, view: View, size: tuple[int, int], stride: int, block: int | None, sparse: bool
+) -> Array:
     """The ground's radiance before its texture, as [3, H, W]; if textured, then three more rows that stay white.
 
-    It is smooth, so it is worked out every `stride` pixels: sparsely in blocks of `block` points, or all at once.
+    It is smooth, so it is worked out every `stride` pixels: in blocks of `block` points, or all at once.
     """
     material = stage.scene.ground.material
     grid = size if stride == 1 else (-(-size[0] // stride) + 1, -(-size[1] // stride) + 1)
@@ -68,13 +71,16 @@ def light_ground(stage: Stage, view: View, size: tuple[int, int], stride: int, b
         point, normal, to_camera = keep((point, normal, view.ray(x, y)[0] * -1.0))
         casters = stage.parts.casts_shadow
         tinted, white = shade(
-            stage, material, casters, point, normal, to_camera, on_floor=True, sparse=bool(block)
+            stage, material, casters, point, normal, to_camera, on_floor=True, sparse=sparse
         )
         color = tinted * rgb(material.color)
         return store(jnp.concatenate([color, white]) if any(stage.scene.textures) else color + white)
 
     if block:
-        blocks = lax.map(light, jnp.arange(-(-count // block) * block, dtype=jnp.uint32).reshape(-1, block))
+        blocks = lax.map(
+            jax.checkpoint(light, prevent_cse=False),
+            jnp.arange(-(-count // block) * block, dtype=jnp.uint32).reshape(-1, block),
+        )
         colors = store(jnp.swapaxes(blocks, 0, 1))
         colors = colors.reshape(len(colors), -1)[:, :count]
     else:

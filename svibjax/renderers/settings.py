@@ -31,19 +31,23 @@ QUALITIES = {
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """Whatever decides the compiled program. A `sparse` one skips empty tiles and has no reverse gradient."""
+    """Whatever decides the compiled program. A CPU works tile by tile, and an accelerator on whole images."""
 
     size: tuple[int, int]
     quality: str
     as_float: bool
     outputs: tuple[str, ...]
-    sparse: bool
+    tiled: bool
+
+    @property
+    def sparse(self) -> bool:
+        """Integers carry no gradient, so they may use loops that skip ahead."""
+        return self.tiled and not self.as_float
 
 
 def check_settings(
     image_size: ImageSize, quality: str, dtype: Any, outputs: Iterable[str], *, is_3d: bool, lockstep: bool
 ) -> Settings:
-    """Integers carry no gradient, so uint8 images on a CPU take the faster, sparse path."""
     try:
         dtype_name = np.dtype(dtype).name
     except TypeError:
@@ -54,7 +58,7 @@ def check_settings(
         quality=match_name("quality", quality, QUALITIES),
         as_float=as_float,
         outputs=match_names("output" if is_3d else "2D output", outputs, OUTPUTS_3D if is_3d else OUTPUTS_2D),
-        sparse=not as_float and not lockstep,
+        tiled=not lockstep,
     )
 
 
