@@ -11,7 +11,7 @@ from svibjax.core.task import Task
 class Family(NamedTuple):
     """Modules, imported when first needed.
 
-    `tasks` has `TASK_IDS` and the class named `task_class`. `native` has `split_folder` and `episode_files`.
+    `tasks` has `TASK_IDS` and the class named `task_class`. `native` has `example_files`.
     """
 
     tasks: str

@@ -5,7 +5,7 @@ import hashlib
 import json
 import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Generic, Protocol, TypeVar
 
 import jax
@@ -54,9 +54,13 @@ class Task(abc.ABC, Generic[Examples]):
         id: The name that `make` takes.
         version: Changes only if the factors or labels of an example do.
         options: The checked options. With `id`, they make the same task again.
+        split_sizes: The number of examples in each of the task's splits.
+        frames: The names of an example's image fields.
     """
 
     version: int
+    split_sizes: Mapping[str, int]
+    frames: tuple[str, ...]
 
     def __init__(self, task_id: str, options: dict[str, Any], mesh: Mesh | None) -> None:
         if mesh is not None and not isinstance(mesh, Mesh):
@@ -65,16 +69,17 @@ class Task(abc.ABC, Generic[Examples]):
             )
         self.id, self.options, self._mesh = task_id, options, mesh
 
-    @abc.abstractmethod
     def __len__(self) -> int:
         """The size of the split. Larger indices are valid too: they are further draws from it."""
+        return self.split_sizes[self.options["split"]]
 
     @abc.abstractmethod
     def _sampler(self, alpha: Any) -> tuple[ExampleSampler, Any]:
         """The sampler, and the arrays that it takes as `shared`."""
 
+    @property
     @abc.abstractmethod
-    def _identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, Any]:
         """The options that decide which example an index names."""
 
     @abc.abstractmethod
@@ -90,7 +95,7 @@ class Task(abc.ABC, Generic[Examples]):
     @property
     def fingerprint(self) -> str:
         """Equal for two tasks exactly when they give the same factors and labels."""
-        described = json.dumps([self.id, self.version, self._identity()], sort_keys=True)
+        described = json.dumps([self.id, self.version, self.identity], sort_keys=True)
         return hashlib.sha256(described.encode()).hexdigest()[:16]
 
     def sample(self, indices: Any, *, alpha: Any = None) -> Examples:

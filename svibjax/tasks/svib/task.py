@@ -15,7 +15,7 @@ from svibjax.core.splits import check_alpha, draw_family
 from svibjax.core.task import Task
 from svibjax.renderers.settings import QUALITIES
 from svibjax.tasks.svib.binds import published_family, published_train
-from svibjax.tasks.svib.episodes import Episodes
+from svibjax.tasks.svib.episodes import FRAMES, Episodes
 from svibjax.tasks.svib.painter import paint
 from svibjax.tasks.svib.rules import RULE_FOLDERS, published_rule
 from svibjax.tasks.svib.sampler import Sampler, Source
@@ -29,6 +29,7 @@ class SvibTask(Task[Episodes]):
     """A world and a rule, or a world's omni set. Made by `svibjax.make`."""
 
     version = 1
+    split_sizes = SPLIT_SIZES
 
     def __init__(
         self,
@@ -56,6 +57,7 @@ class SvibTask(Task[Episodes]):
         _, world, rule = task_id.split("/")
         self._world = WORLDS[world]
         self._rule = None if rule == "omni" else published_rule(rule, self._world.appearance)
+        self.frames = FRAMES if self._rule else FRAMES[:1]
         self._uses_alpha = self._rule is not None and options["split"] != "test"
         is_published = split_seed is None
         self._family = (
@@ -63,9 +65,6 @@ class SvibTask(Task[Episodes]):
             if is_published
             else draw_family(self._world.space, options["split_seed"])
         )
-
-    def __len__(self) -> int:
-        return SPLIT_SIZES[self.options["split"]]
 
     @property
     def vocabulary(self) -> dict[str, tuple[Any, ...]]:
@@ -120,7 +119,8 @@ class SvibTask(Task[Episodes]):
             return published_train(self._world, self.options["alpha"])
         return self._family.train(self.options["alpha"])
 
-    def _identity(self) -> dict[str, Any]:
+    @property
+    def identity(self) -> dict[str, Any]:
         names = [
             "split",
             "seed",

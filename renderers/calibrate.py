@@ -1,0 +1,170 @@
+"""Fit the 3D worlds' physical constants to the published Train episodes, by gradient descent through the renderer.
+
+Each stage starts from svibjax/tasks/svib/calibration.json and writes its result back there.
+"""
+
+import dataclasses
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import tyro
+from published import has_shape, load_frames
+
+import svibjax
+from svibjax.cli.main import use_all_cores
+from svibjax.core.mapping import default_mesh, map_examples
+from svibjax.renderers.camera import View, numbered_pixel_centers
+from svibjax.renderers.layers import Lens, paint_objects
+from svibjax.renderers.lighting import set_stage
+from svibjax.renderers.placed import place_parts
+from svibjax.tasks.svib import staging
+from svibjax.tasks.svib.worlds import WORLDS
+
+FILE = Path(staging.__file__).with_name("calibration.json")
+SIDE = 128
+SIGNED = re.compile(r"center|angles|pose|relief")  # the other constants are positive, and move by ratios
+FRACTIONS = re.compile(r"color|metallic|gloss|sheen|roughness|haze$")
+OPTICS = r"(lights/\w+/(power|radius)|ambience/.*|(grounds|materials)/\w+/(?!relief|texture_scale).*)"
+
+
+def outline_error(scene: svibjax.renderers.Scene, frame: svibjax.Episodes) -> jax.Array:
+    solid = dataclasses.replace(scene, textures=(svibjax.renderers.Texture.PLAIN,))
+    lens = Lens(View.of(scene.camera, (SIDE, SIDE)), edge=1.0, softness=0.0, self_shadows=False, sparse=False)
+    pixels = numbered_pixel_centers(jnp.arange(SIDE * SIDE, dtype=jnp.uint32), SIDE)
+    layer = paint_objects(set_stage(solid, place_parts(solid)), lens, scene.objects.parts.present, *pixels)
+    truth = (frame.source_mask > 0).ravel()
+    return ((layer.coverage - truth) ** 2).sum() / jnp.sqrt(truth.sum(dtype=jnp.float32))
+
+
+def pixel_error(scene: svibjax.renderers.Scene, frame: svibjax.Episodes) -> jax.Array:
+    """Minus the PSNR."""
+    return 10 * jnp.log10(((svibjax.renderers.render(scene, SIDE).image - frame.source / 255) ** 2).mean())
+
+
+def blurred_error(scene: svibjax.renderers.Scene, frame: svibjax.Episodes) -> jax.Array:
+    """Our textures are look-alikes, so only their local means can match."""
+    difference = svibjax.renderers.render(scene, SIDE).image - frame.source / 255
+    return 255 * jnp.sqrt((difference.reshape(SIDE // 8, 8, SIDE // 8, 8, 3).mean(axis=(1, 3)) ** 2).mean())
+
+
+class Stage(NamedTuple):
+    world: str
+    error: Callable[[svibjax.renderers.Scene, svibjax.Episodes], jax.Array]
+    free: str  # matches the paths of the constants that move
+    rate: float
+    shapes: tuple[str, ...] = ()  # if any, only frames that hold one of them are used
+
+
+STAGES = {
+    "monkey": Stage(
+        "clevr", outline_error, r"shapes/monkey/(pose|skull|face|muzzle|ear|brow).*", 0.02, ("monkey",)
+    ),
+    "teapot": Stage(
+        "clevrtex", outline_error, r"shapes/teapot/(\w+/(center|half_size)|pose)|.*/relief", 0.02
+    ),
+    "clevr": Stage("clevr", pixel_error, rf"shapes/monkey/.*|clevr/(pixel_filter|{OPTICS})", 0.03),
+    "clevrtex": Stage("clevrtex", blurred_error, rf"clevrtex/{OPTICS}", 0.05),
+}
+
+
+def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tree.items():
+        flat |= flatten(value, f"{prefix}{key}/") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+def overlay(tree: dict[str, Any], flat: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    return {
+        key: overlay(value, flat, f"{prefix}{key}/")
+        if isinstance(value, dict)
+        else flat.get(prefix + key, value)
+        for key, value in tree.items()
+    }
+
+
+def moved(path: str, start: Any, step: jax.Array) -> jax.Array:
+    """A constant after a step. Parts on the plane of symmetry stay on it, and zeros stay zero."""
+    start = np.asarray(start, np.float32)
+    if SIGNED.search(path):
+        return start + step * (start != 0) * (0.02 if "relief" in path else 0.15)
+    if FRACTIONS.search(path):
+        odds = start / np.maximum(1 - start, 1e-3) * jnp.exp(step)
+        return odds / (1 + odds)
+    return start * jnp.exp(step * (0.3 if path.startswith("shapes") else 1.0))
+
+
+def fit(stage: Stage, data: Path, steps: int, batch_size: int) -> None:
+    world, constants = WORLDS[stage.world], json.loads(FILE.read_text())
+    frames = load_frames(data, stage.world, "Train")
+    if stage.shapes:
+        frames = frames.select(has_shape(stage.world, frames, *stage.shapes).any(axis=1))
+    start = {path: value for path, value in flatten(constants).items() if re.fullmatch(stage.free, path)}
+
+    def values(shift: dict[str, jax.Array]) -> dict[str, jax.Array]:
+        return {path: moved(path, start[path], step) for path, step in shift.items()}
+
+    def error(props: staging.Props, frame: svibjax.Episodes) -> jax.Array:
+        return stage.error(staging.stage_scene(world, props, frame.source_factors, frame), frame)
+
+    def loss(shift: dict[str, jax.Array], batch: svibjax.Episodes) -> jax.Array:
+        props = staging.make_props(world, overlay(constants, values(shift)))
+        return map_examples(error, default_mesh(), 1, jax.tree.map(jnp.asarray, props), batch).mean()
+
+    optimiser = optax.chain(
+        optax.clip_by_global_norm(10.0), optax.adam(optax.cosine_decay_schedule(stage.rate, steps))
+    )
+
+    @jax.jit
+    def advance(shift: Any, state: Any, batch: svibjax.Episodes) -> tuple[Any, Any, jax.Array]:
+        value, gradient = jax.value_and_grad(loss)(shift, batch)
+        updates, state = optimiser.update(gradient, state)
+        return optax.apply_updates(shift, updates), state, value
+
+    shift = {path: np.zeros(np.shape(value), np.float32) for path, value in start.items()}
+    state, random, history = optimiser.init(shift), np.random.default_rng(0), []
+    for step in range(1, steps + 1):
+        batch = frames.select(random.choice(len(frames.valid), batch_size))
+        shift, state, value = jax.device_get(advance(shift, state, batch))
+        history.append(float(value))
+        if step % 100 == 0:
+            print(f"  step {step}: error {np.mean(history[-100:]):.3f}", flush=True)
+    if not np.isfinite(history).all():
+        raise SystemExit("The fit diverged, and nothing was written.")
+    fitted = {path: np.round(np.asarray(value, float), 5).tolist() for path, value in values(shift).items()}
+    text = json.dumps(overlay(json.loads(FILE.read_text()), fitted), indent=1)
+    FILE.write_text(re.sub(r"\[[^\]]*\]", lambda match: json.dumps(json.loads(match[0])), text) + "\n")
+
+
+def main(
+    data: Path,
+    stages: tuple[Literal["monkey", "teapot", "clevr", "clevrtex"], ...] = (
+        "monkey",
+        "teapot",
+        "clevr",
+        "clevrtex",
+    ),
+    steps: int = 800,
+    batch_size: int = 4,
+) -> None:
+    """Fit the renderer's constants.
+
+    Args:
+        data: The folder that holds SVIB's CLEVR and CLEVRTex.
+        stages: The first two fit outlines to masks; the others fit light and materials to images.
+    """
+    use_all_cores()
+    for name in stages:
+        print(name, flush=True)
+        fit(STAGES[name], data, steps, batch_size)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

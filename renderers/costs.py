@@ -1,0 +1,102 @@
+"""How time and memory grow with the work, and what a gradient costs."""
+
+import functools
+import multiprocessing
+import resource
+import sys
+from typing import Any, Literal
+
+import jax
+import numpy as np
+import tyro
+
+import svibjax
+from svibjax import renderers as r
+from svibjax.cli.bench import calls_per_second
+from svibjax.cli.main import use_all_cores
+
+
+def milliseconds(call: Any) -> float:
+    jax.block_until_ready(call())
+    return 1000 / calls_per_second(call, seconds=2.0)
+
+
+def peak_memory(world: str, batch_size: int, image_size: int) -> tuple[float, float]:
+    """The process's peak and the batch's own size, in MB."""
+    use_all_cores()
+    batch = jax.block_until_ready(
+        svibjax.make(f"svib/{world}/M-NA", image_size=image_size).batch(np.arange(batch_size))
+    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return peak / 1e6, sum(field.nbytes for field in batch.values()) / 1e6
+
+
+def report_memory() -> None:
+    for case in (
+        (w, *size) for w in ("dsprites", "clevrtex") for size in ((256, 128), (2560, 128), (256, 512))
+    ):
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            peak, output = fresh.apply(peak_memory, case)
+        print(
+            "{}, batch {} at {} px:".format(*case),
+            f"peak {peak:,.0f} MB, of which {output:,.0f} MB is the batch",
+            flush=True,
+        )
+
+
+def crowd(parts: int) -> r.Scene:
+    """Ten objects in a ring, each a column of boxes, balls and cylinders."""
+    kinds, height = (r.Kind.BOX, r.Kind.ELLIPSOID, r.Kind.CYLINDER), 1 / parts
+    objects = [
+        r.Object(
+            [
+                r.Part(kinds[(slot + k) % 3], (0.5, 0.5, height), (0, 0, (2 * k + 1) * height))
+                for k in range(parts)
+            ],
+            position=(3 * np.cos(angle), 3 * np.sin(angle), 0),
+        )
+        for slot, angle in enumerate(np.linspace(0, 2 * np.pi, 10, endpoint=False))
+    ]
+    return jax.device_put(r.make_scene(objects, r.Camera((7.5, -6.5, 5.3)), [r.sun((0.4, -0.2, 0.9), 3.0)]))
+
+
+def report_growth() -> None:
+    for parts, side in ((1, 128), (3, 128), (10, 128), (1, 256), (1, 512)):
+        time = milliseconds(functools.partial(r.render, crowd(parts), side, dtype="uint8"))
+        print(f"{10 * parts} parts at {side} px: {time:.1f} ms a frame", flush=True)
+
+
+def report_gradient(world: str) -> None:
+    task = svibjax.make(f"svib/{world}/M-NA")
+    scenes = task.sample(np.arange(8))
+
+    def loss(geometry: dict[str, jax.Array]) -> jax.Array:
+        return (
+            task.render(scenes.replace(**geometry), frames="source", dtype="float32", softness=1.0).source
+            ** 2
+        ).mean()
+
+    geometry = {name: scenes[name] for name in ("positions", "camera", "lights") if name in scenes}
+    forward, both = (
+        milliseconds(functools.partial(jax.jit(f), geometry)) / 8 for f in (loss, jax.value_and_grad(loss))
+    )
+    print(
+        f"{world}: soft forward {forward:.2f} ms a frame, with backward {both:.2f} ms ({both / forward:.1f}×)",
+        flush=True,
+    )
+
+
+def main(
+    reports: tuple[Literal["memory", "growth", "gradients"], ...] = ("memory", "growth", "gradients"),
+) -> None:
+    """Measure memory on all cores, and the rest on one device."""
+    if "memory" in reports:
+        report_memory()
+    if "growth" in reports:
+        report_growth()
+    for world in ("dsprites", "clevr") if "gradients" in reports else ():
+        report_gradient(world)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

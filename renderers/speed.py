@@ -1,0 +1,65 @@
+"""Frames per second at 128 × 128, sampling included, beside the CPU peers in the same run."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+
+import peers
+import tyro
+
+# Name, task, quality, batch size and the peer to compare with.
+CASES = (
+    ("dSprites", "svib/dsprites/M-NA", "default", 256, "Pillow"),
+    ("CLEVR", "svib/clevr/M-NA", "default", 256, "MuJoCo"),
+    ("CLEVRTex", "svib/clevrtex/M-NA", "default", 256, "MuJoCo"),
+    ("CLEVR high", "svib/clevr/M-NA", "high", 32, "Cycles"),
+)
+
+
+def bench(task: str, quality: str, batch_size: int, devices: int, seconds: float) -> dict:
+    """`svibjax bench` in a fresh process, so that the first batch includes all compilation."""
+    command = [sys.executable, "-m", "svibjax", "bench", task, "--json", "--quality", quality]
+    command += ["--batch-size", str(batch_size), "--seconds", str(seconds)]
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    report = json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
+    return report | report["results"][0]
+
+
+def main(devices: tuple[int, ...] = (1, 2), seconds: float = 4.0) -> None:
+    """Print a Markdown table. Run it while the machine is otherwise idle.
+
+    Args:
+        devices: The numbers of CPU devices to measure with.
+        seconds: For each measurement.
+    """
+    rivals: dict[str, Callable[[], float]] = {
+        "Pillow": lambda: peers.pillow(seconds),
+        "MuJoCo": lambda: peers.mujoco(seconds),
+        "Cycles": peers.cycles,
+    }
+    print(
+        "| Task | CPU devices | Frames/s | Peer | Peer's frames/s | Ratio | First batch |\n|---|--:|--:|---|--:|--:|--:|"
+    )
+    for name, task, quality, batch_size, peer in CASES:
+        try:
+            before = rivals[peer]()
+        except peers.MissingPeerError as error:
+            before = None
+            print(f"{peer} is not measured: {error}", file=sys.stderr)
+        reports = [bench(task, quality, batch_size, count, seconds) for count in devices]
+        theirs = before and statistics.mean([before, rivals[peer]()])
+        for report in reports:
+            ours = report["frames_per_second"]
+            versus = f"{theirs:.3g} | {ours / theirs:,.1f}×" if theirs else "not measured | "
+            print(
+                f"| {name} | {report['devices']} | {ours:,.0f} | {peer} | {versus} | {report['first_batch_seconds']:.1f} s |",
+                flush=True,
+            )
+    print(f"\n{report['device']}, JAX {report['jax']}")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -1,0 +1,5 @@
+"""`python -m svibjax`."""
+
+from svibjax.cli.main import main
+
+main()

@@ -1,0 +1,109 @@
+"""`svibjax bench`."""
+
+import math
+import platform
+import statistics
+import time
+from collections.abc import Callable
+from json import dumps
+from pathlib import Path
+from typing import Annotated, Any
+
+import jax
+import tyro
+
+from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.task import Task
+
+_DEFAULT_TASKS = ("svib/dsprites/M-NA", "svib/clevr/M-NA", "svib/clevrtex/M-NA")
+_ROUNDS = 5
+
+
+def describe_devices() -> dict[str, Any]:
+    device = jax.devices()[0]
+    name = device.device_kind
+    if device.platform == "cpu":
+        info = Path("/proc/cpuinfo")
+        models = (
+            [line for line in info.read_text().splitlines() if line.startswith("model name")]
+            if info.exists()
+            else []
+        )
+        name = models[0].partition(":")[2].strip() if models else platform.processor() or name
+    return {
+        "platform": device.platform,
+        "device": name,
+        "devices": jax.device_count(),
+        "jax": jax.__version__,
+    }
+
+
+def calls_per_second(call: Callable[[], Any], seconds: float) -> float:
+    """The median rate over a few rounds. The device is waited for, with one further call in flight."""
+    rates = []
+    for _ in range(_ROUNDS):
+        started, calls, pending = time.perf_counter(), 1, call()
+        while time.perf_counter() - started < seconds / _ROUNDS:
+            finishing, pending, calls = pending, call(), calls + 1
+            jax.block_until_ready(finishing)
+        jax.block_until_ready(pending)
+        rates.append(calls / (time.perf_counter() - started))
+    return statistics.median(rates)
+
+
+def measure(task: Task, batch_size: int, seconds: float) -> dict[str, Any]:
+    """The speed of a task's stream, sampling included."""
+    stream, started = task.stream(batch_size), time.perf_counter()
+    jax.block_until_ready(next(stream))
+    first_batch = time.perf_counter() - started
+    episodes = batch_size * calls_per_second(lambda: next(stream), seconds)
+    return {
+        "task": task.id,
+        "batch_size": batch_size,
+        "image_size": task.options["image_size"],
+        "quality": task.options["quality"],
+        "first_batch_seconds": first_batch,
+        "episodes_per_second": episodes,
+        "frames_per_second": episodes * len(task.frames),
+    }
+
+
+def bench(
+    tasks: Annotated[tuple[str, ...], tyro.conf.arg(metavar="[TASK ...]")] = (),
+    /,
+    *,
+    batch_size: int = 256,
+    seconds: float = 3.0,
+    json: bool = False,
+    flags: TaskFlags = DEFAULT_FLAGS,
+) -> None:
+    """Measure how fast tasks stream on this machine's devices, sampling included.
+
+    Args:
+        tasks: Task ids; one of each world by default.
+        batch_size: Episodes in a batch.
+        seconds: How long to measure each task, after its first batch.
+        json: Print JSON.
+    """
+    if not 0 < seconds < math.inf:
+        raise SvibjaxError(f"--seconds is {seconds}; use a number above 0.")
+    made = [flags.make(task_id) for task_id in tasks or _DEFAULT_TASKS]
+    results, machine = [], describe_devices()
+    for task in made:
+        results.append(row := measure(task, batch_size, seconds))
+        if not json:
+            if len(results) == 1:
+                print("{devices} × {device} ({platform}), JAX {jax}".format(**machine), end=", ")
+                print(
+                    "batch {}, {} × {} pixels, {} quality".format(
+                        batch_size, *row["image_size"], row["quality"]
+                    )
+                )
+            print(
+                "{task:20} {episodes_per_second:9,.0f} episodes/s {frames_per_second:9,.0f} frames/s"
+                "   first batch {first_batch_seconds:.1f} s".format(**row),
+                flush=True,
+            )
+    if json:
+        print(dumps(machine | {"results": results}, indent=2))

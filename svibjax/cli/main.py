@@ -1,0 +1,51 @@
+"""Parse the command line, start JAX, and turn bad input into one message and status 2."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import jax
+import tyro
+
+from svibjax.cli.bench import bench
+from svibjax.cli.generate import generate
+from svibjax.cli.listing import list_command
+from svibjax.cli.preview import preview
+from svibjax.cli.render import render
+from svibjax.core.errors import SvibjaxError
+
+_COMMANDS = {"list": list_command, "preview": preview, "generate": generate, "render": render, "bench": bench}
+_MOST_CPU_DEVICES = 16
+
+
+def use_all_cores() -> None:
+    """One CPU device keeps one core busy, so make a device for each, unless the user chose a number."""
+    chosen = jax.config.values["jax_num_cpu_devices"] > 0
+    if chosen or "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", ""):
+        return
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    jax.config.update("jax_num_cpu_devices", min(cores, _MOST_CPU_DEVICES))
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        tyro.extras.subcommand_cli_from_dict(
+            _COMMANDS,  # type: ignore[arg-type]
+            prog="svibjax",
+            description="Visual world-model benchmarks, generated on the device.",
+            args=arguments,
+            config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
+        )
+    except SvibjaxError as error:
+        print(f"svibjax: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("svibjax: interrupted. Run the same command again to continue.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def main() -> None:
+    use_all_cores()
+    sys.exit(run())
