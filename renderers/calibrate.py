@@ -63,12 +63,8 @@ class Stage(NamedTuple):
 
 
 STAGES = {
-    "monkey": Stage(
-        "clevr", outline_error, r"shapes/monkey/(pose|skull|face|muzzle|ear|brow).*", 0.02, ("monkey",)
-    ),
-    "teapot": Stage(
-        "clevrtex", outline_error, r"shapes/teapot/(\w+/(center|half_size)|pose)|.*/relief", 0.02
-    ),
+    "monkey": Stage("clevr", outline_error, r"shapes/monkey/(pose|skull|face|muzzle|ear|brow).*", 0.02, ("monkey",)),
+    "teapot": Stage("clevrtex", outline_error, r"shapes/teapot/(\w+/(center|half_size)|pose)|.*/relief", 0.02),
     "clevr": Stage("clevr", pixel_error, rf"shapes/monkey/.*|clevr/(pixel_filter|{OPTICS})", 0.03),
     "clevrtex": Stage("clevrtex", blurred_error, rf"clevrtex/{OPTICS}", 0.05),
 }
@@ -83,9 +79,7 @@ def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def overlay(tree: dict[str, Any], flat: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return {
-        key: overlay(value, flat, f"{prefix}{key}/")
-        if isinstance(value, dict)
-        else flat.get(prefix + key, value)
+        key: overlay(value, flat, f"{prefix}{key}/") if isinstance(value, dict) else flat.get(prefix + key, value)
         for key, value in tree.items()
     }
 
@@ -118,9 +112,7 @@ def fit(stage: Stage, data: Path, steps: int, batch_size: int) -> None:
         props = staging.make_props(world, overlay(constants, values(shift)))
         return map_examples(error, default_mesh(), 1, jax.tree.map(jnp.asarray, props), batch).mean()
 
-    optimiser = optax.chain(
-        optax.clip_by_global_norm(10.0), optax.adam(optax.cosine_decay_schedule(stage.rate, steps))
-    )
+    optimiser = optax.chain(optax.clip_by_global_norm(10.0), optax.adam(optax.cosine_decay_schedule(stage.rate, steps)))
 
     @jax.jit
     def advance(shift: Any, state: Any, batch: svibjax.Episodes) -> tuple[Any, Any, jax.Array]:
@@ -145,12 +137,7 @@ def fit(stage: Stage, data: Path, steps: int, batch_size: int) -> None:
 
 def main(
     data: Path,
-    stages: tuple[Literal["monkey", "teapot", "clevr", "clevrtex"], ...] = (
-        "monkey",
-        "teapot",
-        "clevr",
-        "clevrtex",
-    ),
+    stages: tuple[Literal["monkey", "teapot", "clevr", "clevrtex"], ...] = ("monkey", "teapot", "clevr", "clevrtex"),
     steps: int = 800,
     batch_size: int = 4,
 ) -> None:

@@ -32,9 +32,7 @@ def peak_memory(world: str, batch_size: int, image_size: int) -> tuple[float, fl
 
 
 def report_memory() -> None:
-    for case in (
-        (w, *size) for w in ("dsprites", "clevrtex") for size in ((256, 128), (2560, 128), (256, 512))
-    ):
+    for case in ((w, *size) for w in ("dsprites", "clevrtex") for size in ((256, 128), (2560, 128), (256, 512))):
         with multiprocessing.get_context("spawn").Pool(1) as fresh:
             peak, output = fresh.apply(peak_memory, case)
         print(
@@ -49,10 +47,7 @@ def crowd(parts: int) -> r.Scene:
     kinds, height = (r.Kind.BOX, r.Kind.ELLIPSOID, r.Kind.CYLINDER), 1 / parts
     objects = [
         r.Object(
-            [
-                r.Part(kinds[(slot + k) % 3], (0.5, 0.5, height), (0, 0, (2 * k + 1) * height))
-                for k in range(parts)
-            ],
+            [r.Part(kinds[(slot + k) % 3], (0.5, 0.5, height), (0, 0, (2 * k + 1) * height)) for k in range(parts)],
             position=(3 * np.cos(angle), 3 * np.sin(angle), 0),
         )
         for slot, angle in enumerate(np.linspace(0, 2 * np.pi, 10, endpoint=False))
@@ -72,8 +67,7 @@ def report_gradient(world: str) -> None:
 
     def loss(geometry: dict[str, jax.Array]) -> jax.Array:
         return (
-            task.render(scenes.replace(**geometry), frames="source", dtype="float32", softness=1.0).source
-            ** 2
+            task.render(scenes.replace(**geometry), frames="source", dtype="float32", softness=1.0).source ** 2
         ).mean()
 
     geometry = {name: scenes[name] for name in ("positions", "camera", "lights") if name in scenes}
@@ -86,9 +80,7 @@ def report_gradient(world: str) -> None:
     )
 
 
-def main(
-    reports: tuple[Literal["memory", "growth", "gradients"], ...] = ("memory", "growth", "gradients"),
-) -> None:
+def main(reports: tuple[Literal["memory", "growth", "gradients"], ...] = ("memory", "growth", "gradients")) -> None:
     """Measure memory on all cores, and the rest on one device."""
     if "memory" in reports:
         report_memory()

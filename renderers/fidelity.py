@@ -54,9 +54,7 @@ def ground_errors(ours: svibjax.Episodes, theirs: svibjax.Episodes) -> dict[str,
     for index, name in enumerate(CLEVRTEX.grounds):
         rows = theirs.ground == index
         masks = theirs.source_mask[rows]
-        (our_mean, our_contrast), (mean, contrast) = (
-            ground_statistics(x.source[rows], masks) for x in (ours, theirs)
-        )
+        (our_mean, our_contrast), (mean, contrast) = (ground_statistics(x.source[rows], masks) for x in (ours, theirs))
         errors[name] = np.abs(our_mean - mean).max(), our_contrast / contrast
     return errors
 
@@ -92,27 +90,19 @@ def main(data: Path, sheet: Path | None = None, episodes: int = 2000, split: str
                 print(f"  without the monkey {scores[~compound.any(axis=1)].mean():.1f} dB")
             if world != "dsprites":
                 iou = mask_iou(ours.source_mask, theirs.source_mask)
-                print(
-                    f"  mask IoU: simple {iou[~compound].mean():.3f}, monkey and teapot {iou[compound].mean():.3f}"
-                )
+                print(f"  mask IoU: simple {iou[~compound].mean():.3f}, monkey and teapot {iou[compound].mean():.3f}")
             if world == "clevrtex":
                 for name, (levels, ratio) in ground_errors(ours, theirs).items():
                     print(f"  {name:14} mean colour within {levels:4.1f} levels, contrast × {ratio:.2f}")
             if quality == "default":
-                rows = (
-                    np.unique(theirs.ground, return_index=True)[1]
-                    if "ground" in theirs
-                    else np.arange(8) * 13
-                )
+                rows = np.unique(theirs.ground, return_index=True)[1] if "ground" in theirs else np.arange(8) * 13
                 panels.append((world, {"published": theirs.source[rows], "svibjax": ours.source[rows]}))
     if sheet:
         write_sheet(sheet, panels)
     for world, published in PUBLISHED_COPY_MSE.items() if episodes else ():
         for rule, expected in zip(RULES, published, strict=True):
             measured = copy_mse(f"svib/{world}/{rule}", episodes)
-            print(
-                f"{world} {rule}: copy MSE {measured:.0f}, published {expected} ({measured / expected - 1:+.0%})"
-            )
+            print(f"{world} {rule}: copy MSE {measured:.0f}, published {expected} ({measured / expected - 1:+.0%})")
 
 
 if __name__ == "__main__":

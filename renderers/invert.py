@@ -42,14 +42,11 @@ def scene_of(world: World, guess: Guess, frame: svibjax.Episodes) -> renderers.S
     props = staging.make_props(world, staging.calibration())
     scene = staging.stage_scene(world, props, frame.source_factors, frame)
     material = jax.tree.map(
-        lambda both: jnp.tensordot(jnp.stack([1 - guess["metal"], guess["metal"]], 1), both, 1),
-        props.materials,
+        lambda both: jnp.tensordot(jnp.stack([1 - guess["metal"], guess["metal"]], 1), both, 1), props.materials
     )
     material = material._replace(color=material.color * color**2, texture=scene.objects.material.texture)
     position = jnp.concatenate([guess["position"], size[:, None]], axis=1)
-    return dataclasses.replace(
-        scene, objects=scene.objects._replace(position=position, scale=size, material=material)
-    )
+    return dataclasses.replace(scene, objects=scene.objects._replace(position=position, scale=size, material=material))
 
 
 def blurred(image: jax.Array, sigma: jax.Array) -> jax.Array:
@@ -59,9 +56,7 @@ def blurred(image: jax.Array, sigma: jax.Array) -> jax.Array:
     return jnp.einsum("ij,jkc,lk->ilc", weights, image, weights)
 
 
-def descend(
-    world: World, steps: int, _: None, job: tuple[Guess, svibjax.Episodes]
-) -> tuple[Guess, jax.Array]:
+def descend(world: World, steps: int, _: None, job: tuple[Guess, svibjax.Episodes]) -> tuple[Guess, jax.Array]:
     """Fit one frame from coarse to fine: the softness and a blur of both images shrink to nothing."""
     start, frame = job
     side = 64
@@ -105,11 +100,7 @@ def on_screen(world: World, frames: svibjax.Episodes, position: np.ndarray, size
 
 
 def main(
-    data: Path,
-    out: Path,
-    world: Literal["dsprites", "clevr"] = "dsprites",
-    steps: int = 120,
-    split: str = "Test",
+    data: Path, out: Path, world: Literal["dsprites", "clevr"] = "dsprites", steps: int = 120, split: str = "Test"
 ) -> None:
     """Fit every frame, and print the share in which both objects are recovered.
 
@@ -125,11 +116,7 @@ def main(
     factors = {name: place.space.column(frames.source_factors, name) for name in ("shape", "size", "color")}
     sizes = np.array(place.space.vocabulary["size"])[factors["size"]]
     random = np.random.default_rng(0)
-    reach = (
-        sizes
-        * (1.0 if place.is_3d else SPRITE_HALF_WIDTHS[factors["shape"]])
-        * np.sqrt(random.random(sizes.shape))
-    )
+    reach = sizes * (1.0 if place.is_3d else SPRITE_HALF_WIDTHS[factors["shape"]]) * np.sqrt(random.random(sizes.shape))
     angle = random.uniform(0, 2 * np.pi, sizes.shape)
     start = {
         "position": frames.positions + reach[..., None] * np.stack([np.cos(angle), np.sin(angle)], axis=-1),
@@ -153,23 +140,16 @@ def main(
     checks = {
         "position": np.hypot(miss[..., 0], miss[..., 1]) <= TOLERANCE[world],
         "size": np.abs(miss[..., 2]) <= TOLERANCE[world],
-        "colour": ((fit["color"][:, :, None] - palette) ** 2).sum(axis=-1).argmin(axis=-1)
-        == factors["color"],
+        "colour": ((fit["color"][:, :, None] - palette) ** 2).sum(axis=-1).argmin(axis=-1) == factors["color"],
     }
     checks["all three"] = np.all(list(checks.values()), axis=0)
-    print(
-        f"{world}, {len(sizes)} frames; both objects within {TOLERANCE[world]:g} px, and of the nearest colour:"
-    )
+    print(f"{world}, {len(sizes)} frames; both objects within {TOLERANCE[world]:g} px, and of the nearest colour:")
     print(", ".join(f"{name} {passed.all(axis=1).mean():.1%}" for name, passed in checks.items()))
 
-    draw = jax.jit(
-        lambda guess, frame: renderers.render(scene_of(place, guess, frame), SIDE, dtype="uint8").image
-    )
+    draw = jax.jit(lambda guess, frame: renderers.render(scene_of(place, guess, frame), SIDE, dtype="uint8").image)
     shown = np.linspace(0, len(sizes) - 1, 8).astype(int)
     rows = {
-        name: np.stack(
-            [draw({key: field[row] for key, field in guess.items()}, frames.select(row)) for row in shown]
-        )
+        name: np.stack([draw({key: field[row] for key, field in guess.items()}, frames.select(row)) for row in shown])
         for name, guess in (("start", start), ("fit", fit))
     }
     write_sheet(out, [(world, rows | {"published": frames.source[shown]})])

@@ -46,9 +46,7 @@ def mujoco(seconds: float) -> float:
     def spaced(values: np.ndarray) -> str:
         return " ".join(map(str, values))
 
-    lights = "".join(
-        f'<light pos="{spaced(at)}" dir="{spaced(-at)}"/>' for at in np.array(list(LAMPS.values()))
-    )
+    lights = "".join(f'<light pos="{spaced(at)}" dir="{spaced(-at)}"/>' for at in np.array(list(LAMPS.values())))
     model = mujoco.MjModel.from_xml_string(
         f"""<mujoco><visual><quality shadowsize="1024" offsamples="4"/><headlight active="0"/></visual>
         <worldbody>{lights}<body name="origin"/>

@@ -13,18 +13,12 @@ def load_frames(data: Path, world: str, split: str) -> svibjax.Episodes:
     """Every frame of a world's "Train" or "Test" folders, each as the source of an episode of its own."""
     folders = sorted((data / WORLDS[world].folder).glob(f"*/{split}"))
     if not folders:
-        raise SystemExit(
-            f"There is no {WORLDS[world].folder}/*/{split} under {data}; name SVIB's folder with --data."
-        )
+        raise SystemExit(f"There is no {WORLDS[world].folder}/*/{split} under {data}; name SVIB's folder with --data.")
     frames = []
     for folder in folders:
         episodes = svibjax.read_svib(folder)
-        sources = svibjax.Episodes(
-            {name: field for name, field in episodes.items() if not name.startswith("target")}
-        )
-        targets = {
-            name.replace("target", "source"): field for name, field in episodes.items() if name not in sources
-        }
+        sources = svibjax.Episodes({name: field for name, field in episodes.items() if not name.startswith("target")})
+        targets = {name.replace("target", "source"): field for name, field in episodes.items() if name not in sources}
         frames += [sources, sources.replace(**targets)]
     return jax.tree.map(lambda *fields: np.concatenate(fields), *frames)
 

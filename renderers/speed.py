@@ -40,9 +40,8 @@ def main(devices: tuple[int, ...] = (1, 2), seconds: float = 4.0) -> None:
         "MuJoCo": lambda: peers.mujoco(seconds),
         "Cycles": peers.cycles,
     }
-    print(
-        "| Task | CPU devices | Frames/s | Peer | Peer's frames/s | Ratio | First batch |\n|---|--:|--:|---|--:|--:|--:|"
-    )
+    print("| Task | CPU devices | Frames/s | Peer | Peer's frames/s | Ratio | First batch |")
+    print("|---|--:|--:|---|--:|--:|--:|")
     for name, task, quality, batch_size, peer in CASES:
         try:
             before = rivals[peer]()
@@ -54,10 +53,8 @@ def main(devices: tuple[int, ...] = (1, 2), seconds: float = 4.0) -> None:
         for report in reports:
             ours = report["frames_per_second"]
             versus = f"{theirs:.3g} | {ours / theirs:,.1f}×" if theirs else "not measured | "
-            print(
-                f"| {name} | {report['devices']} | {ours:,.0f} | {peer} | {versus} | {report['first_batch_seconds']:.1f} s |",
-                flush=True,
-            )
+            first = f"{report['first_batch_seconds']:.1f} s"
+            print(f"| {name} | {report['devices']} | {ours:,.0f} | {peer} | {versus} | {first} |", flush=True)
     print(f"\n{report['device']}, JAX {report['jax']}")
 
 

@@ -52,6 +52,4 @@ def make(task_id: str, **options: Any) -> Task:
     family = _FAMILIES[task_id.partition("/")[0]]
     task_class = getattr(importlib.import_module(family.tasks), family.task_class)
     known = list(inspect.signature(task_class).parameters)[1:]
-    return task_class(
-        task_id, **{match_name("option", name, known): value for name, value in options.items()}
-    )
+    return task_class(task_id, **{match_name("option", name, known): value for name, value in options.items()})

@@ -7,12 +7,11 @@ import time
 from collections.abc import Callable
 from json import dumps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import jax
-import tyro
 
-from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags
+from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, TaskIds
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.task import Task
 
@@ -26,17 +25,10 @@ def describe_devices() -> dict[str, Any]:
     if device.platform == "cpu":
         info = Path("/proc/cpuinfo")
         models = (
-            [line for line in info.read_text().splitlines() if line.startswith("model name")]
-            if info.exists()
-            else []
+            [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
         )
         name = models[0].partition(":")[2].strip() if models else platform.processor() or name
-    return {
-        "platform": device.platform,
-        "device": name,
-        "devices": jax.device_count(),
-        "jax": jax.__version__,
-    }
+    return {"platform": device.platform, "device": name, "devices": jax.device_count(), "jax": jax.__version__}
 
 
 def calls_per_second(call: Callable[[], Any], seconds: float) -> float:
@@ -70,7 +62,7 @@ def measure(task: Task, batch_size: int, seconds: float) -> dict[str, Any]:
 
 
 def bench(
-    tasks: Annotated[tuple[str, ...], tyro.conf.arg(metavar="[TASK ...]")] = (),
+    tasks: TaskIds = (),
     /,
     *,
     batch_size: int = 256,
@@ -95,11 +87,7 @@ def bench(
         if not json:
             if len(results) == 1:
                 print("{devices} × {device} ({platform}), JAX {jax}".format(**machine), end=", ")
-                print(
-                    "batch {}, {} × {} pixels, {} quality".format(
-                        batch_size, *row["image_size"], row["quality"]
-                    )
-                )
+                print("batch {}, {} × {} pixels, {} quality".format(batch_size, *row["image_size"], row["quality"]))
             print(
                 "{task:20} {episodes_per_second:9,.0f} episodes/s {frames_per_second:9,.0f} frames/s"
                 "   first batch {first_batch_seconds:.1f} s".format(**row),

@@ -1,12 +1,14 @@
 """`svibjax generate`."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from json import dumps
 from pathlib import Path
+from typing import Annotated
 
 import jax
 import numpy as np
+import tyro
 
 import svibjax
 from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, batch_size_for, progress_bar
@@ -31,22 +33,21 @@ def _write(task: Task, out: Path, missing: np.ndarray) -> None:
 
     # Pillow releases the interpreter lock as it compresses, so threads write one batch while the next renders.
     with ThreadPoolExecutor(jax.device_count("cpu") + 1) as pool, progress_bar() as progress:
-        bar, writing = progress.add_task(task.id, total=len(missing)), []
+        bar = progress.add_task(task.id, total=len(missing))
+        writing: list[Future[None]] = []
         for start in range(0, len(missing), size):
             indices = missing[start : start + size].tolist()
             batch = jax.device_get(task.batch(np.resize(indices, size)))
             for job in writing:
                 job.result()
                 progress.advance(bar)
-            writing = [
-                pool.submit(write_example, index, batch.select(row)) for row, index in enumerate(indices)
-            ]
+            writing = [pool.submit(write_example, index, batch.select(row)) for row, index in enumerate(indices)]
         for job in writing:
             job.result()
 
 
 def generate(
-    task: str,
+    task: Annotated[str, tyro.conf.arg(metavar="TASK")],
     /,
     *,
     out: Path,
@@ -69,9 +70,7 @@ def generate(
     count = len(made) if count is None else check_integer("--count", count, 1, MAX_COUNT)
     pixels = {name: made.options[name] for name in ("image_size", "quality")}
     recipe = {"command": "generate", "task": made.id, "task_version": made.version, "layout": layout}
-    claim_folder(
-        out, recipe | made.identity | pixels, {"svibjax": svibjax.__version__, "jax": jax.__version__}
-    )
+    claim_folder(out, recipe | made.identity | pixels, {"svibjax": svibjax.__version__, "jax": jax.__version__})
     held = {path.name for path in out.iterdir()}
     missing = np.fromiter((index for index in range(count) if _name(index) not in held), np.int64)
     started = time.perf_counter()
@@ -79,13 +78,7 @@ def generate(
         _write(made, out, missing)
     seconds, kept = time.perf_counter() - started, count - len(missing)
     if json:
-        print(
-            dumps(
-                {"task": made.id, "out": str(out), "written": len(missing), "kept": kept, "seconds": seconds}
-            )
-        )
+        print(dumps({"task": made.id, "out": str(out), "written": len(missing), "kept": kept, "seconds": seconds}))
     else:
         note = f"; {kept:,} were there already" if kept else ""
-        print(
-            f"Wrote {len(missing):,} episodes of {made.id} to {out} in {seconds:.1f} s, with compilation{note}."
-        )
+        print(f"Wrote {len(missing):,} episodes of {made.id} to {out} in {seconds:.1f} s, with compilation{note}.")

@@ -15,6 +15,7 @@ from svibjax.registry import make
 
 _PIXELS_PER_BATCH = 2**21
 
+TaskIds = Annotated[tuple[str, ...], tyro.conf.arg(metavar="TASK ...")]
 Size = Annotated[str, tyro.conf.arg(metavar="P|HxW")]
 
 

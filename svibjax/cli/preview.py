@@ -5,14 +5,14 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags
+from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, TaskIds
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.formats.sheet import check_sheet_path, write_sheet
 
 _MOST_PIXELS = 2**25
 
 
-def preview(tasks: list[str], /, *, out: Path, count: int = 8, flags: TaskFlags = DEFAULT_FLAGS) -> None:
+def preview(tasks: TaskIds, /, *, out: Path, count: int = 8, flags: TaskFlags = DEFAULT_FLAGS) -> None:
     """Draw the first examples of one task or several on a contact sheet.
 
     Args:

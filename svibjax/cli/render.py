@@ -35,9 +35,7 @@ def render(folder: Path, /, *, out: Path, quality: str = "default", image_size: 
     for path in find_scene_files(folder):
         world, scene = read_scene(path)
         groups[world, len(scene.positions)].append((path.relative_to(folder), scene))
-        digest.update(
-            b"".join([bytes(path.relative_to(folder)), *(field.tobytes() for field in scene.values())])
-        )
+        digest.update(b"".join([bytes(path.relative_to(folder)), *(field.tobytes() for field in scene.values())]))
     recipe = {"command": "render", "scenes": digest.hexdigest()[:16], "image_size": size, "quality": quality}
     claim_folder(out, recipe, {"svibjax": svibjax.__version__, "jax": jax.__version__})
 
@@ -46,10 +44,7 @@ def render(folder: Path, /, *, out: Path, quality: str = "default", image_size: 
         bar = progress.add_task("Rendering", total=total)
         for (world, _), members in groups.items():
             paths, scenes = zip(*members, strict=True)
-            stacked, rows = (
-                jax.tree.map(lambda *fields: np.stack(fields), *scenes),
-                batch_size_for(size, len(paths)),
-            )
+            stacked, rows = (jax.tree.map(lambda *fields: np.stack(fields), *scenes), batch_size_for(size, len(paths)))
             for start in range(0, len(paths), rows):
                 chosen = stacked.select(np.minimum(np.arange(start, start + rows), len(paths) - 1))
                 batch = jax.device_get(paint(world, default_mesh(), chosen, image_size=size, quality=quality))

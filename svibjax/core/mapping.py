@@ -66,17 +66,13 @@ def _map_locally(function: Callable[[Any, Any], Any], chunk: int, shared: Any, b
     return _in_multiples(lambda padded: jax.lax.map(one, padded, batch_size=even_chunk), batch, even_chunk)
 
 
-def _map_examples(
-    function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any
-) -> Any:
+def _map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
     _let_allocator_reuse_batches()
     local = functools.partial(_map_locally, function, chunk)
     if mesh.size == 1 and mesh.devices.flat[0] == jax.devices()[0]:
         return local(shared, batch)
     rows = PartitionSpec(mesh.axis_names)
-    sharded = jax.shard_map(
-        local, mesh=mesh, in_specs=(PartitionSpec(), rows), out_specs=rows, check_vma=False
-    )
+    sharded = jax.shard_map(local, mesh=mesh, in_specs=(PartitionSpec(), rows), out_specs=rows, check_vma=False)
 
     def split(padded: Any) -> Any:
         if AxisType.Explicit in mesh.axis_types:
@@ -96,8 +92,6 @@ def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, sh
     `function` must compare by value, so that equal tasks share one compiled program.
     """
     # Only an outermost jit may set compiler options. Under another, even a constant becomes a tracer.
-    is_nested = any(
-        isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((shared, batch, jax.device_put(0)))
-    )
+    is_nested = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((shared, batch, jax.device_put(0))))
     compiled = _map_inside_jit if is_nested or runs_in_lockstep(mesh) else _map_on_cpu
     return compiled(function, mesh, chunk, shared, batch)

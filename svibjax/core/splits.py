@@ -18,11 +18,7 @@ MAX_ALPHA = 0.8
 
 def check_alpha(alpha: object) -> float:
     """Round α to six decimals, so that float32 0.6 and 0.2 + 0.4 both mean 0.6."""
-    if (
-        isinstance(alpha, bool)
-        or not isinstance(alpha, numbers.Real)
-        or not 0 <= round(float(alpha), 6) <= MAX_ALPHA
-    ):
+    if isinstance(alpha, bool) or not isinstance(alpha, numbers.Real) or not 0 <= round(float(alpha), 6) <= MAX_ALPHA:
         raise SvibjaxError(
             f"alpha is {alpha!r}; use a number from 0 to {MAX_ALPHA}, as a fifth of the binds is held out for testing."
         )

@@ -24,11 +24,7 @@ class Stream(Iterator[Batch]):
     """Made by `Task.stream`. The order of examples does not depend on the batch size."""
 
     def __init__(
-        self,
-        make_batch: Callable[[np.ndarray], Batch],
-        fingerprint: str,
-        batch_size: int,
-        episodes: int | None,
+        self, make_batch: Callable[[np.ndarray], Batch], fingerprint: str, batch_size: int, episodes: int | None
     ) -> None:
         self._batch_size, self._episodes = check_batch_size(batch_size, episodes)
         self._make_batch, self._fingerprint = make_batch, fingerprint
@@ -59,12 +55,11 @@ class Stream(Iterator[Batch]):
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Continue from `get_state()`. The batch size, devices, image size and quality may have changed."""
         if not isinstance(state, Mapping) or "format" not in state:
-            raise SvibjaxError(
-                f"{state!r} is no stream state; pass the dictionary that get_state() returned."
-            )
+            raise SvibjaxError(f"{state!r} is no stream state; pass the dictionary that get_state() returned.")
         if state["format"] != STATE_FORMAT:
             raise SvibjaxError(
-                f"The stream state has format {state['format']!r} and this svibjax reads {STATE_FORMAT}; upgrade svibjax."
+                f"The stream state has format {state['format']!r} and this svibjax reads {STATE_FORMAT}; "
+                "upgrade svibjax."
             )
         if state.get("fingerprint") != self._fingerprint:
             raise SvibjaxError(
@@ -76,6 +71,4 @@ class Stream(Iterator[Batch]):
                 f"The stream state was saved with episodes={state.get('episodes')} and this stream has "
                 f"episodes={self._episodes}; use the same value."
             )
-        self._position = check_integer(
-            "The stream state's position", state.get("position"), 0, MAX_INDEX - MAX_BATCH
-        )
+        self._position = check_integer("The stream state's position", state.get("position"), 0, MAX_INDEX - MAX_BATCH)

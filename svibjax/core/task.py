@@ -64,9 +64,7 @@ class Task(abc.ABC, Generic[Examples]):
 
     def __init__(self, task_id: str, options: dict[str, Any], mesh: Mesh | None) -> None:
         if mesh is not None and not isinstance(mesh, Mesh):
-            raise SvibjaxError(
-                f"mesh is {mesh!r}; give a jax.sharding.Mesh, or leave it out to use all devices."
-            )
+            raise SvibjaxError(f"mesh is {mesh!r}; give a jax.sharding.Mesh, or leave it out to use all devices.")
         self.id, self.options, self._mesh = task_id, options, mesh
 
     def __len__(self) -> int:
@@ -140,9 +138,7 @@ class Task(abc.ABC, Generic[Examples]):
         """One example as NumPy arrays."""
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"Index {index} is outside the {len(self):,} examples of {self.id}.")
-        return jax.tree.map(
-            lambda field: np.array(field)[0, ...], self.batch([operator.index(index) % len(self)])
-        )
+        return jax.tree.map(lambda field: np.array(field)[0, ...], self.batch([operator.index(index) % len(self)]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (type(self), self.id, self.options)
@@ -161,9 +157,7 @@ class Task(abc.ABC, Generic[Examples]):
 
     def _checked(self, scenes: Examples) -> Examples:
         if not isinstance(scenes.valid, jax.core.Tracer):
-            for valid, index in zip(
-                scenes.valid.addressable_shards, scenes.index.addressable_shards, strict=True
-            ):
+            for valid, index in zip(scenes.valid.addressable_shards, scenes.index.addressable_shards, strict=True):
                 if not np.all(np.asarray(valid.data)):
                     high, low = np.asarray(index.data)[~np.asarray(valid.data)][0].tolist()
                     raise SvibjaxError(

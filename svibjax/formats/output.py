@@ -39,9 +39,7 @@ def claim_folder(folder: Path, recipe: Mapping[str, Any], notes: Mapping[str, An
             _check_manifest(folder, recipe)
             return
         names = sorted(path.name for path in folder.iterdir()) if folder.exists() else []
-        if others := [
-            name for name in names if name not in _DESKTOP_LITTER and not name.startswith(_PARTIAL)
-        ]:
+        if others := [name for name in names if name not in _DESKTOP_LITTER and not name.startswith(_PARTIAL)]:
             raise SvibjaxError(
                 f"{folder} already holds other data ({others[0]}), and nothing was written; "
                 "choose a new or empty folder with --out."

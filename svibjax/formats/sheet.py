@@ -29,9 +29,7 @@ def check_sheet_path(path: Path) -> None:
         except (OSError, Image.DecompressionBombError):
             is_ours = False
         if not is_ours:
-            raise SvibjaxError(
-                f"{path} exists and is no svibjax sheet, so it was left alone; choose another --out."
-            )
+            raise SvibjaxError(f"{path} exists and is no svibjax sheet, so it was left alone; choose another --out.")
 
 
 def write_sheet(path: Path, panels: Sequence[Panel]) -> None:
@@ -45,9 +43,7 @@ def write_sheet(path: Path, panels: Sequence[Panel]) -> None:
                 _, height, width, _ = images.shape
                 texts.append(((_GAP, top + height // 2), name))
                 for column, image in enumerate(images[start : start + _COLUMNS]):
-                    pictures.append(
-                        ((_MARGIN + column * (width + _GAP), top), Image.fromarray(np.asarray(image)))
-                    )
+                    pictures.append(((_MARGIN + column * (width + _GAP), top), Image.fromarray(np.asarray(image))))
                 top += height + _GAP
             top += _GAP
     right = max(240, *(left + picture.width + _GAP for (left, _), picture in pictures))

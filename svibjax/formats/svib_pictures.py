@@ -10,7 +10,16 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.tasks.svib.worlds import World
 
 # The published colours of the background and the first two objects, then ours for any further ones.
-_FURTHER = [(255, 255, 0), (0, 255, 255), (255, 0, 255), (255, 255, 255), (255, 128, 0), (128, 0, 255), (0, 128, 255), (128, 255, 128)]  # fmt: skip
+_FURTHER = [
+    (255, 255, 0),
+    (0, 255, 255),
+    (255, 0, 255),
+    (255, 255, 255),
+    (255, 128, 0),
+    (128, 0, 255),
+    (0, 128, 255),
+    (128, 255, 128),
+]
 _MASK_COLORS = {
     "dsprites": np.array([(0, 0, 0), (255, 0, 0), (0, 0, 255), *_FURTHER], np.uint8),
     "clevr": np.array([(64, 64, 64), (0, 0, 0), (255, 0, 0), *_FURTHER], np.uint8),
@@ -27,10 +36,7 @@ def _encode(world: World, pixels: np.ndarray) -> bytes:
 
 def picture_files(world: World, stem: str, image: np.ndarray, mask: np.ndarray) -> dict[str, bytes]:
     """The names and contents of a frame's image file and mask file."""
-    return {
-        f"{stem}.png": _encode(world, image),
-        f"{stem}_mask.png": _encode(world, _MASK_COLORS[world.name][mask]),
-    }
+    return {f"{stem}.png": _encode(world, image), f"{stem}_mask.png": _encode(world, _MASK_COLORS[world.name][mask])}
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -39,9 +45,7 @@ def read_image(path: Path) -> np.ndarray:
         with Image.open(path) as image:
             return np.array(image.convert("RGB"))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise SvibjaxError(
-            f"Cannot read the image {path}: {error}. Restore the file, or remove its episode."
-        ) from None
+        raise SvibjaxError(f"Cannot read the image {path}: {error}. Restore the file, or remove its episode.") from None
 
 
 def read_mask(path: Path, world: World, objects: int) -> np.ndarray:

@@ -19,19 +19,12 @@ def find_scene_files(folder: Path) -> list[Path]:
         raise SvibjaxError(f"{folder} is not a folder; name one that holds SVIB episodes.")
     found, visited = [], set()
     for parent, children, names in os.walk(folder, followlinks=True):
-        lineage = {Path(parent).resolve(), *Path(parent).resolve().parents}
-        visited |= lineage
-        children[:] = [
-            name
-            for name in children
-            if not name.startswith((".", "__MACOSX"))
-            and not (Path(parent, name).is_symlink() and Path(parent, name).resolve() in visited)
-        ]
-        found += [Path(parent, f"{frame}.json") for frame in FRAMES if f"{frame}.json" in names]
+        is_new = (real := Path(parent).resolve()) not in visited  # links may lead in a circle
+        visited.add(real)
+        children[:] = sorted(name for name in children if is_new and not name.startswith((".", "__MACOSX")))
+        found += [Path(parent, f"{frame}.json") for frame in FRAMES if is_new and f"{frame}.json" in names]
     if not found:
-        raise SvibjaxError(
-            f"There is no source.json or target.json under {folder}; name a folder of SVIB episodes."
-        )
+        raise SvibjaxError(f"There is no source.json or target.json under {folder}; name a folder of SVIB episodes.")
     return sorted(found)
 
 
@@ -45,8 +38,8 @@ def _read_episode(folder: Path, pixels: bool) -> tuple[World, Episodes]:
             for name in geometry
         ):
             raise SvibjaxError(
-                f"source.json and target.json in {folder} differ in more than their factors, and nothing moves in SVIB; "
-                "restore the files, or remove that episode."
+                f"source.json and target.json in {folder} differ in more than their factors, and "
+                "nothing moves in SVIB; restore the files, or remove that episode."
             )
         episode.target_factors = target.source_factors
     for frame in FRAMES:
@@ -73,9 +66,7 @@ def read_svib(
     start = check_integer("start", start, 0, len(folders) - 1)
     folders = folders[start : None if count is None else start + check_integer("count", count, 1, MAX_INDEX)]
     world, first = _read_episode(folders[0], pixels)
-    batch = Episodes(
-        {name: np.empty((len(folders), *field.shape), field.dtype) for name, field in first.items()}
-    )
+    batch = Episodes({name: np.empty((len(folders), *field.shape), field.dtype) for name, field in first.items()})
     for row, path in enumerate(folders):
         its_world, episode = _read_episode(path, pixels) if row else (world, first)
         odd = [
@@ -91,6 +82,4 @@ def read_svib(
         for name, field in episode.items():
             batch[name][row] = field
     index = index_words(np.arange(start, start + len(folders)))[0]
-    return batch.replace(
-        index=index, valid=np.ones(len(folders), bool), fallback=np.zeros(len(folders), bool)
-    )
+    return batch.replace(index=index, valid=np.ones(len(folders), bool), fallback=np.zeros(len(folders), bool))

@@ -36,9 +36,7 @@ _SPELLINGS: dict[str, dict[str, tuple[Any, ...]]] = {
         "size": DSPRITES.space.vocabulary["size"],
     },
     "clevr": {
-        "color": tuple(
-            [*(level / 255 for level in RGB[name]), 1.0] for name in CLEVR.space.vocabulary["color"]
-        ),
+        "color": tuple([*(level / 255 for level in RGB[name]), 1.0] for name in CLEVR.space.vocabulary["color"]),
         "shape": ("SmoothCube_v2", "Sphere", "SmoothCylinder", "Suzanne"),
         "size": CLEVR.space.vocabulary["size"],
         "material": ("Rubber", "MyMetal"),
@@ -64,30 +62,23 @@ def _pixel_coords(point: list[float], camera: np.ndarray, size: tuple[int, int])
     ]
 
 
-def describe_scene(
-    world: World, episode: Episodes, frame: str, name: str, size: tuple[int, int]
-) -> dict[str, Any]:
+def describe_scene(world: World, episode: Episodes, frame: str, name: str, size: tuple[int, int]) -> dict[str, Any]:
     """The JSON document of one frame of one episode, whose fields are NumPy arrays."""
     spellings, objects = _SPELLINGS[world.name], []
     for slot, (indices, position) in enumerate(
         zip(episode[f"{frame}_factors"], episode.positions.tolist(), strict=True)
     ):
-        item = {
-            factor: spellings[factor][index] for factor, index in zip(world.space.names, indices, strict=True)
-        }
+        item = {factor: spellings[factor][index] for factor, index in zip(world.space.names, indices, strict=True)}
         item["rotation"] = 0.0
         if world.is_3d:
             item["3d_coords"] = [*position, item["size"]]
-            item["pixel_coords"] = _pixel_coords(item["3d_coords"], episode.camera.astype(float), size)
+            item["pixel_coords"] = _pixel_coords(item["3d_coords"], np.asarray(episode.camera, float), size)
         else:
             item |= {"2d_coords": position, "depth": slot}
         objects.append(item)
     document: dict[str, Any] = {"image_filename": name, "objects": objects}
     if world.is_3d:
-        document |= {
-            "Camera": episode.camera.tolist(),
-            **dict(zip(_LAMP_KEYS, episode.lights.tolist(), strict=True)),
-        }
+        document |= {"Camera": episode.camera.tolist(), **dict(zip(_LAMP_KEYS, episode.lights.tolist(), strict=True))}
     if world.grounds:
         document["ground_material"] = _TEXTURE_FILES[int(episode.ground)]
     return document
@@ -108,9 +99,7 @@ def read_scene(path: Path) -> tuple[World, Episodes]:
         cause = error.strerror or str(error)
     except ValueError as error:
         cause = str(error)
-    raise SvibjaxError(
-        f"Cannot read the scene file {path}: {cause}. Mend the file, or move it out of the folder."
-    )
+    raise SvibjaxError(f"Cannot read the scene file {path}: {cause}. Mend the file, or move it out of the folder.")
 
 
 def _field(holder: Any, key: str, where: str) -> Any:
@@ -126,18 +115,14 @@ def _is_number(value: Any) -> bool:
 def _numbers(holder: Any, key: str, count: int, where: str) -> list[float]:
     value = _field(holder, key, where)
     if not isinstance(value, list) or len(value) != count or not all(map(_is_number, value)):
-        raise SvibjaxError(
-            f"{key!r} of {where} is {value!r}, and must be {count} numbers within ±{_MAX_COORDINATE}"
-        )
+        raise SvibjaxError(f"{key!r} of {where} is {value!r}, and must be {count} numbers within ±{_MAX_COORDINATE}")
     return value
 
 
 def _matches(value: Any, spelling: Any) -> bool:
     """Letter case, a material's folder and float32 rounding make no difference."""
     if isinstance(spelling, str):
-        names = (
-            str(text).strip().replace("\\", "/").rpartition("/")[2].casefold() for text in (value, spelling)
-        )
+        names = (str(text).strip().replace("\\", "/").rpartition("/")[2].casefold() for text in (value, spelling))
         return next(names) == next(names)
     if isinstance(spelling, list):
         return isinstance(value, list) and len(value) == len(spelling) and all(map(_matches, value, spelling))
@@ -149,9 +134,7 @@ def _index(holder: Any, key: str, spellings: tuple[Any, ...], where: str) -> int
     for index, spelling in enumerate(spellings):
         if _matches(value, spelling):
             return index
-    raise SvibjaxError(
-        f"{key!r} of {where} is {value!r}, and must be one of {', '.join(map(repr, spellings))}"
-    )
+    raise SvibjaxError(f"{key!r} of {where} is {value!r}, and must be one of {', '.join(map(repr, spellings))}")
 
 
 def _parse(document: Any) -> tuple[World, Episodes]:
@@ -165,22 +148,14 @@ def _parse(document: Any) -> tuple[World, Episodes]:
     if "Camera" not in document and "3d_coords" not in objects[0]:
         world = DSPRITES
     else:
-        world = (
-            CLEVRTEX
-            if "ground_material" in document or ".blend" in str(objects[0].get("material"))
-            else CLEVR
-        )
+        world = CLEVRTEX if "ground_material" in document or ".blend" in str(objects[0].get("material")) else CLEVR
     spellings, factors, positions = _SPELLINGS[world.name], [], []
     for slot, item in enumerate(objects):
         where = f"object {slot}"
         factors.append([_index(item, factor, spellings[factor], where) for factor in world.space.names])
-        coordinates = (
-            _numbers(item, "3d_coords", 3, where) if world.is_3d else _numbers(item, "2d_coords", 2, where)
-        )
+        coordinates = _numbers(item, "3d_coords", 3, where) if world.is_3d else _numbers(item, "2d_coords", 2, where)
         if not _matches(item.get("rotation", 0), 0):
-            raise SvibjaxError(
-                f"'rotation' of {where} is {item['rotation']!r}, and must be 0, as in all of SVIB"
-            )
+            raise SvibjaxError(f"'rotation' of {where} is {item['rotation']!r}, and must be 0, as in all of SVIB")
         if world.is_3d and not _matches(coordinates[2], item["size"]):
             raise SvibjaxError(
                 f"{where} is centred at z = {coordinates[2]}, and must rest at z = its size, {item['size']}"
@@ -188,8 +163,8 @@ def _parse(document: Any) -> tuple[World, Episodes]:
         positions.append(coordinates[:2])
     scene = Episodes(source_factors=np.array(factors, np.int32), positions=np.array(positions, np.float32))
     if world.is_3d:
-        scene.camera = np.array(_numbers(document, "Camera", 3, "the scene"), np.float32)
-        scene.lights = np.array([_numbers(document, key, 3, "the scene") for key in _LAMP_KEYS], np.float32)
+        scene["camera"] = np.array(_numbers(document, "Camera", 3, "the scene"), np.float32)
+        scene["lights"] = np.array([_numbers(document, key, 3, "the scene") for key in _LAMP_KEYS], np.float32)
     if world.grounds:
-        scene.ground = np.array(_index(document, "ground_material", _TEXTURE_FILES, "the scene"), np.int32)
+        scene["ground"] = np.array(_index(document, "ground_material", _TEXTURE_FILES, "the scene"), np.int32)
     return world, scene

@@ -37,18 +37,12 @@ class View(NamedTuple):
         # Looking straight along `up` leaves the roll open: take world x as right.
         right = side.map(lambda a, b: jnp.where(side.dot(side) > 1e-10, a, b), Vec(1.0, 0.0, 0.0)).unit()
         height, width = size
-        return View(
-            Vec.of(position), right, forward.cross(right), forward, focal * width, width / 2, height / 2
-        )
+        return View(Vec.of(position), right, forward.cross(right), forward, focal * width, width / 2, height / 2)
 
     def toward(self, x: Plane, y: Plane) -> Vec:
         """The step from the camera, through image point (x, y), that gains one unit of depth."""
         scale = 1.0 / self.focal
-        return (
-            self.forward
-            + self.down * ((y - self.center_y) * scale)
-            + self.right * ((x - self.center_x) * scale)
-        )
+        return self.forward + self.down * ((y - self.center_y) * scale) + self.right * ((x - self.center_x) * scale)
 
     def ray(self, x: Plane, y: Plane) -> tuple[Vec, Array]:
         """The unit direction through (x, y), and the depth gained per unit along it."""
@@ -73,9 +67,7 @@ class View(NamedTuple):
 def pixel_centers(size: tuple[int, int]) -> tuple[Array, Array]:
     """x as [1, W] and y as [H, 1]."""
     height, width = size
-    return jnp.arange(width, dtype=jnp.float32)[None] + 0.5, jnp.arange(height, dtype=jnp.float32)[
-        :, None
-    ] + 0.5
+    return jnp.arange(width, dtype=jnp.float32)[None] + 0.5, jnp.arange(height, dtype=jnp.float32)[:, None] + 0.5
 
 
 def numbered_pixel_centers(numbers: Array, width: int) -> tuple[Array, Array]:

@@ -20,11 +20,7 @@ def _filmic(light: Array) -> Array:
     return 1.0 / (1.0 + jnp.exp(0.009 - exposure * (0.781 + exposure * (0.029 + exposure * 0.0063))))
 
 
-TONE_CURVES: dict[str, Callable[[Array], Array]] = {
-    "srgb": _srgb,
-    "filmic": _filmic,
-    "linear": lambda light: light,
-}
+TONE_CURVES: dict[str, Callable[[Array], Array]] = {"srgb": _srgb, "filmic": _filmic, "linear": lambda light: light}
 
 
 def pack(color: Vec, ids: Plane) -> Array:

@@ -38,9 +38,7 @@ def _sample(stage: Stage, lens: Lens, quality: Quality, parts: Array, x: Array, 
     return lax.scan(add, empty, jnp.array(quality.offsets, jnp.float32))[0]
 
 
-def _paint(
-    stage: Stage, lens: Lens, settings: Settings, parts: Array, light: Array, x: Array, y: Array
-) -> Planes:
+def _paint(stage: Stage, lens: Lens, settings: Settings, parts: Array, light: Array, x: Array, y: Array) -> Planes:
     """The planes that were asked for, at image points (x, y). `light` is the ground's there."""
     view, layer = lens.view, _sample(stage, lens, QUALITIES[settings.quality], parts, x, y)
     ground = hit_ground(stage, view, x, y)
@@ -56,9 +54,7 @@ def _paint(
         floor_depth = jnp.where(on_ground, 1 / jnp.where(on_ground, ground.closeness, 1.0), jnp.inf)
         planes["depth"] = jnp.where(on_object, layer.hit * view.ray(x, y)[1], floor_depth)
     if "normals" in settings.outputs:
-        planes["normals"] = layer.normal.map(
-            lambda a, b: jnp.where(on_object, a, b * on_ground), ground.normal
-        )
+        planes["normals"] = layer.normal.map(lambda a, b: jnp.where(on_object, a, b * on_ground), ground.normal)
     if "amodal_masks" in settings.outputs:
         planes["amodal_masks"] = layer.amodal
     return planes
@@ -74,9 +70,7 @@ def _parts_by_tile(stage: Stage, view: View, grid: tuple[int, int], margin: Plan
         edges = jnp.stack([starts - margin, starts + side + margin])
         sign = jnp.array([1.0, -1.0], jnp.float32)[:, None, None]
         inward = (axis - view.forward * (edges / view.focal)) * sign
-        overlaps.append(
-            (stage.parts.farthest(inward, stage.scene.kinds) > inward.dot(view.origin)).all(axis=0)
-        )
+        overlaps.append((stage.parts.farthest(inward, stage.scene.kinds) > inward.dot(view.origin)).all(axis=0))
     return (overlaps[0][:, None] & overlaps[1] & stage.parts.present).reshape(grid[0] * grid[1], -1)
 
 
@@ -86,24 +80,15 @@ def _paint_tiles(stage: Stage, lens: Lens, settings: Settings) -> Planes:
     padded = (grid[0] * TILE[0], grid[1] * TILE[1])
     # In blocks of a tile's size, the ground and the objects share their compiled loops.
     light = light_ground(
-        stage,
-        lens.view,
-        padded,
-        QUALITIES[settings.quality].ground_stride,
-        block=area,
-        sparse=settings.sparse,
+        stage, lens.view, padded, QUALITIES[settings.quality].ground_stride, block=area, sparse=settings.sparse
     )
     parts = _parts_by_tile(stage, lens.view, grid, 2 * (stage.scene.pixel_filter + lens.softness))
     x, y = numbered_pixel_centers(jnp.arange(area, dtype=jnp.uint32), TILE[1])
 
     def paint_tile(tile: tuple[Array, Array]) -> Planes:
         (top, left), reaching = tile
-        lit = lax.dynamic_slice(
-            light, (jnp.int32(0), top, left), (len(light), *TILE), allow_negative_indices=False
-        )
-        return _paint(
-            stage, lens, settings, reaching, store(lit).reshape(-1, area), *keep((x + left, y + top))
-        )
+        lit = lax.dynamic_slice(light, (jnp.int32(0), top, left), (len(light), *TILE), allow_negative_indices=False)
+        return _paint(stage, lens, settings, reaching, store(lit).reshape(-1, area), *keep((x + left, y + top)))
 
     def join(tiles: Array) -> Array:
         tiles = jnp.moveaxis(tiles, 0, -2).reshape(*tiles.shape[1:-1], *grid, *TILE)

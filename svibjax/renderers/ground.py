@@ -70,9 +70,7 @@ def light_ground(
         _, point, normal = hit_ground(stage, view, x, y)
         point, normal, to_camera = keep((point, normal, view.ray(x, y)[0] * -1.0))
         casters = stage.parts.casts_shadow
-        tinted, white = shade(
-            stage, material, casters, point, normal, to_camera, on_floor=True, sparse=sparse
-        )
+        tinted, white = shade(stage, material, casters, point, normal, to_camera, on_floor=True, sparse=sparse)
         color = tinted * rgb(material.color)
         return store(jnp.concatenate([color, white]) if any(stage.scene.textures) else color + white)
 

@@ -103,14 +103,10 @@ def _trace(stage: Stage, lens: Lens, index: Array, parts: Array, direction: Vec)
     zero = jnp.zeros(shape, jnp.float32)
     distance = zero + (Vec.of(owner.position) - view.origin).length()
     tint = jnp.stack([zero] * 3) if scene.tinted else None
-    return fold(
-        parts, add_part, Surface(zero, distance, direction * -1.0, tint, zero + MISS), sparse=lens.sparse
-    )
+    return fold(parts, add_part, Surface(zero, distance, direction * -1.0, tint, zero + MISS), sparse=lens.sparse)
 
 
-def _radiance(
-    stage: Stage, lens: Lens, index: Array, surface: Surface, direction: Vec
-) -> tuple[Array, Plane]:
+def _radiance(stage: Stage, lens: Lens, index: Array, surface: Surface, direction: Vec) -> tuple[Array, Plane]:
     """The light that object `index` sends to the camera, and its opacity."""
     scene, parts = stage.scene, stage.parts
     owner = take(scene.objects, index)
@@ -119,9 +115,7 @@ def _radiance(
     own = parts.owner == index
     shadows_itself = lens.self_shadows & ((own & parts.present).sum() > 1)
     casters = parts.casts_shadow & (shadows_itself | ~own)
-    light = shade(
-        stage, material, casters, point, normal, direction * -1.0, on_floor=False, sparse=lens.sparse
-    )
+    light = shade(stage, material, casters, point, normal, direction * -1.0, on_floor=False, sparse=lens.sparse)
 
     per_unit = 1 / larger(owner.scale, 1e-6)
     local = keep((point - Vec.of(owner.position)).times_transposed(owner.rotation) * per_unit)

@@ -18,27 +18,16 @@ from svibjax.renderers.loops import fold, select_case, take
 from svibjax.renderers.placed import PlacedParts
 from svibjax.renderers.scene import Kind, Light, Material, Scene
 from svibjax.renderers.textures import solidity
-from svibjax.renderers.vectors import (
-    Plane,
-    Vec,
-    clamp,
-    inverse_root,
-    larger,
-    mix,
-    positive,
-    ramp,
-    rgb,
-    smaller,
-)
+from svibjax.renderers.vectors import Plane, Vec, clamp, inverse_root, larger, mix, positive, ramp, rgb, smaller
 
 
 class Beams(NamedTuple):
     """The lights as points see them, [L, T]."""
 
     direction: Vec
-    strength: Array
+    strength: Plane
     spread: Array  # the angular radius
-    distance: Array
+    distance: Plane
 
 
 class Surroundings(NamedTuple):
@@ -85,9 +74,7 @@ def _beams(lights: Light, point: Vec) -> Beams:
     closeness = inverse_root(offset.dot(offset) + lights.radius**2 * lights.nearness)
     direction = offset * closeness
     strength = closeness**2 * positive(-direction.dot(Vec.of(lights.axis)))
-    return Beams(
-        direction, strength, lights.radius * closeness, offset.dot(direction) + 1e6 * (1 - lights.nearness)
-    )
+    return Beams(direction, strength, lights.radius * closeness, offset.dot(direction) + 1e6 * (1 - lights.nearness))
 
 
 def _floor_strengths(lights: Light, point: Vec) -> Array:
@@ -101,9 +88,7 @@ def set_stage(scene: Scene, parts: PlacedParts) -> Stage:
     floor_color = ground.material.color * solidity(ground.material.texture) ** 2
     center = Vec.of(parts.center)
     beams = _beams(lights, center)
-    on_floor = _total(
-        lights.intensity, _floor_strengths(lights, Vec(center.x, center.y, ground.heights[0]))
-    ).T
+    on_floor = _total(lights.intensity, _floor_strengths(lights, Vec(center.x, center.y, ground.heights[0]))).T
     arriving = [beams.strength.T[..., None] * lights.intensity, (on_floor * floor_color)[:, None]]
     arriving.append(jnp.broadcast_to(scene.ambience.sky, arriving[1].shape))
     per_object = scene.objects.parts.kind.shape[1]
@@ -140,9 +125,7 @@ def _survey(stage: Stage, casters: Array, point: Vec, normal: Vec, rays: Beams, 
             travel = 0.4 * clearance + 0.6 * larger(-local.dot(direction), clearance)
             covered = ramp(-solid.shadow_gap(local, direction) / (rays.spread * travel + 0.02 * part.radius))
             # A convex part lies wholly behind the plane that faces the point.
-            ahead = clamp(-8 * outward.dot(rays.direction), 0.0, 1.0) * clamp(
-                rays.distance - travel, 0.0, 1.0
-            )
+            ahead = clamp(-8 * outward.dot(rays.direction), 0.0, 1.0) * clamp(rays.distance - travel, 0.0, 1.0)
             return clearance, outward, covered * ahead * take(stage.solidity, index)
 
         part = parts.row(index)
@@ -150,10 +133,7 @@ def _survey(stage: Stage, casters: Array, point: Vec, normal: Vec, rays: Beams, 
         to_center = Vec.of(part.center) - point
         facing = positive(to_center.dot(normal)) * inverse_root(to_center.dot(to_center))
         filled = (
-            facing
-            * (1 - seen.hidden)
-            * (take(stage.solidity, index) * part.radius**2)
-            / (part.radius + clearance) ** 2
+            facing * (1 - seen.hidden) * (take(stage.solidity, index) * part.radius**2) / (part.radius + clearance) ** 2
         )
         glow = _glow(stage, index, outward)
         return Surroundings(
@@ -164,9 +144,7 @@ def _survey(stage: Stage, casters: Array, point: Vec, normal: Vec, rays: Beams, 
         )
 
     black = jnp.zeros((3, *point.x.shape), jnp.float32)
-    return fold(
-        casters, add_part, Surroundings(jnp.ones_like(rays.spread), black[0], black, black), sparse=sparse
-    )
+    return fold(casters, add_part, Surroundings(jnp.ones_like(rays.spread), black[0], black, black), sparse=sparse)
 
 
 def _backdrop_share(stage: Stage, direction: Vec, blur: Plane) -> Array:
@@ -185,26 +163,20 @@ def _environment(stage: Stage, point: Vec, normal: Vec, mirror: Vec, blurs: Arra
     level = scene.ground.heights[0]
     descent = 0.5 * (jnp.sqrt(direction.z**2 + ((blur * 0.7) ** 2 + 1e-4)) - direction.z)
     travel = positive(point.z - level) * mix(1.0, ambience.haze_reach, blur) / (descent + blur * 0.3)
-    spot = Vec(*keep((point.x + direction.x * travel, point.y + direction.y * travel)), level)
+    spot = Vec(keep(point.x + direction.x * travel), keep(point.y + direction.y * travel), level)
     below = keep(ramp(direction.z * (-1 / (1.4 * blur + 0.03))))
     backdrop = keep(_backdrop_share(stage, direction, blur))
     strengths, gain = keep(_floor_strengths(scene.lights, spot)), stage.floor_color * ambience.floor_bounce
     floors = (_total(scene.lights.intensity * gain, strengths[:, row]) for row in range(len(blurs)))
     sky_on_floor = rgb(ambience.sky * gain)
-    return [
-        mix(_far_light(stage, backdrop[row]), floor + sky_on_floor, below[row])
-        for row, floor in enumerate(floors)
-    ]
+    return [mix(_far_light(stage, backdrop[row]), floor + sky_on_floor, below[row]) for row, floor in enumerate(floors)]
 
 
 def _highlights(material: Material, beams: Beams, lit: Array, view: Vec, facing: Array) -> Array:
     """Both GGX lobes, each widened by the light's size, times π and the cosine at the surface."""
     aligned = smaller((lit + facing) ** 2 / (2.0001 + 2 * view.dot(beams.direction)), 1.0)
     total = 0.0
-    for share, roughness in (
-        (1 - material.haze, material.roughness),
-        (material.haze, material.haze_roughness),
-    ):
+    for share, roughness in ((1 - material.haze, material.roughness), (material.haze, material.haze_roughness)):
         width = roughness**2
         square = width**2 + 1e-5 + 0.1 * beams.spread**2
         masking = mix(lit, 1.0, width / 2 + 1e-3) * mix(facing, 1.0, width / 2 + 1e-3)
@@ -233,9 +205,7 @@ def shade(
     # The mirror ray rides along as one more light.
     beams = _beams(jax.tree.map(lambda field: jnp.concatenate([field, field[:1]]), lights), point)
     as_mirror = Beams(mirror, 0.0, mix(blurs[1], blurs[2], material.haze), 1e6)
-    rays = jax.tree.map(
-        lambda a, b: jnp.where(np.arange(count + 1)[:, None] == count, a, b), as_mirror, beams
-    )
+    rays = jax.tree.map(lambda a, b: jnp.where(np.arange(count + 1)[:, None] == count, a, b), as_mirror, beams)
     rays = rays._replace(direction=keep(rays.direction), spread=keep(rays.spread))
     seen = _survey(stage, casters, point, normal, rays, sparse)
 

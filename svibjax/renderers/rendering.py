@@ -64,14 +64,10 @@ def _as_arrays(scene: Any) -> Any:
     if isinstance(scene, Scene):
         return scene
     if not isinstance(scene, Sprites):
-        raise SvibjaxError(
-            f"Cannot render a {type(scene).__name__}; pass Sprites, or the result of make_scene()."
-        )
+        raise SvibjaxError(f"Cannot render a {type(scene).__name__}; pass Sprites, or the result of make_scene().")
     shape = jnp.asarray(scene.shape, jnp.int32)
     if shape.ndim != 1 or not 1 <= shape.size <= MAX_OBJECTS:
-        raise SvibjaxError(
-            f"Sprites.shape has shape {shape.shape}; give a flat list of 1 to {MAX_OBJECTS} shapes."
-        )
+        raise SvibjaxError(f"Sprites.shape has shape {shape.shape}; give a flat list of 1 to {MAX_OBJECTS} shapes.")
     if not isinstance(shape, jax.core.Tracer) and not set(shape.tolist()) <= set(Sprite):
         raise SvibjaxError(f"Sprites.shape is {shape.tolist()}; use members of Sprite.")
     count = shape.size
@@ -79,10 +75,7 @@ def _as_arrays(scene: Any) -> Any:
     fields = {"shape": shape}
     for name, value in list(scene._asdict().items())[1:]:
         if value is not None:
-            value, wanted = (
-                jnp.asarray(value, bool if name == "present" else jnp.float32),
-                shapes.get(name, (count,)),
-            )
+            value, wanted = (jnp.asarray(value, bool if name == "present" else jnp.float32), shapes.get(name, (count,)))
             if value.shape not in ((), wanted):
                 raise SvibjaxError(f"Sprites.{name} has shape {value.shape}; give shape {wanted}.")
             fields[name] = jnp.broadcast_to(value, wanted)
@@ -114,17 +107,9 @@ def render(
     names = [outputs] if isinstance(outputs, str) else list(outputs)
     lockstep = jax.default_backend() != "cpu"
     wanted = names if following is None else [*names, "flow"]
-    settings = check_settings(
-        image_size, quality, dtype, wanted, is_3d=isinstance(scene, Scene), lockstep=lockstep
-    )
+    settings = check_settings(image_size, quality, dtype, wanted, is_3d=isinstance(scene, Scene), lockstep=lockstep)
     if "flow" in settings.outputs:
-        slots = [
-            item.objects.scale if isinstance(item, Scene) else item.size
-            for item in (scene, following)
-            if item
-        ]
+        slots = [item.objects.scale if isinstance(item, Scene) else item.size for item in (scene, following) if item]
         if type(following) is not type(scene) or slots[0].shape != slots[1].shape:
-            raise SvibjaxError(
-                "Flow needs a second scene with the same objects in the same order; pass it as flow_to."
-            )
+            raise SvibjaxError("Flow needs a second scene with the same objects in the same order; pass it as flow_to.")
     return _draw_frame(scene, following, check_softness(softness), settings)

@@ -196,9 +196,7 @@ def _unit(vector: Array) -> Array:
     return vector / ((vector**2).sum(axis=-1, keepdims=True) + TINY) ** 0.5
 
 
-def lamp(
-    position: Plane, power: Plane, color: Plane = WHITE, radius: Plane = 0.25, target: Plane = ORIGIN
-) -> Light:
+def lamp(position: Plane, power: Plane, color: Plane = WHITE, radius: Plane = 0.25, target: Plane = ORIGIN) -> Light:
     """A one-sided area lamp that faces `target`. `power` is in Blender's watts."""
     axis = _unit(_vector(target) - _vector(position))
     return Light(position, axis, _vector(color) * power / (4 * math.pi), radius, 1.0)
@@ -229,9 +227,7 @@ def make_scene(
         tone_curve: "srgb", "filmic" or "linear".
     """
     if not 1 <= len(objects) <= MAX_OBJECTS:
-        raise SvibjaxError(
-            f"The scene has {len(objects)} objects; give 1 to {MAX_OBJECTS} (present=False hides one)."
-        )
+        raise SvibjaxError(f"The scene has {len(objects)} objects; give 1 to {MAX_OBJECTS} (present=False hides one).")
     if not lights:
         raise SvibjaxError("The scene has no light; give at least one lamp() or sun() (its power may be 0).")
     ground = ground or Ground()
@@ -242,9 +238,7 @@ def make_scene(
     materials = [ground.material, *(item.material for item in objects)]
     most = max(map(len, part_lists))
     padding = Part(parts[0].kind, present=False)
-    stacked_parts = [
-        stack_records(part_list + [padding] * (most - len(part_list))) for part_list in part_lists
-    ]
+    stacked_parts = [stack_records(part_list + [padding] * (most - len(part_list))) for part_list in part_lists]
     all_parts = _stack(stacked_parts)
     return Scene(
         objects=stack_records([item._replace(parts=None) for item in objects])._replace(parts=all_parts),
@@ -278,9 +272,7 @@ def _as_arrays(record: Any) -> Any:
             if shape == (3,) and value.ndim == 0:
                 value = xp.broadcast_to(value, shape)
             if value.shape != shape:
-                raise SvibjaxError(
-                    f"{type(record).__name__}.{name} has shape {value.shape}; give shape {shape}."
-                )
+                raise SvibjaxError(f"{type(record).__name__}.{name} has shape {value.shape}; give shape {shape}.")
         fields[name] = value
     return type(record)(**fields)
 

@@ -65,9 +65,7 @@ def check_settings(
 def check_softness(softness: Plane) -> Plane:
     if isinstance(softness, jax.core.Tracer):
         return softness.astype(jnp.float32)
-    value = (
-        softness.item() if isinstance(softness, np.ndarray | jax.Array) and softness.ndim == 0 else softness
-    )
+    value = softness.item() if isinstance(softness, np.ndarray | jax.Array) and softness.ndim == 0 else softness
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
         raise SvibjaxError(f"softness is {softness!r}; use a width in pixels, 0 or more.")
     return np.float32(float(value))

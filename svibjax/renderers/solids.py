@@ -67,9 +67,7 @@ class Solid:
         scale = inverse_root(offset.dot(offset))
         return offset.dot(offset) * scale - rounding, offset * scale
 
-    def roll(
-        self, origin: Vec, direction: Vec, distance: Array, ease: Plane, steps: int
-    ) -> tuple[Array, Array]:
+    def roll(self, origin: Vec, direction: Vec, distance: Array, ease: Plane, steps: int) -> tuple[Array, Array]:
         """Refine a hit by meeting the ball at the nearest core point. Also gives that ball's squared miss."""
 
         def refine(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
@@ -255,9 +253,7 @@ class Torus(Solid):
             cos, sin = nearest
             center = Vec(focus * cos**3, -focus * sin**3 / minor, 0.0)
             to_ellipse, to_point = Vec(cos, minor * sin, 0.0) - center, Vec(x, y, 0.0) - center
-            guess = center + to_point * jnp.sqrt(
-                to_ellipse.dot(to_ellipse) / (to_point.dot(to_point) + TINY) + TINY
-            )
+            guess = center + to_point * jnp.sqrt(to_ellipse.dot(to_ellipse) / (to_point.dot(to_point) + TINY) + TINY)
             cos, sin, _ = Vec(positive(guess.x), positive(guess.y) / minor + 1e-5, 0.0).unit()
             return (cos, sin), None
 
@@ -270,9 +266,7 @@ class Torus(Solid):
         squash = (self._ring * jnp.abs(direction.z) + self.rounding) * (1 / (self._ring + self.rounding))
         normal = Vec(jnp.abs(across) * squash**2, jnp.abs(up) + 1e-4 * self._ring, 0.0)
         reach = self._ring * Vec(normal.x, normal.y * direction.z, 0.0).length()
-        beyond = (normal.x * jnp.abs(across) + normal.y * jnp.abs(up) - reach) * inverse_root(
-            normal.dot(normal)
-        )
+        beyond = (normal.x * jnp.abs(across) + normal.y * jnp.abs(up) - reach) * inverse_root(normal.dot(normal))
         return jnp.abs(beyond) - self.rounding
 
     def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
@@ -305,18 +299,14 @@ def _icosahedron() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     up = normals[0] / math.sqrt(3)
     stand = np.array([[0, -1, 0], np.cross(up, [0, -1, 0]), up])
     tables = vertices * _HALF_EDGE, np.array(normals) / math.sqrt(3), np.array(frames)
-    turned_vertices, turned_normals, turned_frames = (
-        (table @ stand.T).astype(np.float32) for table in tables
-    )
+    turned_vertices, turned_normals, turned_frames = ((table @ stand.T).astype(np.float32) for table in tables)
     return turned_vertices, turned_normals, turned_frames
 
 
 class Icosahedron(Solid):
     def gap(self, origin: Vec, direction: Vec) -> Array:
         frames = _icosahedron()[2]
-        edge, wide_axis, narrow_axis = (
-            Vec.of(np.roll(frames, -shift, axis=1).reshape(-1, 1, 3)) for shift in range(3)
-        )
+        edge, wide_axis, narrow_axis = (Vec.of(np.roll(frames, -shift, axis=1).reshape(-1, 1, 3)) for shift in range(3))
         wide, narrow = jnp.abs(direction.dot(wide_axis)), jnp.abs(direction.dot(narrow_axis))
         reach = (larger(_GOLDEN * narrow, _GOLDEN * wide + narrow) * _HALF_EDGE + 1e-5) * self.half.x
         gaps = (jnp.abs(origin.cross(direction).dot(edge)) - reach) * inverse_root(wide**2 + narrow**2)

@@ -54,9 +54,7 @@ class Sprites(NamedTuple):
 
 _STAR_TIP = 2**-0.25
 _STAR_CORNER = _STAR_TIP / 2 / math.sqrt(2)  # both coordinates of an inner corner
-_STAR_NORMAL = np.array([_STAR_CORNER, _STAR_TIP - _STAR_CORNER]) / math.hypot(
-    _STAR_CORNER, _STAR_TIP - _STAR_CORNER
-)
+_STAR_NORMAL = np.array([_STAR_CORNER, _STAR_TIP - _STAR_CORNER]) / math.hypot(_STAR_CORNER, _STAR_TIP - _STAR_CORNER)
 # Per shape: the six weights of `_distance`, the distance to an edge, and the reach across, up and down.
 _OUTLINES = np.array(
     [
@@ -83,9 +81,7 @@ class _Stamp(NamedTuple):
 def place_sprites(sprites: Sprites, size: tuple[int, int]) -> tuple[Array, Array]:
     """The centres in image coordinates."""
     side = min(size)
-    return size[1] / 2 + (sprites.position[:, 0] - 0.5) * side, size[0] / 2 - (
-        sprites.position[:, 1] - 0.5
-    ) * side
+    return size[1] / 2 + (sprites.position[:, 0] - 0.5) * side, size[0] / 2 - (sprites.position[:, 1] - 0.5) * side
 
 
 def _distance(stamp: _Stamp, x: Array, y: Array) -> Array:

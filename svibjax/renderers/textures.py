@@ -56,9 +56,7 @@ def _noise(u: Array, v: Array, blur: Plane) -> Array:
 def _line(distance: Array, half_width: float, blur: Plane) -> Array:
     """The share of a pixel that a line covers, from the pixel's `distance` to its middle."""
     width = larger(blur, half_width)
-    return ramp((width - 2 * jnp.abs(distance) + half_width) / width) * (
-        2 * half_width / (width + half_width)
-    )
+    return ramp((width - 2 * jnp.abs(distance) + half_width) / width) * (2 * half_width / (width + half_width))
 
 
 def _bricks(u: Array, v: Array, blur: Plane, length: float, header: float) -> tuple[Array, Array]:
@@ -89,16 +87,12 @@ def _chainmail(u: Array, v: Array, blur: Plane) -> Pattern:
     spacing, radius = 1.39, 0.8
     across, up = (jnp.abs(_cell(value * (math.sqrt(0.5) / spacing))[1]) * spacing for value in (u + v, u - v))
     near, far = smaller(across, up), larger(across, up)
-    own, linked = (
-        _line(Vec(near, reach, 0.0).length() - radius, 0.055, blur) for reach in (far, spacing - far)
-    )
+    own, linked = (_line(Vec(near, reach, 0.0).length() - radius, 0.055, blur) for reach in (far, spacing - far))
     return 1.0 + 0.9 * _noise(u * 2.5, v * 2.5, blur * 2.5), own + linked - own * linked
 
 
 def _denim(u: Array, v: Array, blur: Plane) -> Pattern:
-    threads = _noise((u + v) * 9, (v - u) * 12, blur * 12) + 0.5 * _noise(
-        u * 0.9 - v * 0.5, v * 7 + u * 3, blur * 7
-    )
+    threads = _noise((u + v) * 9, (v - u) * 12, blur * 12) + 0.5 * _noise(u * 0.9 - v * 0.5, v * 7 + u * 3, blur * 7)
     return 1.0 + rgb((0.6, 0.48, 0.33)) * keep(threads), 1.0
 
 
@@ -119,9 +113,7 @@ def _roof_tiles(u: Array, v: Array, blur: Plane) -> Pattern:
     clay = jnp.where(pick > 0.45, rgb((1.6, 3.2, 1.9)), rgb((1.0, 0.45, 0.8)) * (1 + 0.3 * pick))
     sharp = 1 / larger(blur, 1.0)
     barrel = 1.0 + (0.45 - 5.4 * across**2) * sharp
-    joints = larger(
-        _line((0.5 - jnp.abs(across)) * 1.55, 0.1, blur), _line((0.5 - jnp.abs(up)) * 1.95, 0.07, blur)
-    )
+    joints = larger(_line((0.5 - jnp.abs(across)) * 1.55, 0.1, blur), _line((0.5 - jnp.abs(up)) * 1.95, 0.07, blur))
     return mix(1.0, clay, sharp) * keep(barrel * (1.08 - 0.95 * joints)), 1.0
 
 
@@ -178,6 +170,4 @@ def object_coordinates(point: Vec, normal: Vec, wrap: Array) -> tuple[Array, Arr
     box_v = jnp.where(on_top, point.y, point.z)
     # Towards the poles, going inwards continues going up.
     inward = (1 - Vec(point.x, point.y, 0.0).length()) * clamp(2 * normal.z, -1.0, 1.0)
-    return jnp.where(wrap, 0.8 * _bearing(point.x, point.y), box_u), jnp.where(
-        wrap, point.z + 0.7 * inward, box_v
-    )
+    return jnp.where(wrap, 0.8 * _bearing(point.x, point.y), box_u), jnp.where(wrap, point.z + 0.7 * inward, box_v)

@@ -18,8 +18,7 @@ _PUBLISHED: dict[str, dict[float | str, str]] = {
     },
     "clevr": {
         0.0: "0 33 64 91 98 131",
-        0.2: "0 2 3 4 5 9 11 24 33 34 36 41 42 54 57 63 64 66 72 75 80 83 91 94 98 99 104 105 123 124 "
-        "125 131 135 138",
+        0.2: "0 2 3 4 5 9 11 24 33 34 36 41 42 54 57 63 64 66 72 75 80 83 91 94 98 99 104 105 123 124 125 131 135 138",
         0.4: "0 2 3 9 10 13 14 15 17 19 20 21 27 28 31 32 33 34 35 36 37 38 39 48 49 51 56 57 58 59 64 "
         "65 67 68 72 75 76 79 81 87 89 91 94 96 98 103 107 111 113 114 115 117 118 120 122 123 125 "
         "127 129 131 137 139",
@@ -63,6 +62,4 @@ def published_family(world: World) -> SplitFamily:
 
 def published_train(world: World, alpha: float) -> np.ndarray:
     """The published set where there is one. In 3D those are not nested, so no family can give them."""
-    return (
-        _published(world, alpha) if alpha in _PUBLISHED[world.name] else published_family(world).train(alpha)
-    )
+    return _published(world, alpha) if alpha in _PUBLISHED[world.name] else published_family(world).train(alpha)

@@ -49,9 +49,9 @@ class Painter:
         pixels = Episodes()
         for name, frame in zip(self.frames, drawn, strict=True):
             for output, value in frame.items():
-                pixels[
-                    name if output == "image" else output if output in _SHARED_OUTPUTS else f"{name}_{output}"
-                ] = value
+                pixels[name if output == "image" else output if output in _SHARED_OUTPUTS else f"{name}_{output}"] = (
+                    value
+                )
         return pixels
 
 
@@ -68,11 +68,7 @@ def paint(
     softness: Any = 0.0,
 ) -> Episodes:
     """`scenes` with their pixels added. `SvibTask.render` describes the options."""
-    geometry = [
-        "positions",
-        *(["camera", "lights"] if world.is_3d else []),
-        *(["ground"] if world.grounds else []),
-    ]
+    geometry = ["positions", *(["camera", "lights"] if world.is_3d else []), *(["ground"] if world.grounds else [])]
     if not isinstance(scenes, dict) or any(name not in scenes for name in ["source_factors", *geometry]):
         raise SvibjaxError(
             f"These are no {world.name} scenes; pass what sample() or read_svib() returned for that world."
@@ -87,12 +83,8 @@ def paint(
     if not chosen:
         raise SvibjaxError(f"frames is empty; choose from: {', '.join(held)}. For no pixels, use sample().")
     if "flow" in settings.outputs and len(held) < 2:
-        raise SvibjaxError(
-            "Flow leads from source to target, and these scenes have no target; leave 'flow' out."
-        )
-    inputs = jax.tree.map(
-        lambda field: field.astype(np.float32) if field.dtype == np.float64 else field, inputs
-    )
+        raise SvibjaxError("Flow leads from source to target, and these scenes have no target; leave 'flow' out.")
+    inputs = jax.tree.map(lambda field: field.astype(np.float32) if field.dtype == np.float64 else field, inputs)
     is_bare = inputs.positions.ndim == 2
     pixels = map_examples(
         Painter(world, chosen, settings),

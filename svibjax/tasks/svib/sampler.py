@@ -27,11 +27,11 @@ _BLOCKS = np.cumsum([OBJECTS, 1, 3 * (1 + len(LAMPS)), _PLACEMENT_WORDS])  # bin
 
 
 class Source(NamedTuple):
-    """What a split draws from: the first `count` of `binds`. They are arrays, so splits share a program."""
+    """What a split draws from: the first `size` of `binds`. They are arrays, so splits share a program."""
 
     root: np.ndarray
     binds: np.ndarray
-    count: Array | np.ndarray
+    size: Array | np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,29 +48,25 @@ class Sampler:
 
     def __call__(self, source: Source, index: Array) -> Episodes:
         world, key = self.world, example_key(jnp.asarray(source.root), index)
-        for_binds, for_ground, for_jitter, for_placement = jnp.split(
-            random_words(key, _BLOCKS[-1]), _BLOCKS[:-1]
-        )
-        binds = jnp.asarray(source.binds)[below(for_binds, jnp.maximum(source.count, 1))]
+        for_binds, for_ground, for_jitter, for_placement = jnp.split(random_words(key, _BLOCKS[-1]), _BLOCKS[:-1])
+        binds = jnp.asarray(source.binds)[below(for_binds, jnp.maximum(source.size, 1))]
         episode = Episodes(index=index, source_factors=world.space.unravel(binds))
         if world.grounds:
             episode.ground = below(for_ground[0], len(world.grounds))
         if world.is_3d:
             steps = below(for_jitter.reshape(-1, 3), 2 * _JITTER_STEPS + 1) - _JITTER_STEPS
             jitter = steps.astype(jnp.float32) / _JITTER_STEPS
-            episode.camera = np.array(CAMERA, np.float32) + jitter[0] * CAMERA_JITTER
-            episode.lights = np.array(list(LAMPS.values()), np.float32) + jitter[1:] * LAMP_JITTER
+            episode.camera = jnp.array(CAMERA, np.float32) + jitter[0] * CAMERA_JITTER
+            episode.lights = jnp.array(list(LAMPS.values()), np.float32) + jitter[1:] * LAMP_JITTER
 
         reach = round(world.reach * world.grid) - self._in_steps(world.margin, episode.source_factors)
         high = jnp.broadcast_to(reach[:, None], (OBJECTS, 2))
         offsets = self._propose(for_placement, episode.source_factors, -high, high)
         if self.rule is not None:
-            episode.target_factors = self.rule.apply(
-                world.space, episode.source_factors, quadrants_of(offsets)
-            )
+            episode.target_factors = self.rule.apply(world.space, episode.source_factors, quadrants_of(offsets))
         offsets, episode.fallback, placed = self._settle(key, episode, offsets, high)
         episode.positions = self._positions(offsets)
-        episode.valid = placed & (source.count > 0) & (index[0] >> 31 == 0)
+        episode.valid = placed & (source.size > 0) & (index[0] >> 31 == 0)
         return episode
 
     def _positions(self, offsets: Array) -> Array:
@@ -108,16 +104,14 @@ class Sampler:
         pixels = visible_pixels(self.world, jnp.stack(frames), self._positions(offsets), episode.camera)
         return valid & (pixels >= LEAST_PIXELS).all()
 
-    def _settle(
-        self, key: Array, episode: Episodes, first: Array, reach: Array
-    ) -> tuple[Array, Array, Array]:
+    def _settle(self, key: Array, episode: Episodes, first: Array, reach: Array) -> tuple[Array, Array, Array]:
         """Redraw within the quadrants of `first` until the scene is valid. Gives (offsets, fallback, valid)."""
         low, high = jnp.where(first >= 0, 0, -reach), jnp.where(first >= 0, reach, -1)
         constructed = constructed_offsets(low, high)
 
         def attempt(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             number = state[0] + 1
-            # The first block of words used the key's counters up to _BLOCKS[-1]; stay clear of them.
+            # Folding in n is drawing word n, so stay clear of the first block.
             words = random_words(jax.random.fold_in(key, number + 2**16), _PLACEMENT_WORDS)
             offsets = jnp.where(number == 0, first, self._propose(words, episode.source_factors, low, high))
             offsets = jnp.where(number > self.retries, constructed, offsets)

@@ -44,9 +44,7 @@ def _compound(name: str, fitted: dict[str, Any]) -> list[Part]:
     """Pieces are given facing −y with x to the right, and the whole is then turned by its `pose`."""
     xp, pose, parts = array_module(fitted), rotation(*fitted["pose"]), []
     for label, piece in COMPOUNDS[name].items():
-        center, half_size, angles = (
-            xp.asarray(fitted[label][key]) for key in ("center", "half_size", "angles")
-        )
+        center, half_size, angles = (xp.asarray(fitted[label][key]) for key in ("center", "half_size", "angles"))
         for side in (1, -1)[: 1 + piece.mirrored]:
             flip = np.array([side, 1, 1], np.float32)
             parts.append(

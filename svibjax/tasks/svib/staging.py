@@ -13,17 +13,7 @@ import numpy as np
 from jax import Array
 
 from svibjax.renderers.camera import Camera
-from svibjax.renderers.scene import (
-    Ambience,
-    Ground,
-    Material,
-    Object,
-    Scene,
-    lamp,
-    make_scene,
-    stack_records,
-    sun,
-)
+from svibjax.renderers.scene import Ambience, Ground, Material, Object, Scene, lamp, make_scene, stack_records, sun
 from svibjax.renderers.sprites import Sprites
 from svibjax.renderers.textures import Texture
 from svibjax.tasks.svib.episodes import Episodes
@@ -52,9 +42,7 @@ class Props(NamedTuple):
 @functools.cache
 def calibration() -> dict[str, Any]:
     """The physical constants that renderers/calibrate.py fits to the published training episodes."""
-    return json.loads(
-        (importlib.resources.files("svibjax.tasks.svib") / "calibration.json").read_text("utf-8")
-    )
+    return json.loads((importlib.resources.files("svibjax.tasks.svib") / "calibration.json").read_text("utf-8"))
 
 
 def _material(name: str, constants: dict[str, Any]) -> Material:
@@ -74,21 +62,14 @@ def make_props(world: World, constants: dict[str, Any]) -> Props:
             for name, parts in zip(names["shape"], shapes, strict=True)
         ],
         Camera(CAMERA, focal=FOCAL),
-        [
-            *(lamp(place, **look["lights"][name]) for name, place in LAMPS.items()),
-            sun(_SUN, **look["lights"]["sun"]),
-        ],
+        [*(lamp(place, **look["lights"][name]) for name, place in LAMPS.items()), sun(_SUN, **look["lights"]["sun"])],
         Ground(grounds[0], _SWEEP_HEADING, _SWEEP_DISTANCES, _SWEEP_HEIGHTS[world.name]),
         Ambience(**look["ambience"]),
         pixel_filter=look["pixel_filter"],
         tone_curve=_TONE_CURVES[world.name],
     )
-    studio = dataclasses.replace(
-        studio, textures=tuple(sorted({item.texture for item in materials + grounds}))
-    )
-    relief = jnp.array(
-        [look["materials"][name].get("relief", 0.0) for name in names["material"]], jnp.float32
-    )
+    studio = dataclasses.replace(studio, textures=tuple(sorted({item.texture for item in materials + grounds})))
+    relief = jnp.array([look["materials"][name].get("relief", 0.0) for name in names["material"]], jnp.float32)
     return Props(studio, stack_records(materials), relief, stack_records(grounds))
 
 
@@ -121,8 +102,7 @@ def stage_scene(world: World, props: Props, factors: Array, episode: Episodes) -
     if "color" in world.space.names:
         material = material._replace(color=material.color * _values(world, factors, "color"))
     parts = objects.parts._replace(
-        half_size=objects.parts.half_size + relief[:, None, None],
-        rounding=objects.parts.rounding + relief[:, None],
+        half_size=objects.parts.half_size + relief[:, None, None], rounding=objects.parts.rounding + relief[:, None]
     )
     position = jnp.concatenate([episode.positions, sizes[:, None]], axis=1)
     lamps = lamp(episode.lights, power=1.0)

@@ -47,9 +47,7 @@ class SvibTask(Task[Episodes]):
             "split": match_name("split", split, SPLIT_SIZES),
             "alpha": check_alpha(alpha),
             "seed": check_integer("seed", seed, 0, MAX_INDEX),
-            "split_seed": None
-            if split_seed is None
-            else check_integer("split_seed", split_seed, 0, MAX_INDEX),
+            "split_seed": None if split_seed is None else check_integer("split_seed", split_seed, 0, MAX_INDEX),
             "image_size": check_image_size(image_size),
             "quality": match_name("quality", quality, QUALITIES),
         }
@@ -61,9 +59,7 @@ class SvibTask(Task[Episodes]):
         self._uses_alpha = self._rule is not None and options["split"] != "test"
         is_published = split_seed is None
         self._family = (
-            published_family(self._world)
-            if is_published
-            else draw_family(self._world.space, options["split_seed"])
+            published_family(self._world) if is_published else draw_family(self._world.space, options["split_seed"])
         )
 
     @property
@@ -121,12 +117,7 @@ class SvibTask(Task[Episodes]):
 
     @property
     def identity(self) -> dict[str, Any]:
-        names = [
-            "split",
-            "seed",
-            *(["split_seed"] if self._rule else []),
-            *(["alpha"] if self._uses_alpha else []),
-        ]
+        names = ["split", "seed", *(["split_seed"] if self._rule else []), *(["alpha"] if self._uses_alpha else [])]
         return {name: self.options[name] for name in names}
 
     def _sampler(self, alpha: Any) -> tuple[Sampler, Source]:

@@ -49,13 +49,28 @@ _STAND_INS: dict[str, tuple[list[Piece], list[Piece]]] = {
     "torus": ([_ball(0.96, 0.47, z=-0.52)], [_drum(1.01, 1.01, 0.48, z=-0.52)]),
     "teapot": (
         [_ball(0.84, 0.56, z=-0.43)],
-        [_ball(1.0, 0.8, z=-0.42), _ball(0.3, 0.5, z=0.05), _ball(0.45, 0.55, -0.85, 0.85, -0.25), _ball(0.4, 0.55, 0.75, -0.75, -0.35)],
+        [
+            _ball(1.0, 0.8, z=-0.42),
+            _ball(0.3, 0.5, z=0.05),
+            _ball(0.45, 0.55, -0.85, 0.85, -0.25),
+            _ball(0.4, 0.55, 0.75, -0.75, -0.35),
+        ],
     ),
     "monkey": (
-        [_ball(0.55, 0.48, z=-0.25), _ball(0.2, 0.28, 0.55, -0.55, -0.58), _ball(0.16, 0.18, 0.35, 0.7, -0.55), _ball(0.16, 0.18, -0.7, -0.35, -0.55)],
-        [_ball(0.8, 0.75, z=-0.2), _ball(0.4, 0.55, 0.6, -0.6, -0.55), _ball(0.35, 0.35, 0.35, 0.7, -0.55), _ball(0.35, 0.35, -0.7, -0.35, -0.55)],
+        [
+            _ball(0.55, 0.48, z=-0.25),
+            _ball(0.2, 0.28, 0.55, -0.55, -0.58),
+            _ball(0.16, 0.18, 0.35, 0.7, -0.55),
+            _ball(0.16, 0.18, -0.7, -0.35, -0.55),
+        ],
+        [
+            _ball(0.8, 0.75, z=-0.2),
+            _ball(0.4, 0.55, 0.6, -0.6, -0.55),
+            _ball(0.35, 0.35, 0.35, 0.7, -0.55),
+            _ball(0.35, 0.35, -0.7, -0.35, -0.55),
+        ],
     ),
-}  # fmt: skip
+}
 _RELIEF = {"clevr": 1.0, "clevrtex": 1.1}  # textures swell objects by up to this factor
 
 
@@ -63,9 +78,7 @@ _RELIEF = {"clevr": 1.0, "clevrtex": 1.1}  # textures swell objects by up to thi
 def _tables(world: World) -> np.ndarray:
     """[shapes, inner and outer, pieces, 8]; short lists repeat their pieces."""
     shapes = world.space.vocabulary["shape"]
-    return np.array(
-        [[(pieces * _PIECES)[:_PIECES] for pieces in _STAND_INS[name]] for name in shapes], np.float32
-    )
+    return np.array([[(pieces * _PIECES)[:_PIECES] for pieces in _STAND_INS[name]] for name in shapes], np.float32)
 
 
 def _slab(start: Plane, step: Plane, half: Plane) -> tuple[Array, Array]:
@@ -102,9 +115,7 @@ def visible_pixels(world: World, factors: Array, positions: Array, camera: Array
     def count(pair: tuple[Array, Array]) -> Array:
         """The first object's pixels: cast rays at its inner pieces and at the other's outer ones."""
         sizes = jnp.array(world.space.vocabulary["size"], jnp.float32)[world.space.column(pair[0], "size")]
-        pieces = jnp.asarray(_tables(world))[world.space.column(pair[0], "shape"), np.arange(2)].reshape(
-            -1, 8
-        )
+        pieces = jnp.asarray(_tables(world))[world.space.column(pair[0], "shape"), np.arange(2)].reshape(-1, 8)
         centers = jnp.concatenate([pair[1], sizes[:, None]], axis=1)
         x, y = view.project(Vec.of(centers[0]))
         window = 3.2 * sizes[0] * view.focal / (Vec.of(centers[0]) - view.origin).dot(view.forward)

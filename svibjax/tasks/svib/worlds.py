@@ -8,11 +8,7 @@ OBJECTS = 2
 CAMERA = (7.4811, -6.5076, 5.3437)
 CAMERA_JITTER = 0.5
 FOCAL = 35 / 32
-LAMPS = {
-    "key": (6.4467, -2.9052, 4.2584),
-    "back": (-1.1685, 2.646, 5.8157),
-    "fill": (-4.6711, -4.0136, 3.0112),
-}
+LAMPS = {"key": (6.4467, -2.9052, 4.2584), "back": (-1.1685, 2.646, 5.8157), "fill": (-4.6711, -4.0136, 3.0112)}
 LAMP_JITTER = 1.0
 
 RGB = {
@@ -57,16 +53,7 @@ class World:
 
 
 _SIZES_3D = Factor("size", (1.0, 1.5, 2.0))
-_TEXTURES = (
-    "red_brick",
-    "painted_brick",
-    "chainmail",
-    "denim",
-    "felt",
-    "stained_steel",
-    "roof_tiles",
-    "wood",
-)
+_TEXTURES = ("red_brick", "painted_brick", "chainmail", "denim", "felt", "stained_steel", "roof_tiles", "wood")
 
 DSPRITES = World(
     name="dsprites",
@@ -104,9 +91,7 @@ CLEVRTEX = World(
     folder="CLEVRTex",
     space=FactorSpace(
         (
-            Factor(
-                "shape", ("cone", "cube", "cylinder", "monkey", "icosahedron", "teapot", "sphere", "torus")
-            ),
+            Factor("shape", ("cone", "cube", "cylinder", "monkey", "icosahedron", "teapot", "sphere", "torus")),
             _SIZES_3D,
             Factor("material", _TEXTURES),
         )

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# A folder with SVIB's published dSprites, CLEVR and CLEVRTex.
+SVIB_DATA ?= ../shared/data/svib
+export SVIB_DATA
+
+.PHONY: demo test test-long lint speed fidelity
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	touch $@
+
+demo: $(VENV)/.installed
+	$(BIN)/python tasks/demo.py
+
+test: $(VENV)/.installed
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+test-long: $(VENV)/.installed
+	$(BIN)/pytest -m long
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+speed: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet -e '.[peers]'
+	$(BIN)/python renderers/speed.py
+	$(BIN)/python renderers/costs.py
+
+fidelity: $(VENV)/.installed
+	$(BIN)/python renderers/fidelity.py --data $(SVIB_DATA) --sheet out/fidelity.png

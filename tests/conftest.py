@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+# Two devices, so that the default mesh shards. Tests of other counts start a process of their own.
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_num_cpu_devices", 2)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep tests that share a compiled program in one worker: by their group, or else by their file."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+@pytest.fixture(scope="session")
+def svib_data():
+    folder = Path(os.environ.get("SVIB_DATA", Path(__file__).parents[2] / "shared/data/svib")).resolve()
+    if not (folder / "CLEVR").is_dir():
+        pytest.skip("SVIB's published episodes are absent; name their folder in SVIB_DATA")
+    return folder

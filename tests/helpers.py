@@ -1,0 +1,38 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import jax
+import numpy as np
+
+WORLDS = ("dsprites", "clevr", "clevrtex")
+RULES = ("S-A", "S-NA", "M-A", "M-NA")
+
+
+def run_python(code, **environment):
+    """Run code in a fresh process, and return what it prints."""
+    result = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env=os.environ | {"JAX_PLATFORMS": "cpu"} | environment,
+        capture_output=True,
+        text=True,
+        timeout=900,
+        check=False,
+    )
+    assert result.returncode == 0, result.stderr[-3000:]
+    return result.stdout
+
+
+def largest_difference(a, b):
+    return np.abs(np.asarray(a, float) - np.asarray(b, float)).max()
+
+
+def assert_same(a, b):
+    assert sorted(a) == sorted(b)
+    for name in a:
+        np.testing.assert_array_equal(a[name], b[name], err_msg=name)
+
+
+def one_device():
+    return jax.sharding.Mesh(np.array(jax.devices()[:1]), ("only",))
