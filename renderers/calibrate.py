@@ -31,7 +31,8 @@ FILE = Path(staging.__file__).with_name("calibration.json")
 SIDE = 128
 SIGNED = re.compile(r"center|angles|pose|relief")  # the other constants are positive, and move by ratios
 FRACTIONS = re.compile(r"color|metallic|gloss|sheen|roughness|haze$")
-OPTICS = r"(lights/\w+/(power|radius)|ambience/.*|(grounds|materials)/\w+/(?!relief|texture_scale).*)"
+MEASURES = r"((body|knob|handle|spout)/(center|half_size|rounding|ratio)|pose)"
+OPTICS = r"(lights/\w+/power|(grounds|materials)/\w+/(?!relief|texture_scale).*)"
 
 
 def outline_error(scene: svibjax.renderers.Scene, frame: svibjax.Episodes) -> jax.Array:
@@ -49,9 +50,10 @@ def pixel_error(scene: svibjax.renderers.Scene, frame: svibjax.Episodes) -> jax.
 
 
 def blurred_error(scene: svibjax.renderers.Scene, frame: svibjax.Episodes) -> jax.Array:
-    """Our textures are look-alikes, so only their local means can match."""
+    """Our textures are look-alikes, so only their local and overall means can match."""
     difference = svibjax.renderers.render(scene, SIDE).image - frame.source / 255
-    return 255 * jnp.sqrt((difference.reshape(SIDE // 8, 8, SIDE // 8, 8, 3).mean(axis=(1, 3)) ** 2).mean())
+    local = difference.reshape(SIDE // 8, 8, SIDE // 8, 8, 3).mean(axis=(1, 3))
+    return 255 * (jnp.sqrt((local**2).mean()) + jnp.sqrt((difference.mean(axis=(0, 1)) ** 2).mean()))
 
 
 class Stage(NamedTuple):
@@ -63,10 +65,10 @@ class Stage(NamedTuple):
 
 
 STAGES = {
-    "monkey": Stage("clevr", outline_error, r"shapes/monkey/(pose|skull|face|muzzle|ear|brow).*", 0.02, ("monkey",)),
-    "teapot": Stage("clevrtex", outline_error, r"shapes/teapot/(\w+/(center|half_size)|pose)|.*/relief", 0.02),
-    "clevr": Stage("clevr", pixel_error, rf"shapes/monkey/.*|clevr/(pixel_filter|{OPTICS})", 0.03),
-    "clevrtex": Stage("clevrtex", blurred_error, rf"clevrtex/{OPTICS}", 0.05),
+    "monkey": Stage("clevr", outline_error, r"shapes/monkey/(pose|skull|muzzle|ear).*", 0.02, ("monkey",)),
+    "teapot": Stage("clevrtex", outline_error, rf"shapes/(teapot|cone)/{MEASURES}|.*/relief", 0.02),
+    "clevr": Stage("clevr", pixel_error, rf"clevr/(pixel_filter|ambience/.*|{OPTICS})", 0.03),
+    "clevrtex": Stage("clevrtex", blurred_error, rf"clevrtex/(ambience/(sky|backdrop)|{OPTICS})", 0.05),
 }
 
 

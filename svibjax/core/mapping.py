@@ -74,10 +74,14 @@ def _map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, s
     rows = PartitionSpec(mesh.axis_names)
     sharded = jax.shard_map(local, mesh=mesh, in_specs=(PartitionSpec(), rows), out_specs=rows, check_vma=False)
 
+    is_uneven = jax.tree.leaves(batch)[0].shape[0] % mesh.size
+
     def split(padded: Any) -> Any:
-        if AxisType.Explicit in mesh.axis_types:
-            padded = jax.sharding.reshard(padded, NamedSharding(mesh, rows))
-        return sharded(shared, padded)
+        if AxisType.Explicit not in mesh.axis_types:
+            return sharded(shared, padded)
+        # Explicit axes move nothing by themselves, and cannot slice the padding off a sharded axis.
+        result = sharded(shared, jax.sharding.reshard(padded, NamedSharding(mesh, rows)))
+        return jax.sharding.reshard(result, NamedSharding(mesh, PartitionSpec())) if is_uneven else result
 
     return _in_multiples(split, batch, mesh.size)
 

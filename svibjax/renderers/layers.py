@@ -121,11 +121,11 @@ def _radiance(stage: Stage, lens: Lens, index: Array, surface: Surface, directio
     local = keep((point - Vec.of(owner.position)).times_transposed(owner.rotation) * per_unit)
     u, v = object_coordinates(local, keep(normal.times_transposed(owner.rotation)), owner.wrap)
     scale = material.texture_scale
-    pixel = surface.distance * (per_unit / lens.view.focal) * (1.3 + 0.6 * normal.dot(direction))
+    pixel = surface.distance * (per_unit / lens.view.focal) * (1.1 + 0.5 * normal.dot(direction))
     shades, opacity = pattern(material.texture, scene.textures, u * scale, v * scale, pixel * scale)
     color = shades * rgb(material.color) * (1.0 if surface.tint is None else surface.tint)
     # Through the holes of a mesh its far side shows too.
-    return color * light.tinted + light.white, opacity + (1 - opacity) * 0.25
+    return color * light.tinted + light.white, opacity + (1 - opacity) * 0.08
 
 
 def paint_objects(stage: Stage, lens: Lens, parts: Array, x: Array, y: Array) -> Layer:

@@ -31,12 +31,13 @@ class Beams(NamedTuple):
 
 
 class Surroundings(NamedTuple):
-    """What the parts of a scene do to the light at each point."""
+    """What the parts of a scene do to the light at each point. Their order makes no difference."""
 
     clear: Array  # [L + 1, T]: the unblocked share of each light, and of the mirror direction
-    hidden: Array  # [T]: the share of the hemisphere that parts fill
-    bounced: Array  # [3, T]
-    mirrored: Array  # [3, T]
+    hidden: Array  # [T]: the sum of the shares of the hemisphere that parts fill
+    bounced: Array  # [3, T]: the sum of their radiances, each times its share
+    prominence: Array  # [T]: the sum of the parts' weights in the mirror
+    mirrored: Array  # [3, T]: the sum of their radiances, each times its weight
 
 
 class Stage(NamedTuple):
@@ -85,7 +86,9 @@ def _floor_strengths(lights: Light, point: Vec) -> Array:
 
 def set_stage(scene: Scene, parts: PlacedParts) -> Stage:
     ground, material, lights = scene.ground, scene.objects.material, scene.lights
-    floor_color = ground.material.color * solidity(ground.material.texture) ** 2
+    # A mesh lets most light through, and a mirror sends most of it one way.
+    scattered = solidity(ground.material.texture) ** 2 * (1 - 0.7 * ground.material.metallic)
+    floor_color = ground.material.color * scattered
     center = Vec.of(parts.center)
     beams = _beams(lights, center)
     on_floor = _total(lights.intensity, _floor_strengths(lights, Vec(center.x, center.y, ground.heights[0]))).T
@@ -132,19 +135,22 @@ def _survey(stage: Stage, casters: Array, point: Vec, normal: Vec, rays: Beams, 
         clearance, outward, blocked = select_case(part.kind, kinds, measure)
         to_center = Vec.of(part.center) - point
         facing = positive(to_center.dot(normal)) * inverse_root(to_center.dot(to_center))
-        filled = (
-            facing * (1 - seen.hidden) * (take(stage.solidity, index) * part.radius**2) / (part.radius + clearance) ** 2
-        )
+        closeness = 1 / (part.radius + clearance) ** 2
+        filled = keep(facing * closeness * (take(stage.solidity, index) * part.radius**2))
+        # Where two parts overlap in the mirror, the nearer one should show.
+        prominence = keep(blocked[-1] / (clearance + 0.2 * part.radius) ** 2)
         glow = _glow(stage, index, outward)
         return Surroundings(
             clear=seen.clear * (1 - blocked),
             hidden=seen.hidden + filled,
             bounced=seen.bounced + glow * filled,
-            mirrored=seen.mirrored + glow * (blocked[-1] * seen.clear[-1]),
+            prominence=seen.prominence + prominence,
+            mirrored=seen.mirrored + glow * prominence,
         )
 
     black = jnp.zeros((3, *point.x.shape), jnp.float32)
-    return fold(casters, add_part, Surroundings(jnp.ones_like(rays.spread), black[0], black, black), sparse=sparse)
+    nothing = Surroundings(jnp.ones_like(rays.spread), black[0], black, black[0], black)
+    return fold(casters, add_part, nothing, sparse=sparse)
 
 
 def _backdrop_share(stage: Stage, direction: Vec, blur: Plane) -> Array:
@@ -218,9 +224,10 @@ def shade(
         reflected = mix(sharp, hazy, material.haze)
     beams = jax.tree.map(lambda rows: rows[:count], rays)
     lit, arriving = keep((positive(normal.dot(beams.direction)), beams.strength * seen.clear[:count]))
-    matte = ambient * positive(1 - ambience.occlusion * seen.hidden) + seen.bounced * ambience.object_bounce
+    matte = ambient * positive(1 - ambience.occlusion * seen.hidden) + seen.bounced * (ambience.object_bounce / larger(seen.hidden, 1.0))
     matte = matte + _total(lights.intensity, arriving * lit)
     highlights = keep(arriving * _highlights(material, beams, lit, view, facing))
-    shiny = keep(reflected * seen.clear[count] + seen.mirrored + _total(lights.intensity, highlights))
+    mirrored = seen.mirrored * ((1 - seen.clear[count]) / (seen.prominence + 1e-6))
+    shiny = keep(reflected * seen.clear[count] + mirrored + _total(lights.intensity, highlights))
     coat = (1 - material.metallic) * (material.gloss + material.sheen * (1 - facing) ** 5)
     return Shading(tinted=mix(matte * (1 - coat), shiny, material.metallic), white=shiny * coat)

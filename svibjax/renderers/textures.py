@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from svibjax.renderers.fusion import keep
 from svibjax.renderers.loops import select_case
-from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, nearest_integer, ramp, rgb, smaller
+from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, nearest_integer, positive, ramp, rgb, smaller
 
 
 class Texture(enum.IntEnum):
@@ -65,7 +65,7 @@ def _bricks(u: Array, v: Array, blur: Plane, length: float, header: float) -> tu
     period = length + header
     pair, along = _cell(u * (1 / period) + 0.5 * course)
     along = jnp.abs(along) * period
-    mortar = larger(_line((0.5 - jnp.abs(up)) * 0.66, 0.05, blur), _line(along - length / 2, 0.05, blur))
+    mortar = larger(_line((0.5 - jnp.abs(up)) * 0.66, 0.06, blur), _line(along - length / 2, 0.06, blur))
     shade = _random(2 * pair + (along > length / 2), course)
     return keep(mortar), shade * (1 - mortar) / larger(blur * 2, 1.0)
 
@@ -73,8 +73,8 @@ def _bricks(u: Array, v: Array, blur: Plane, length: float, header: float) -> tu
 def _red_brick(u: Array, v: Array, blur: Plane) -> Pattern:
     mortar, shade = _bricks(u, v, blur, 2.2, 1.1)
     dust = keep(0.7 * shade + _noise(u * 2.5, v * 6, blur * 5))
-    clay = rgb((1.12, 1.06, 1.03)) + rgb((0.25, 0.42, 0.5)) * dust
-    return mix(clay, rgb((0.1, 0.25, 0.35)), mortar), 1.0
+    clay = rgb((1.18, 1.15, 1.15)) + rgb((0.3, 0.5, 0.6)) * dust
+    return mix(clay, rgb((0.0, 0.04, 0.1)), mortar), 1.0
 
 
 def _painted_brick(u: Array, v: Array, blur: Plane) -> Pattern:
@@ -101,26 +101,26 @@ def _felt(u: Array, v: Array, blur: Plane) -> Pattern:
 
 
 def _stained_steel(u: Array, v: Array, blur: Plane) -> Pattern:
-    fine = _noise(u * 4.3 + v * 2, v * 4.3 - u * 2, blur * 4)
-    rust = keep(ramp((_noise(u * 1.3, v * 1.3, blur) + 0.5 * fine - 0.82) * 5))
-    return mix(1.0 + 0.3 * fine, rgb((2.6, 1.1, 0.6)), rust), 1.0
+    fine, patches = _noise(u * 4.3 + v * 2, v * 4.3 - u * 2, blur * 3), _noise(u * 1.3, v * 1.3, blur)
+    rust, scale = keep((ramp((patches + 0.5 * fine - 0.9) * 5), ramp((0.5 * fine - patches - 0.95) * 7)))
+    return mix(0.85 + 0.3 * fine + 3 * scale, rgb((6.0, 2.0, 0.9)), rust), 1.0
 
 
 def _roof_tiles(u: Array, v: Array, blur: Plane) -> Pattern:
     column, across = _cell(u * (1 / 1.55))
-    row, up = _cell(v * (1 / 1.95) + 0.35 * across**2)
+    row, up = _cell(v * (1 / 1.95) - 0.4 * across**2 + 0.1 * _random(column, column))
     pick = keep(_random(column, row))
-    clay = jnp.where(pick > 0.45, rgb((1.6, 3.2, 1.9)), rgb((1.0, 0.45, 0.8)) * (1 + 0.3 * pick))
+    clay = jnp.where(pick > 0.4, rgb((1.5, 2.7, 2.0)), rgb((0.9, 0.35, 0.7)) + rgb((0.35, 0.2, 0.3)) * pick)
     sharp = 1 / larger(blur, 1.0)
-    barrel = 1.0 + (0.45 - 5.4 * across**2) * sharp
-    joints = larger(_line((0.5 - jnp.abs(across)) * 1.55, 0.1, blur), _line((0.5 - jnp.abs(up)) * 1.95, 0.07, blur))
-    return mix(1.0, clay, sharp) * keep(barrel * (1.08 - 0.95 * joints)), 1.0
+    barrel = 1.0 + (0.47 - 5.6 * across**2 - 0.5 * up) * sharp
+    joints = larger(_line((0.5 - jnp.abs(across)) * 1.55, 0.08, blur), _line((0.5 - jnp.abs(up)) * 1.95, 0.06, blur))
+    return mix(1.0, clay, sharp) * keep(positive(barrel) * (1.08 - 0.9 * joints)), 1.0
 
 
 def _wood(u: Array, v: Array, blur: Plane) -> Pattern:
     broad = _noise(u * 0.16, v * 1.3, blur * 1.3)
-    grain = keep(0.6 * broad + _noise(u * 0.3, v * 6 + broad, blur * 5))
-    return 1.0 + rgb((0.13, 0.26, 0.3)) * grain, 1.0
+    grain = keep(0.6 * broad + _noise(u * 0.35, v * 6 + broad, blur * 4))
+    return 1.0 + rgb((0.24, 0.4, 0.45)) * grain, 1.0
 
 
 _PATTERNS: dict[Texture, Callable[[Array, Array, Plane], Pattern]] = {

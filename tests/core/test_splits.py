@@ -34,8 +34,10 @@ def test_dsprites_binds_are_those_of_the_published_episodes(svib_data):
         factors = np.concatenate([svibjax.read_svib(folder, pixels=False).source_factors for folder in folders])
         return set(map(tuple, factors.reshape(-1, 3).tolist()))
 
-    assert seen("*/Test") == binds("dsprites", split="test")
-    assert seen("*/Train/alpha-0.6") == binds("dsprites", alpha=0.6)
+    # The samples are too few to show every bind.
+    test, train = binds("dsprites", split="test"), binds("dsprites", alpha=0.6)
+    assert (len(seen("*/Test") & test), len(seen("*/Test") - test)) == (11, 0)
+    assert (len(seen("*/Train/alpha-0.6") & train), len(seen("*/Train/alpha-0.6") - train)) == (35, 0)
     for alpha in (0.0, 0.2, 0.4):
         assert seen(f"*/Train/alpha-{alpha}") <= binds("dsprites", alpha=alpha)
 

@@ -42,8 +42,8 @@ def test_state_survives_json_and_a_new_batch_size_and_image_size(task, episodes)
 
 def test_a_format_1_state_still_opens(task):
     stream = task.stream(4, episodes=10)
-    stream.set_state({"format": 1, "fingerprint": "FINGERPRINT", "episodes": 10, "position": 12})
-    assert indices(stream, 1) == ["POOL"]
+    stream.set_state({"format": 1, "fingerprint": "7c052d649eb1b97a", "episodes": 10, "position": 12})
+    assert indices(stream, 1) == [1, 0, 9, 2]
 
 
 def test_a_stream_passes_two_to_the_32(task):

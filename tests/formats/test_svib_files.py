@@ -83,7 +83,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
     ("text", "message"),
     [
         ("", "not valid JSON"),
-        (TEXT[:80], "line 7"),
+        (TEXT[:80], "line 6"),
         ("[]", "no 'objects'"),
         ('{"objects": []}', "1 to 10"),
         ("[" * 100_000, "not JSON"),

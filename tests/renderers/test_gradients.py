@@ -67,7 +67,7 @@ def image(**changes):
 
 @pytest.mark.parametrize("name", [name for name in START if name != "softness"])
 def test_both_modes_agree_with_finite_differences(name):
-    gradient = reverse(START, WEIGHTS)[name]
+    gradient = np.asarray(reverse(START, WEIGHTS)[name])
     found, expected = [], []
     for step in np.eye(START[name].size, dtype=np.float32).reshape(-1, *START[name].shape):
         tangent = np.asarray(forward(START, along(name, step))[1])
