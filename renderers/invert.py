@@ -1,7 +1,8 @@
 """Recover each object's position, size and colour from published Test images, by gradient descent.
 
-The shapes, the camera and the lamps are given. Each object starts grey, up to half its width from
-its place, and up to a quarter too large or too small. Its material and the order of sprites are unknown.
+The shapes, the camera, the lamps and the bounds of the world are given. Each object starts grey, up to half
+its width from its place, and up to a quarter too large or too small. Its material and the order of sprites
+are unknown.
 """
 
 import dataclasses
@@ -59,7 +60,7 @@ def blurred(image: jax.Array, sigma: jax.Array) -> jax.Array:
 def descend(world: World, steps: int, _: None, job: tuple[Guess, svibjax.Episodes]) -> tuple[Guess, jax.Array]:
     """Fit one frame from coarse to fine: the softness and a blur of both images shrink to nothing."""
     start, frame = job
-    side = 64
+    side = SIDE // 2 if world.is_3d else SIDE
     target = (frame.source / 255).reshape(side, SIDE // side, side, SIDE // side, 3).mean(axis=(1, 3))
 
     def loss(guess: Guess, coarseness: jax.Array) -> jax.Array:
@@ -79,6 +80,8 @@ def descend(world: World, steps: int, _: None, job: tuple[Guess, svibjax.Episode
         rates |= {"color": 0.06, "metal": 0.08, "layer": 0.0}
         pace = jnp.minimum(1.0, 2.02 - 2 * progress)
         guess = {name: field - pace * rates[name] * direction[name] for name, field in guess.items()}
+        reach = world.reach - world.margin * jnp.exp(guess["log_size"])[:, None]
+        guess["position"] = jnp.clip(guess["position"], world.center - reach, world.center + reach)
         return (guess | {name: jnp.clip(guess[name], 0.02, 1) for name in ("color", "metal")}, moments), value
 
     (guess, _), values = jax.lax.scan(step, (start, optimiser.init(start)), jnp.linspace(0, 1, steps))
@@ -100,7 +103,7 @@ def on_screen(world: World, frames: svibjax.Episodes, position: np.ndarray, size
 
 
 def main(
-    data: Path, out: Path, world: Literal["dsprites", "clevr"] = "dsprites", steps: int = 120, split: str = "Test"
+    data: Path, out: Path, world: Literal["dsprites", "clevr"] = "dsprites", steps: int = 100, split: str = "Test"
 ) -> None:
     """Fit every frame, and print the share in which both objects are recovered.
 

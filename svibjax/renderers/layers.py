@@ -124,8 +124,10 @@ def _radiance(stage: Stage, lens: Lens, index: Array, surface: Surface, directio
     pixel = surface.distance * (per_unit / lens.view.focal) * (1.1 + 0.5 * normal.dot(direction))
     shades, opacity = pattern(material.texture, scene.textures, u * scale, v * scale, pixel * scale)
     color = shades * rgb(material.color) * (1.0 if surface.tint is None else surface.tint)
-    # Through the holes of a mesh its far side shows too.
-    return color * light.tinted + light.white, opacity + (1 - opacity) * 0.08
+    # Through the holes of a mesh its far side shows too, in its own shade.
+    far_side = 0.3 * (1 - opacity)
+    brightness = (opacity + 0.2 * far_side) / (opacity + far_side)
+    return (color * light.tinted + light.white) * brightness, opacity + far_side
 
 
 def paint_objects(stage: Stage, lens: Lens, parts: Array, x: Array, y: Array) -> Layer:

@@ -224,7 +224,9 @@ def shade(
         reflected = mix(sharp, hazy, material.haze)
     beams = jax.tree.map(lambda rows: rows[:count], rays)
     lit, arriving = keep((positive(normal.dot(beams.direction)), beams.strength * seen.clear[:count]))
-    matte = ambient * positive(1 - ambience.occlusion * seen.hidden) + seen.bounced * (ambience.object_bounce / larger(seen.hidden, 1.0))
+    matte = ambient * positive(1 - ambience.occlusion * seen.hidden) + seen.bounced * (
+        ambience.object_bounce / larger(seen.hidden, 1.0)
+    )
     matte = matte + _total(lights.intensity, arriving * lit)
     highlights = keep(arriving * _highlights(material, beams, lit, view, facing))
     mirrored = seen.mirrored * ((1 - seen.clear[count]) / (seen.prominence + 1e-6))

@@ -114,7 +114,7 @@ def _roof_tiles(u: Array, v: Array, blur: Plane) -> Pattern:
     sharp = 1 / larger(blur, 1.0)
     barrel = 1.0 + (0.47 - 5.6 * across**2 - 0.5 * up) * sharp
     joints = larger(_line((0.5 - jnp.abs(across)) * 1.55, 0.08, blur), _line((0.5 - jnp.abs(up)) * 1.95, 0.06, blur))
-    return mix(1.0, clay, sharp) * keep(positive(barrel) * (1.08 - 0.9 * joints)), 1.0
+    return mix(1.0, clay, sharp) * keep(positive(barrel) * (1.06 - 0.7 * joints)), 1.0
 
 
 def _wood(u: Array, v: Array, blur: Plane) -> Pattern:

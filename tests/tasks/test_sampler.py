@@ -18,7 +18,23 @@ from svibjax.tasks.svib.worlds import WORLDS as WORLD_TABLE
 COUNT = 2000
 INDICES = np.arange(COUNT)
 # Digests of task version 1. A change here breaks stored experiments, and needs a new version.
-GOLDEN = {}
+GOLDEN = {
+    "svib/dsprites/S-A": "214cd62b93f3",
+    "svib/dsprites/S-NA": "31bc1879dfce",
+    "svib/dsprites/M-A": "c4db14756f22",
+    "svib/dsprites/M-NA": "0837ff39456a",
+    "svib/dsprites/omni": "361d0706f0ae",
+    "svib/clevr/S-A": "d010b7c90e09",
+    "svib/clevr/S-NA": "5a3ef9222497",
+    "svib/clevr/M-A": "0b21a7037a4f",
+    "svib/clevr/M-NA": "8771a52601fa",
+    "svib/clevr/omni": "3d4bbc8410c7",
+    "svib/clevrtex/S-A": "bda278d1c2b4",
+    "svib/clevrtex/S-NA": "1475fc84a2fb",
+    "svib/clevrtex/M-A": "ef93477f474d",
+    "svib/clevrtex/M-NA": "808a114521a3",
+    "svib/clevrtex/omni": "1d4ac08679a2",
+}
 
 
 def digest(scenes):

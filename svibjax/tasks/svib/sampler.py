@@ -21,6 +21,7 @@ from svibjax.tasks.svib.visibility import LEAST_PIXELS, visible_pixels
 from svibjax.tasks.svib.worlds import CAMERA, CAMERA_JITTER, LAMP_JITTER, LAMPS, OBJECTS, World
 
 _CANDIDATES = 32
+_CLOSING_RETRIES = 20
 _JITTER_STEPS = 2**16
 _PLACEMENT_WORDS = _CANDIDATES * OBJECTS * 2
 _BLOCKS = np.cumsum([OBJECTS, 1, 3 * (1 + len(LAMPS)), _PLACEMENT_WORDS])  # binds, ground, jitter, placement
@@ -40,7 +41,7 @@ class Sampler:
 
     world: World
     rule: Rule | None
-    retries: int = 16
+    retries: int = 32
 
     @property
     def retries_often(self) -> bool:
@@ -113,7 +114,10 @@ class Sampler:
             number = state[0] + 1
             # Folding in n is drawing word n, so stay clear of the first block.
             words = random_words(jax.random.fold_in(key, number + 2**16), _PLACEMENT_WORDS)
-            offsets = jnp.where(number == 0, first, self._propose(words, episode.source_factors, low, high))
+            # A large object can hide most of another quadrant, so later retries close in on the constructed places.
+            room = jnp.minimum(self.retries + 1 - number, _CLOSING_RETRIES)
+            bounds = (constructed + (bound - constructed) * room // _CLOSING_RETRIES for bound in (low, high))
+            offsets = jnp.where(number == 0, first, self._propose(words, episode.source_factors, *bounds))
             offsets = jnp.where(number > self.retries, constructed, offsets)
             return number, offsets, self._is_valid(episode, offsets)
 
@@ -129,5 +133,6 @@ class Sampler:
 
 def constructed_offsets(low: Array, high: Array) -> Array:
     """Opposite corners of the two quadrants [low, high], along the diagonal that the camera sees side-on."""
-    is_left = low[0].sum() <= low[1].sum()
+    rightward = 6 * low[:, 0] + 7 * low[:, 1]  # the camera's right is about (6, 7)
+    is_left = rightward[0] <= rightward[1]
     return jnp.where(jnp.stack([is_left, ~is_left])[:, None], low, high)

@@ -19,7 +19,7 @@ from svibjax.tasks.svib.worlds import FOCAL, World
 LEAST_PIXELS = 100
 _SIDE = 128
 _RAYS = 32  # a side, over each object
-_PIECES = 4
+_PIECES = 5
 _MISS = 1e9
 
 # A piece is {x² + y² + a z² + b z + c ≤ 0, |x| and |y| ≤ half width, |z| ≤ half height}, moved to a centre.
@@ -46,32 +46,33 @@ _STAND_INS: dict[str, tuple[list[Piece], list[Piece]]] = {
     "cylinder": ([_drum(0.96, 0.96, 0.95)], [_drum(1.02, 1.02, 1.01)]),
     "cone": ([_cone(0.87, 0.93)], [_cone(1.0, 1.08)]),
     "icosahedron": ([_ball(0.83, 0.8, z=-0.19)], [_ball(1.0, 1.0, z=-0.195)]),
-    "torus": ([_ball(0.96, 0.47, z=-0.52)], [_drum(1.01, 1.01, 0.48, z=-0.52)]),
+    "torus": ([_ball(0.96, 0.46, z=-0.52), _drum(0.84, 0.84, 0.3, z=-0.52)], [_drum(1.01, 1.01, 0.48, z=-0.52)]),
     "teapot": (
-        [_ball(0.84, 0.56, z=-0.43)],
+        [_ball(0.86, 0.56, z=-0.43), _drum(0.7, 0.7, 0.46, z=-0.36), _ball(0.14, 0.12, z=0.3)],
         [
-            _ball(1.0, 0.8, z=-0.42),
-            _ball(0.3, 0.5, z=0.05),
-            _ball(0.45, 0.55, -0.85, 0.85, -0.25),
-            _ball(0.4, 0.55, 0.75, -0.75, -0.35),
+            _drum(0.93, 0.93, 0.62, z=-0.38),
+            _ball(0.3, 0.3, z=0.25),
+            _ball(0.45, 0.55, -0.85, 0.85, -0.15),
+            _ball(0.45, 0.45, 0.62, -0.62, -0.27),
         ],
     ),
     "monkey": (
         [
-            _ball(0.55, 0.48, z=-0.25),
-            _ball(0.2, 0.28, 0.55, -0.55, -0.58),
-            _ball(0.16, 0.18, 0.35, 0.7, -0.55),
-            _ball(0.16, 0.18, -0.7, -0.35, -0.55),
+            _ball(0.64, 0.6, z=-0.25),
+            _ball(0.22, 0.2, 0.57, -0.56, -0.56),
+            _ball(0.22, 0.16, 0.74, -0.73, -0.77),
+            _ball(0.24, 0.23, 0.5, 0.6, -0.51),
+            _ball(0.24, 0.23, -0.6, -0.5, -0.51),
         ],
         [
-            _ball(0.8, 0.75, z=-0.2),
-            _ball(0.4, 0.55, 0.6, -0.6, -0.55),
-            _ball(0.35, 0.35, 0.35, 0.7, -0.55),
-            _ball(0.35, 0.35, -0.7, -0.35, -0.55),
+            _ball(0.82, 0.8, 0.08, -0.08, -0.2),
+            _ball(0.45, 0.42, 0.63, -0.62, -0.66),
+            _ball(0.39, 0.33, 0.5, 0.6, -0.51),
+            _ball(0.39, 0.33, -0.6, -0.5, -0.51),
         ],
     ),
 }
-_RELIEF = {"clevr": 1.0, "clevrtex": 1.1}  # textures swell objects by up to this factor
+_RELIEF = {"clevr": 1.0, "clevrtex": 1.07}  # textures swell objects by up to this factor
 
 
 @functools.cache
