@@ -69,11 +69,11 @@ def _map_locally(function: Callable[[Any, Any], Any], chunk: int, shared: Any, b
 def _map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
     _let_allocator_reuse_batches()
     local = functools.partial(_map_locally, function, chunk)
-    if mesh.size == 1 and mesh.devices.flat[0] == jax.devices()[0]:
+    is_split_already = bool(jax.sharding.get_abstract_mesh().manual_axes)  # by the caller's own shard_map
+    if is_split_already or (mesh.size == 1 and mesh.devices.flat[0] == jax.devices()[0]):
         return local(shared, batch)
     rows = PartitionSpec(mesh.axis_names)
     sharded = jax.shard_map(local, mesh=mesh, in_specs=(PartitionSpec(), rows), out_specs=rows, check_vma=False)
-
     is_uneven = jax.tree.leaves(batch)[0].shape[0] % mesh.size
 
     def split(padded: Any) -> Any:

@@ -131,6 +131,14 @@ def test_a_mesh_decides_where_batches_live_and_nothing_else(task):
     assert_same(on_explicit_axes[3], expected.select(3))
 
 
+def test_a_batch_inside_the_callers_own_shard_map(task):
+    rows = jax.sharding.PartitionSpec("examples")
+    per_device = jax.shard_map(task.batch, mesh=task.mesh, in_specs=rows, out_specs=rows, check_vma=False)
+    inside, outside = jax.jit(per_device)(np.arange(4)), task.batch(np.arange(4))
+    np.testing.assert_array_equal(inside.positions, outside.positions)
+    assert largest_difference(inside.source, outside.source) <= 1
+
+
 def test_tasks_and_examples_pickle(task):
     assert_same(pickle.loads(pickle.dumps(task))[5], pickle.loads(pickle.dumps(task[5])))
 

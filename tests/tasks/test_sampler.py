@@ -71,7 +71,7 @@ def expected_target(task, source, position):
     return target
 
 
-@pytest.mark.parametrize(("world", "rule"), itertools.product(WORLDS, RULES))
+@pytest.mark.parametrize(("world", "rule"), list(itertools.product(WORLDS, RULES)))
 def test_rules_turn_every_published_source_into_its_target(svib_data, world, rule):
     table = WORLD_TABLE[world]
     episodes = svibjax.read_svib(svib_data / table.folder / RULE_FOLDERS[rule], pixels=False)
@@ -142,8 +142,13 @@ def test_splits_and_seeds_differ_and_the_test_split_ignores_alpha():
 def test_global_flags_change_no_episode(tmp_path, flag):
     run_python(
         f"""
-        import numpy as np, svibjax
+        import jax, numpy as np, svibjax
         np.savez("{tmp_path}/scenes", **svibjax.make("svib/clevrtex/M-NA").sample(np.arange({COUNT})))
+        task = svibjax.make("svib/clevrtex/M-NA", quality="high")
+        for dtype in ("uint8", "float32"):
+            outputs = ("depth", "normals", "flow", "boxes_2d", "boxes_3d", "camera_matrices")
+            shapes = jax.eval_shape(lambda: task.batch([0, 1], outputs=outputs, dtype=dtype))
+            assert all(field.dtype.itemsize <= 4 for field in shapes.values()), shapes
         np.savez("{tmp_path}/pixels", **svibjax.make("svib/dsprites/M-NA")[0])
         """,
         **flag,

@@ -49,9 +49,8 @@ class Painter:
         pixels = Episodes()
         for name, frame in zip(self.frames, drawn, strict=True):
             for output, value in frame.items():
-                pixels[name if output == "image" else output if output in _SHARED_OUTPUTS else f"{name}_{output}"] = (
-                    value
-                )
+                prefixed = output if output in _SHARED_OUTPUTS else f"{name}_{output}"
+                pixels[name if output == "image" else prefixed] = value
         return pixels
 
 
