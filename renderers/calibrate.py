@@ -65,7 +65,9 @@ class Stage(NamedTuple):
 
 
 STAGES = {
-    "monkey": Stage("clevr", outline_error, r"shapes/monkey/(pose|skull|muzzle|ear).*", 0.02, ("monkey",)),
+    "monkey": Stage(
+        "clevr", outline_error, r"shapes/monkey/(pose|(skull|muzzle|ear)/(center|half_size|angles))", 0.02, ("monkey",)
+    ),
     "teapot": Stage("clevrtex", outline_error, rf"shapes/(teapot|cone)/{MEASURES}|.*/relief", 0.02),
     "clevr": Stage("clevr", pixel_error, rf"clevr/(pixel_filter|ambience/.*|{OPTICS})", 0.03),
     "clevrtex": Stage("clevrtex", blurred_error, rf"clevrtex/(ambience/(sky|backdrop)|{OPTICS})", 0.05),

@@ -1,10 +1,11 @@
 """How time and memory grow with the work, and what a gradient costs."""
 
 import functools
+import itertools
 import multiprocessing
 import resource
 import sys
-from typing import Any, Literal
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,11 +15,24 @@ import svibjax
 from svibjax import renderers as r
 from svibjax.cli.bench import calls_per_second
 from svibjax.cli.main import use_all_cores
+from svibjax.core.errors import match_names
 
 
 def milliseconds(call: Any) -> float:
     jax.block_until_ready(call())
     return 1000 / calls_per_second(call, seconds=2.0)
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def stream_peaks() -> list[float]:
+    """The process's peak after 100 batches and after 1,000."""
+    use_all_cores()
+    batches = itertools.islice(svibjax.make("svib/clevr/M-NA").stream(8), 1000)
+    peaks = [peak_megabytes() for _ in map(jax.block_until_ready, batches)]
+    return [peaks[99], peaks[999]]
 
 
 def peak_memory(world: str, batch_size: int, image_size: int) -> tuple[float, float]:
@@ -27,8 +41,7 @@ def peak_memory(world: str, batch_size: int, image_size: int) -> tuple[float, fl
     batch = jax.block_until_ready(
         svibjax.make(f"svib/{world}/M-NA", image_size=image_size).batch(np.arange(batch_size))
     )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return peak / 1e6, sum(field.nbytes for field in batch.values()) / 1e6
+    return peak_megabytes(), sum(field.nbytes for field in batch.values()) / 1e6
 
 
 def report_memory() -> None:
@@ -39,6 +52,13 @@ def report_memory() -> None:
             "{}, batch {} at {} px:".format(*case),
             f"peak {peak:,.0f} MB, of which {output:,.0f} MB is the batch",
             flush=True,
+        )
+
+
+def report_stream() -> None:
+    with multiprocessing.get_context("spawn").Pool(1) as fresh:
+        print(
+            "clevr stream: peak {:,.0f} MB after 100 batches, {:,.0f} MB after 1,000".format(*fresh.apply(stream_peaks))
         )
 
 
@@ -80,14 +100,18 @@ def report_gradient(world: str) -> None:
     )
 
 
-def main(reports: tuple[Literal["memory", "growth", "gradients"], ...] = ("memory", "growth", "gradients")) -> None:
-    """Measure memory on all cores, and the rest on one device."""
-    if "memory" in reports:
-        report_memory()
-    if "growth" in reports:
-        report_growth()
-    for world in ("dsprites", "clevr") if "gradients" in reports else ():
+def report_gradients() -> None:
+    for world in ("dsprites", "clevr"):
         report_gradient(world)
+
+
+REPORTS = {"memory": report_memory, "stream": report_stream, "growth": report_growth, "gradients": report_gradients}
+
+
+def main(reports: tuple[str, ...] = tuple(REPORTS)) -> None:
+    """Measure memory on all cores, and time on one device."""
+    for name in match_names("report", reports, list(REPORTS)):
+        REPORTS[name]()
 
 
 if __name__ == "__main__":

@@ -13,22 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
+from svibjax.core.compiling import TunedJit
+
 ACCELERATOR_PIXELS = 2**22  # rendered at once by one device
-# Use AVX-512 where there is one, and do not share out loops that take less time than waking a thread.
-_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 def default_mesh() -> Mesh:
     return Mesh(np.array(jax.devices()), ("examples",))
-
-
-@functools.cache
-def _let_allocator_reuse_batches() -> None:
-    """Free one block just under 32 MiB, after which glibc keeps blocks up to that size for reuse.
-
-    Otherwise it returns each batch to the kernel, and faulting the pages back in takes as long as painting sprites.
-    """
-    np.empty(2**25 - 2**16, np.uint8)
 
 
 def runs_in_lockstep(mesh: Mesh) -> bool:
@@ -67,7 +58,6 @@ def _map_locally(function: Callable[[Any, Any], Any], chunk: int, shared: Any, b
 
 
 def _map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
-    _let_allocator_reuse_batches()
     local = functools.partial(_map_locally, function, chunk)
     is_split_already = bool(jax.sharding.get_abstract_mesh().manual_axes)  # by the caller's own shard_map
     if is_split_already or (mesh.size == 1 and mesh.devices.flat[0] == jax.devices()[0]):
@@ -86,8 +76,7 @@ def _map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, s
     return _in_multiples(split, batch, mesh.size)
 
 
-_map_inside_jit = jax.jit(_map_examples, static_argnums=(0, 1, 2))
-_map_on_cpu = jax.jit(_map_examples, static_argnums=(0, 1, 2), compiler_options=_CPU_OPTIONS)
+_compiled = TunedJit(_map_examples, static_argnums=(0, 1, 2))
 
 
 def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
@@ -95,7 +84,4 @@ def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, sh
 
     `function` must compare by value, so that equal tasks share one compiled program.
     """
-    # Only an outermost jit may set compiler options. Under another, even a constant becomes a tracer.
-    is_nested = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((shared, batch, jax.device_put(0))))
-    compiled = _map_inside_jit if is_nested or runs_in_lockstep(mesh) else _map_on_cpu
-    return compiled(function, mesh, chunk, shared, batch)
+    return _compiled(function, mesh, chunk, shared, batch, on_cpu=not runs_in_lockstep(mesh))

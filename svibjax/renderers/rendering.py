@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Shaped, UInt8
 
+from svibjax.core.compiling import TunedJit
 from svibjax.core.errors import ImageSize, SvibjaxError
 from svibjax.core.records import Record
 from svibjax.renderers.annotations import boxes_2d, boxes_3d, flow_2d, flow_3d
@@ -57,7 +58,7 @@ def draw_frame(scene: Any, following: Any, softness: Plane, settings: Settings) 
     return frame
 
 
-_draw_frame = jax.jit(draw_frame, static_argnums=3)
+_draw_frame = TunedJit(draw_frame, static_argnums=(3,))
 
 
 def _as_arrays(scene: Any) -> Any:
@@ -112,4 +113,4 @@ def render(
         slots = [item.objects.scale if isinstance(item, Scene) else item.size for item in (scene, following) if item]
         if type(following) is not type(scene) or slots[0].shape != slots[1].shape:
             raise SvibjaxError("Flow needs a second scene with the same objects in the same order; pass it as flow_to.")
-    return _draw_frame(scene, following, check_softness(softness), settings)
+    return _draw_frame(scene, following, check_softness(softness), settings, on_cpu=not lockstep)

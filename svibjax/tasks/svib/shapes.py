@@ -22,7 +22,7 @@ _FITTED = {
     "monkey": {
         "skull": _Piece(Kind.ELLIPSOID),
         "face": _Piece(Kind.ELLIPSOID, mirrored=True, casts_shadow=False),
-        "muzzle": _Piece(Kind.BOX),
+        "muzzle": _Piece(Kind.CYLINDER),
         "nose": _Piece(Kind.ELLIPSOID, casts_shadow=False),
         "ear": _Piece(Kind.ELLIPSOID, mirrored=True),
         "brow": _Piece(Kind.ELLIPSOID, mirrored=True, casts_shadow=False),
