@@ -1,0 +1,1 @@
+"""Spatial captions, true or false of a picture, after Visual Spatial Reasoning (VSR)."""
