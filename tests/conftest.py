@@ -23,3 +23,11 @@ def svib_data():
     if not (folder / "CLEVR").is_dir():
         pytest.skip("SVIB's published episodes are absent; name their folder in SVIB_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def vsr_data():
+    folder = Path(os.environ.get("VSR_DATA", Path(__file__).parents[2] / "shared/data/vsr")).resolve()
+    if not (folder / "random/test.jsonl").is_file():
+        pytest.skip("VSR's published rows are absent; name their folder in VSR_DATA")
+    return folder
