@@ -12,9 +12,17 @@ from svibjax.cli.generate import generate
 from svibjax.cli.listing import list_command
 from svibjax.cli.preview import preview
 from svibjax.cli.render import render
+from svibjax.cli.score import score
 from svibjax.core.errors import SvibjaxError
 
-_COMMANDS = {"list": list_command, "preview": preview, "generate": generate, "render": render, "bench": bench}
+_COMMANDS = {
+    "list": list_command,
+    "preview": preview,
+    "generate": generate,
+    "render": render,
+    "score": score,
+    "bench": bench,
+}
 _MOST_CPU_DEVICES = 16
 
 

@@ -1,0 +1,1 @@
+"""Reading replies, and reports of accuracy."""

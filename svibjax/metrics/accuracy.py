@@ -1,0 +1,99 @@
+"""Accuracy with 95% intervals, and the report that both benchmarks fill."""
+
+import collections
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+_Z = 1.959964
+_RESAMPLES = 4000
+
+
+@dataclasses.dataclass(frozen=True)
+class Score:
+    count: int
+    correct: int
+    accuracy: float
+    interval: tuple[float, float]
+    chance: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """Shares are fractions. Each dict is in the order in which it is shown."""
+
+    benchmark: str
+    overall: Score
+    pairs: Score | None  # both rows right; only where the references have pairs
+    answered: Score | None  # without the missing rows; only where some are missing
+    figures: dict[str, float]
+    baselines: dict[str, Score]
+    by: dict[str, dict[str, Score]]
+    missing: list[str]
+    unparsable: dict[str, str]  # the reply of each id
+
+
+def wilson_interval(correct: int, count: int) -> tuple[float, float]:
+    centre = (correct + _Z**2 / 2) / (count + _Z**2)
+    reach = _Z * math.sqrt(correct * (count - correct) / count + _Z**2 / 4) / (count + _Z**2)
+    return max(centre - reach, 0.0) if correct else 0.0, min(centre + reach, 1.0) if correct < count else 1.0
+
+
+def resampled_interval(pairs: Sequence[Sequence[bool]]) -> tuple[float, float]:
+    """Resample whole pairs, since their two rows are far from independent."""
+    # Without one wholly right and one wholly wrong pair in the pool, three right pairs would give 100% to 100%.
+    kinds = collections.Counter([(0, 2), (2, 2), *((sum(pair), len(pair)) for pair in pairs)])
+    correct, rows, weights = np.array([(*kind, number) for kind, number in sorted(kinds.items())]).T
+    draws = np.random.default_rng(0).multinomial(len(pairs), weights / weights.sum(), _RESAMPLES)
+    low, high = np.quantile(draws @ correct / (draws @ rows), [0.025, 0.975])
+    return float(low), float(high)
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """How one row went."""
+
+    is_right: bool
+    chance: float
+    pair_id: str | None = None
+
+
+def group_pairs(outcomes: Sequence[Outcome]) -> list[list[bool]]:
+    """A row without a pair stands alone."""
+    pairs = collections.defaultdict(list)
+    for position, outcome in enumerate(outcomes):
+        pairs[outcome.pair_id or position].append(outcome.is_right)
+    return list(pairs.values())
+
+
+def measure(outcomes: Sequence[Outcome]) -> Score:
+    count, correct, pairs = len(outcomes), sum(outcome.is_right for outcome in outcomes), group_pairs(outcomes)
+    interval = wilson_interval(correct, count) if len(pairs) == count else resampled_interval(pairs)
+    return Score(count, correct, correct / count, interval, math.fsum(outcome.chance for outcome in outcomes) / count)
+
+
+def measure_by(outcomes: Sequence[Outcome], names: Sequence[str | None]) -> dict[str, Score]:
+    """A score for each name, sorted by name. Rows without a name are left out."""
+    members = collections.defaultdict(list)
+    for outcome, name in zip(outcomes, names, strict=True):
+        if name is not None:
+            members[name].append(outcome)
+    return {name: measure(members[name]) for name in sorted(members)}
+
+
+def measure_answered(outcomes: Sequence[Outcome], replies: Sequence[str | None]) -> Score | None:
+    answered = [outcome for outcome, reply in zip(outcomes, replies, strict=True) if reply is not None]
+    return measure(answered) if 0 < len(answered) < len(outcomes) else None
+
+
+def list_failures(
+    ids: Sequence[str], replies: Sequence[str | None], parsed: Sequence[object]
+) -> tuple[list[str], dict[str, str]]:
+    """The ids without a reply, and the replies that could not be read."""
+    rows = list(zip(ids, replies, parsed, strict=True))
+    return (
+        [name for name, reply, _ in rows if reply is None],
+        {name: reply for name, reply, answer in rows if reply is not None and answer is None},
+    )

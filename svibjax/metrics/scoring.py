@@ -1,0 +1,42 @@
+"""From files of references and replies to a report."""
+
+import dataclasses
+from pathlib import Path
+
+from svibjax.core.errors import SvibjaxError
+from svibjax.formats.predictions import read_predictions
+from svibjax.formats.references import References, read_references
+from svibjax.metrics.accuracy import Report
+from svibjax.metrics.caption_report import report_captions
+from svibjax.metrics.motion_report import report_motion
+
+
+@dataclasses.dataclass(frozen=True)
+class Sources:
+    """What was read and how, so that a user can see a wrong split or column."""
+
+    references: str
+    predictions: str
+    reply_field: str
+    matched_by: str
+
+
+def _read_training_rows(path: Path, references: References) -> References:
+    train = read_references(path / "train.jsonl" if (path / "train.jsonl").is_file() else path)
+    if train.benchmark != references.benchmark:
+        raise SvibjaxError(
+            f"--train {path} holds {train.benchmark} and the references hold {references.benchmark}; "
+            "name the same benchmark's training split."
+        )
+    return train
+
+
+def score_replies(references: Path, predictions: Path, train: Path | None = None) -> tuple[Report, Sources]:
+    truth = read_references(references)
+    read = read_predictions(predictions, truth.names)
+    seen = _read_training_rows(train, truth) if train else None
+    if truth.captions:
+        report = report_captions(truth.captions, read.replies, seen.captions if seen else ())
+    else:
+        report = report_motion(truth.questions, read.replies, seen.questions if seen else ())
+    return report, Sources(str(truth.path), str(predictions), read.reply_field, read.matched_by)
