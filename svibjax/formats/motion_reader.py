@@ -77,7 +77,7 @@ def _question(record: Record, options: tuple[str, ...]) -> MotionQuestion:
         task=record.required_text("task"),
         options=options,
         answer_index=answer_index,
-        group=record.text("group") or None,
-        cue=record.text("cue") or None,
+        group=record.text("group").upper() or None,
+        cue=record.text("cue").lower() or None,
         image_motion_index=_option_index(record, "image_motion_index", options) if has_image_motion else None,
     )

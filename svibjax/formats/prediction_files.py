@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -19,11 +20,14 @@ REPLY_FIELDS = (
 )
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 10
+_FENCED = re.compile(r"```\w*\n((?:(?!```).*\n)*)```\s*")  # as copied from a chat
 
 
 def read_prediction_records(path: Path, ids: Collection[str]) -> list[Record]:
     """`ids` are the references'. They settle whether a table has a header and whether blank lines are replies."""
     text = read_text(path)
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1]
     if not text.strip():
         raise SvibjaxError(f"{path} is empty; write one reply a line, JSONL or CSV into it.")
     try:
@@ -71,7 +75,9 @@ def _table(lines: list[str], skipped: int, delimiter: str, names: list[str], pat
         if any(cell.strip() for cell in cells[len(names) :]):
             if names[-1] not in REPLY_FIELDS:
                 raise SvibjaxError(f"{place} has {len(cells)} cells, not {len(names)}; put its reply in double quotes.")
-            cells[len(names) - 1 :] = [f"{delimiter} ".join(cells[len(names) - 1 :])]  # free text without quotes
+            cells[len(names) - 1 :] = [
+                f"{delimiter.strip()} ".join(cells[len(names) - 1 :])
+            ]  # free text without quotes
         if any(cell.strip() for cell in cells) and list(map(field_name, cells)) != names:
             records.append(Record(place, dict(zip(names, cells, strict=False))))
     return records

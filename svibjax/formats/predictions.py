@@ -74,9 +74,9 @@ def _key_fields(fields: list[str], records: list[Record], names: Names) -> dict[
 
 
 def _plain(text: str) -> str:
-    """Spreadsheets drop the zeros before a number, and pandas adds one after it."""
-    number = re.fullmatch(r"(\d+)(\.0)?", text)
-    return number[1].lstrip("0") or "0" if number else text
+    """Spreadsheets drop the zeros before a number, and pandas and NumPy add some after it."""
+    number = re.fullmatch(r"(\d+)(\.0+(e\+00)?)?", text)
+    return number[1].lstrip("0") or "0" if number else " ".join(text.split())
 
 
 def _key(name: Mapping[str, str]) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 _DROPPED = str.maketrans({"\u2019": "'"} | dict.fromkeys('*$`"\u201c\u201d'))
+_COLOR_CODE = re.compile(r"\x1b\[[\d;]*m")  # in replies captured from a terminal
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.IGNORECASE | re.DOTALL)
 _TAGGED = re.compile(r"<answer>((?:(?!<answer>).)*?)(?:</answer>|\Z)", re.IGNORECASE | re.DOTALL)
 _BOXED = re.compile(r"\\boxed\{(?:\\(?:text|textbf|mathrm|mathbf)\{)?([^{}]*)\}+")
@@ -23,13 +24,13 @@ _GAP = r"[ \t.,:()\[\]\-\u2013\u2014]*"
 
 _TRUTHS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 _LEADING_TRUTH = re.compile(r"[\W_]*(yes|no|true|false)(?![^\W_])", re.IGNORECASE)
-_ONLY_TRUTH = re.compile(r"[\s(\[']*(yes|no|true|false|[01])(?:(?<=\d)[.,]0+)?[\s)\]'.,;!]*", re.IGNORECASE)
+_ONLY_TRUTH = re.compile(r"[\s(\[']*(yes|no|true|false|[01])(?:[.,]0+)?(?:e[+-]?0+)?[\s)\]'.,;!]*", re.IGNORECASE)
 _STATED_TRUTH = re.compile(rf"{_STATED}(yes|no|true|false|[01](?![.,]\d))\b", re.IGNORECASE)
 _JOINED_TRUTH = re.compile(rf"{_JOINER}\s*(?:yes|no|true|false|[01])\b", re.IGNORECASE)
 
 
 def _without_thinking(reply: str) -> str:
-    text = _THINKING.sub(" ", unicodedata.normalize("NFKC", reply))
+    text = _THINKING.sub(" ", unicodedata.normalize("NFKC", _COLOR_CODE.sub("", reply)))
     # Some chat templates open the block in the prompt, so the reply only closes it.
     return text.rpartition("</think>")[2].translate(_DROPPED)
 

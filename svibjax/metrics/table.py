@@ -7,7 +7,7 @@ _EXAMPLES = 3
 
 def printable(name: str) -> str:
     """Names come from users' files, and must not steer the terminal."""
-    return name if name.isprintable() else repr(name)
+    return name if name.isprintable() else ascii(name)
 
 
 def sections(report: Report) -> dict[str, dict[str, Score]]:
@@ -37,7 +37,7 @@ def format_table(report: Report) -> str:
             )
         lines.append("")
     lines += [f"{name.replace('_', ' ').capitalize()}: {share:.1%}" for name, share in report.figures.items()]
-    unparsable = [f"{name!r}: {reply[:40]!r}" for name, reply in report.unparsable.items()]
+    unparsable = [f"{name!a}: {reply[:40]!a}" for name, reply in report.unparsable.items()]
     lines.append(f"Unparsable, counted as wrong: {len(unparsable):,}{_examples(unparsable)}")
-    lines.append(f"Missing, counted as wrong: {len(report.missing):,}{_examples(list(map(repr, report.missing)))}")
+    lines.append(f"Missing, counted as wrong: {len(report.missing):,}{_examples(list(map(ascii, report.missing)))}")
     return "\n".join(lines)

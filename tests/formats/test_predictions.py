@@ -32,6 +32,7 @@ FORMS = {
     "tabs.tsv": "my model\tid\nB\tq2\nA\tq1\nC\tq3\n",
     "copied.csv": ",id,answer,response\n0,q2,F,B\n1,q1,F,A\n2,q3,F,C\n",
     "renamed.csv": "sample,prediction\nq2,B\nq1,A\nq3,C\n",
+    "fenced.csv": "```csv\nid,pred\nq2,B\nq1,A\nq3,C\n```\n",
     "bare.csv": "q2;B\nq1;A\nq3;C\n",
     "bare.txt": "q2 B\nq1 A\nq3 C\n",
 }
@@ -47,6 +48,7 @@ def test_forms_read_alike(tmp_path, name, ending, encoding):
     ("name", "text", "replies"),
     [
         ("a.txt", "A\n\nC\n\n", ["A", "", "C"]),
+        ("a.txt", "q1 Object A\nq2 It is B\n", ["Object A", "It is B", None]),
         ("a.txt", "\nB\nC\n", ["", "B", "C"]),
         ("a.txt", "[A]\n[B] left\n[C]\n", ["[A]", "[B] left", "[C]"]),
         ("a.txt", "Yes, it is\nAnswer, no\nNo,\u2028never\n", ["Yes, it is", "Answer, no", "No,\u2028never"]),
