@@ -79,6 +79,8 @@ def read_items(export: Path) -> list[Item]:
                 f"{path}, line {number}, is no row with an id, a prompt and images; "
                 "name a folder that `svibjax generate` wrote."
             ) from None
+    if not items:
+        raise InputError(f"{path} holds no rows; generate the export again.")
     return items
 
 

@@ -82,3 +82,5 @@ def test_other_files_models_and_exports_are_refused(export, tmp_path, capsys):
     assert "not written by this script" in refusal(export / "val.jsonl")
     Image.new("L", (2, 2), 99).save(export / "images/0.png")
     assert "another export" in refusal(out)
+    (export / "val.jsonl").write_text("")
+    assert "holds no rows" in refusal(out)
