@@ -7,9 +7,24 @@ from svibjax import renderers
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.stream import Stream
 from svibjax.core.task import Task
+from svibjax.formats.stupd_reader import read_stupd
 from svibjax.formats.svib_reader import read_svib
+from svibjax.formats.vsr_reader import read_vsr
 from svibjax.registry import list_tasks, make
+from svibjax.tasks.stupd.episodes import Clips
 from svibjax.tasks.svib.episodes import Episodes
 
 __version__ = "0.1.0"
-__all__ = ["Episodes", "Stream", "SvibjaxError", "Task", "list_tasks", "make", "read_svib", "renderers"]
+__all__ = [
+    "Clips",
+    "Episodes",
+    "Stream",
+    "SvibjaxError",
+    "Task",
+    "list_tasks",
+    "make",
+    "read_stupd",
+    "read_svib",
+    "read_vsr",
+    "renderers",
+]

@@ -2,43 +2,73 @@
 
 import importlib
 import inspect
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, cast
 
 from svibjax.core.errors import match_name
 from svibjax.core.task import Task
+from svibjax.formats.sheet import Tile
+
+
+class NativeFormat(Protocol):
+    """A module that lays out a family as it was published. An example is one row of a batch, in NumPy."""
+
+    IMAGE_SIZE: int  # of an export, by default
+    OUTPUTS: tuple[str, ...]  # that an export needs from `render`
+
+    def tiles(self, task: Any, example: Any) -> list[Tile]:
+        """What a preview shows of an example."""
+
+    def written(self, out: Path) -> set[int]:
+        """The examples that an export holds whole."""
+
+    def write_example(self, task: Any, out: Path, index: int, example: Any) -> None:
+        """Several threads call this at once."""
+
+    def write_tables(self, task: Any, out: Path) -> None:
+        """Write the files that list all examples."""
 
 
 class Family(NamedTuple):
     """Modules, imported when first needed.
 
-    `tasks` has `TASK_IDS` and the class named `task_class`. `native` has `example_files`.
+    `tasks` has `TASKS`, the class of each id. `native` is a `NativeFormat`.
     """
 
     tasks: str
-    task_class: str
     native: str
 
 
-_FAMILIES = {"svib": Family("svibjax.tasks.svib.task", "SvibTask", "svibjax.formats.svib_writer")}
+_FAMILIES = {
+    "svib": Family("svibjax.tasks.svib.task", "svibjax.formats.svib_writer"),
+    "stupd": Family("svibjax.tasks.stupd.task", "svibjax.formats.stupd_writer"),
+}
 
 
 def list_tasks() -> list[str]:
     """Every id that `make` takes."""
-    return [name for family in _FAMILIES.values() for name in importlib.import_module(family.tasks).TASK_IDS]
+    return [name for family in _FAMILIES.values() for name in importlib.import_module(family.tasks).TASKS]
 
 
-def native_format(task: Task) -> Any:
-    """The module that lays out this task's family as it was published."""
-    return importlib.import_module(_FAMILIES[task.id.partition("/")[0]].native)
+def _family(task_id: str) -> tuple[str, Family]:
+    """The id as it is spelled, and its family."""
+    task_id = match_name("task", task_id, list_tasks())
+    return task_id, _FAMILIES[task_id.partition("/")[0]]
+
+
+def native_format(task_id: str) -> NativeFormat:
+    return cast(NativeFormat, importlib.import_module(_family(task_id)[1].native))
 
 
 def make(task_id: str, **options: Any) -> Task:
     """One split of one task. Nothing is compiled, and no device is touched, until the first example.
 
+    A family's page of the manual lists its further options.
+
     Args:
         task_id: One of `list_tasks()`, in any letter case.
         split: "train" (the default), "val", "test_id", or "test" for the held-out binds.
-        alpha: The share of binds that training sees, from 0 to 0.8; 0.6 by default.
+        alpha: The share of binds that training sees, from 0 to 0.8. SVIB's default is 0.6.
         seed: Chooses the examples; 0 by default.
         split_seed: Draws a new family of splits, nested across α, in place of the published one.
         image_size: One side, or (height, width); 128 by default.
@@ -48,8 +78,7 @@ def make(task_id: str, **options: Any) -> Task:
     Raises:
         SvibjaxError: For an unknown id or option, or a value out of range.
     """
-    task_id = match_name("task", task_id, list_tasks())
-    family = _FAMILIES[task_id.partition("/")[0]]
-    task_class = getattr(importlib.import_module(family.tasks), family.task_class)
+    task_id, family = _family(task_id)
+    task_class = importlib.import_module(family.tasks).TASKS[task_id]
     known = list(inspect.signature(task_class).parameters)[1:]
     return task_class(task_id, **{match_name("option", name, known): value for name, value in options.items()})

@@ -8,6 +8,7 @@ import numpy as np
 
 WORLDS = ("dsprites", "clevr", "clevrtex")
 RULES = ("S-A", "S-NA", "M-A", "M-NA")
+SVIB_TASKS = [f"svib/{world}/{rule}" for world in WORLDS for rule in (*RULES, "omni")]
 
 
 def run_python(code, **environment):

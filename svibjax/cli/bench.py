@@ -44,12 +44,21 @@ def calls_per_second(call: Callable[[], Any], seconds: float) -> float:
     return statistics.median(rates)
 
 
-def measure(task: Task, batch_size: int, seconds: float) -> dict[str, Any]:
-    """The speed of a task's stream, sampling included."""
+def measure(task: Task, batch_size: int | None, seconds: float) -> dict[str, Any]:
+    """The speed of a task's stream, sampling included. Black and held frames do not count."""
+    if batch_size is None:
+        batch_size = min(256, -(-512 // (task.frames_per_example * jax.device_count())) * jax.device_count())
     stream, started = task.stream(batch_size), time.perf_counter()
     jax.block_until_ready(next(stream))
     first_batch = time.perf_counter() - started
-    episodes = batch_size * calls_per_second(lambda: next(stream), seconds)
+    timed = []
+
+    def advance() -> Any:
+        batch = next(stream)
+        timed.append(task._frames_drawn(batch))
+        return batch
+
+    episodes = batch_size * calls_per_second(advance, seconds)
     return {
         "task": task.id,
         "batch_size": batch_size,
@@ -57,7 +66,7 @@ def measure(task: Task, batch_size: int, seconds: float) -> dict[str, Any]:
         "quality": task.options["quality"],
         "first_batch_seconds": first_batch,
         "episodes_per_second": episodes,
-        "frames_per_second": episodes * len(task.frames),
+        "frames_per_second": episodes * float(sum(map(int, timed)) / (len(timed) * batch_size)),
     }
 
 
@@ -65,7 +74,7 @@ def bench(
     tasks: TaskIds = (),
     /,
     *,
-    batch_size: int = 256,
+    batch_size: int | None = None,
     seconds: float = 3.0,
     json: bool = False,
     flags: TaskFlags = DEFAULT_FLAGS,
@@ -73,8 +82,8 @@ def bench(
     """Measure how fast tasks stream on this machine's devices, sampling included.
 
     Args:
-        tasks: Task ids; one of each world by default.
-        batch_size: Episodes in a batch.
+        tasks: Task ids; one of each SVIB world by default.
+        batch_size: Episodes in a batch: 256, or fewer if they are clips.
         seconds: How long to measure each task, after its first batch.
         json: Print JSON.
     """
@@ -87,10 +96,10 @@ def bench(
         if not json:
             if len(results) == 1:
                 print("{devices} × {device} ({platform}), JAX {jax}".format(**machine), end=", ")
-                print("batch {}, {} × {} pixels, {} quality".format(batch_size, *row["image_size"], row["quality"]))
+                print("{} × {} pixels, {} quality".format(*row["image_size"], row["quality"]))
             print(
                 "{task:20} {episodes_per_second:9,.0f} episodes/s {frames_per_second:9,.0f} frames/s"
-                "   first batch {first_batch_seconds:.1f} s".format(**row),
+                "   batch {batch_size}, the first in {first_batch_seconds:.1f} s".format(**row),
                 flush=True,
             )
     if json:

@@ -2,9 +2,11 @@
 
 import dataclasses
 import re
-from typing import Annotated
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
 
 import jax
+import numpy as np
 import tyro
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -16,7 +18,8 @@ from svibjax.registry import make
 _PIXELS_PER_BATCH = 2**21
 
 TaskIds = Annotated[tuple[str, ...], tyro.conf.arg(metavar="TASK ...")]
-Size = Annotated[str, tyro.conf.arg(metavar="P|HxW")]
+Size = Annotated[str | None, tyro.conf.arg(metavar="P|HxW")]
+Names = Annotated[str | None, tyro.conf.arg(metavar="NAME,NAME,...")]
 
 
 def parse_size(text: str) -> tuple[int, int]:
@@ -27,34 +30,75 @@ def parse_size(text: str) -> tuple[int, int]:
     return check_image_size((int(sides[1]), int(sides[2] or sides[1])))
 
 
+def _parse_names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _parse_frames(text: str) -> list[int]:
+    if not all(re.fullmatch(r"\d{1,9}", number) for number in _parse_names(text)):
+        raise SvibjaxError(f"--frames is {text!r}; give frame numbers with commas between, such as 0,14,29.")
+    return list(map(int, _parse_names(text)))
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {"image_size": parse_size, "frames": _parse_frames}
+_PARSERS |= dict.fromkeys(("relations", "categories", "questions", "groups"), _parse_names)
+
+
 @dataclasses.dataclass(frozen=True)
 class TaskFlags:
-    """The options of the task."""
+    """The options of the task. One that is left out takes the task's default."""
 
     split: str = "train"
     """train, val, test_id, or test for the held-out binds."""
-    alpha: float = 0.6
-    """The share of binds that training sees, from 0 to 0.8."""
+    alpha: float | None = None
+    """The share of binds that training sees, from 0 to 0.8. SVIB: 0.6; the others hold nothing out without it."""
     seed: int = 0
     """Chooses the examples."""
     split_seed: int | None = None
-    """Draws a new family of splits, nested across alpha, in place of the published one."""
-    image_size: Size = "128"
-    """One side in pixels, or height x width."""
+    """Draws a new family of splits, nested across alpha."""
+    image_size: Size = None
+    """One side in pixels, or height x width: 128, but 416 for an export of captions or motion."""
     quality: str = "default"
     """default or high."""
+    relations: Names = None
+    """STUPD and VSR: only these relations."""
+    categories: Names = None
+    """STUPD: only these object categories."""
+    frames: Annotated[str | None, tyro.conf.arg(metavar="N,N,...")] = None
+    """STUPD and motion: only these frames of each clip."""
+    rules: str | None = None
+    """stupd/temporal: clean or published."""
+    reference_frame: str | None = None
+    """VSR: either, viewer or object."""
+    mix: str | None = None
+    """VSR: uniform or measured."""
+    questions: Names = None
+    """Motion: only these question types."""
+    groups: Names = None
+    """Motion: only these motion groups, or HH for that cohort."""
 
-    def make(self, task_id: str) -> Task:
-        return make(task_id, **dataclasses.asdict(self) | {"image_size": parse_size(self.image_size)})
+    def make(self, task_id: str, **defaults: Any) -> Task:
+        given = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
+        parsed = {name: _PARSERS[name](value) for name, value in given.items() if name in _PARSERS}
+        return make(task_id, **defaults | given | parsed)
 
 
 DEFAULT_FLAGS = TaskFlags()
 
 
-def batch_size_for(size: tuple[int, int], count: int) -> int:
+def batch_size_for(size: tuple[int, int], count: int, frames: int = 1) -> int:
     """A batch of bounded memory, no larger than `count` needs, that the devices share evenly."""
-    per_device = max(1, min(_PIXELS_PER_BATCH // (size[0] * size[1]), count, 256) // jax.device_count())
-    return per_device * jax.device_count()
+    fitting = _PIXELS_PER_BATCH // (size[0] * size[1] * max(1, frames // 2))
+    return max(1, min(fitting, count, 256) // jax.device_count()) * jax.device_count()
+
+
+def rendered_examples(task: Task, indices: np.ndarray, **options: Any) -> Iterator[list[tuple[int, Any]]]:
+    """The examples with their indices, in NumPy, a batch at a time."""
+    size = batch_size_for(task.options["image_size"], len(indices), task.frames_per_example)
+    for start in range(0, len(indices), size):
+        chosen = indices[start : start + size].tolist()
+        batch = jax.device_get(task.batch(np.resize(chosen, size), **options))
+        yield [(index, batch.select(row)) for row, index in enumerate(chosen)]
 
 
 def progress_bar() -> Progress:

@@ -2,18 +2,26 @@
 
 from pathlib import Path
 
-import jax
 import numpy as np
 
-from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, TaskIds
+from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, TaskIds, rendered_examples
 from svibjax.core.errors import SvibjaxError, check_integer
-from svibjax.formats.sheet import check_sheet_path, write_sheet
+from svibjax.core.task import Task
+from svibjax.formats.sheet import Panel, check_sheet_path, is_clip, write_animation, write_sheet
+from svibjax.registry import native_format
 
 _MOST_PIXELS = 2**25
+_MOST_PIXELS_IN_CLIPS = 2**28
+
+
+def _panel(task: Task, count: int) -> Panel:
+    layout, batches = native_format(task.id), rendered_examples(task, np.arange(count))
+    tiles = [tile for examples in batches for _, example in examples for tile in layout.tiles(task, example)]
+    return f"{task.id}, {task.options['split']}", tiles
 
 
 def preview(tasks: TaskIds, /, *, out: Path, count: int = 8, flags: TaskFlags = DEFAULT_FLAGS) -> None:
-    """Draw the first examples of one task or several on a contact sheet.
+    """Draw the first examples of one task or several on a labelled sheet, and each task's clips in a GIF beside it.
 
     Args:
         tasks: Task ids; see `svibjax list`.
@@ -22,15 +30,19 @@ def preview(tasks: TaskIds, /, *, out: Path, count: int = 8, flags: TaskFlags = 
     """
     if not tasks:
         raise SvibjaxError("No task is named; give one from `svibjax list`, such as svib/clevr/S-A.")
-    made = [flags.make(task_id) for task_id in tasks]
-    height, width = made[0].options["image_size"]
-    check_integer("--count", count, 1, min(1024, max(1, _MOST_PIXELS // (height * width))))
+    made = {task.id: task for task in map(flags.make, tasks)}
     out = out.expanduser()
     check_sheet_path(out)
-    panels = []
-    for task in made:
-        batch = jax.device_get(task.batch(np.arange(count)))
-        rows = {frame: batch[frame] for frame in task.frames}
-        panels.append((f"{task.id}, {task.options['split']}", rows))
-    write_sheet(out, panels)
+    gifs = {name: out.with_name(f"{out.stem}-{name.replace('/', '-')}.gif") for name in made}
+    for name, task in made.items():
+        height, width = task.options["image_size"]
+        fitting = min(_MOST_PIXELS, _MOST_PIXELS_IN_CLIPS // task.frames_per_example) // (height * width)
+        check_integer("--count", count, 1, min(1024, max(1, fitting)))
+        check_sheet_path(gifs[name], ".gif")
+    panels = {name: _panel(task, count) for name, task in made.items()}
+    write_sheet(out, list(panels.values()))
     print(f"Wrote {out}")
+    for name, panel in panels.items():
+        if any(map(is_clip, panel[1])):
+            write_animation(gifs[name], panel)
+            print(f"Wrote {gifs[name]}")

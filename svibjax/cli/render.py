@@ -3,12 +3,13 @@
 import collections
 import hashlib
 from pathlib import Path
+from typing import Annotated
 
 import jax
 import numpy as np
+import tyro
 
-import svibjax
-from svibjax.cli.options import Size, batch_size_for, parse_size, progress_bar
+from svibjax.cli.options import batch_size_for, parse_size, progress_bar
 from svibjax.core.errors import match_name
 from svibjax.core.mapping import default_mesh
 from svibjax.formats.output import claim_folder, write_file
@@ -19,7 +20,14 @@ from svibjax.renderers.settings import QUALITIES
 from svibjax.tasks.svib.painter import paint
 
 
-def render(folder: Path, /, *, out: Path, quality: str = "default", image_size: Size = "128") -> None:
+def render(
+    folder: Path,
+    /,
+    *,
+    out: Path,
+    quality: str = "default",
+    image_size: Annotated[str, tyro.conf.arg(metavar="P|HxW")] = "128",
+) -> None:
     """Render each SVIB scene file under a folder again, as an image and a mask at the same relative path.
 
     Args:
@@ -37,7 +45,7 @@ def render(folder: Path, /, *, out: Path, quality: str = "default", image_size: 
         groups[world, len(scene.positions)].append((path.relative_to(folder), scene))
         digest.update(b"".join([bytes(path.relative_to(folder)), *(field.tobytes() for field in scene.values())]))
     recipe = {"command": "render", "scenes": digest.hexdigest()[:16], "image_size": size, "quality": quality}
-    claim_folder(out, recipe, {"svibjax": svibjax.__version__, "jax": jax.__version__})
+    claim_folder(out, recipe)
 
     total = sum(map(len, groups.values()))
     with progress_bar() as progress:

@@ -27,6 +27,8 @@ def match_name(what: str, name: object, choices: Iterable[str]) -> str:
 
 def match_names(what: str, names: str | Iterable[str], choices: Sequence[str]) -> tuple[str, ...]:
     """Match one name or several, and return them once each, in the order of `choices`."""
+    if not isinstance(names, Iterable):
+        raise SvibjaxError(f"{names!r} is no {what} name; give one or a list from: {', '.join(choices)}.")
     matched = {match_name(what, name, choices) for name in ([names] if isinstance(names, str) else names)}
     return tuple(choice for choice in choices if choice in matched)
 

@@ -39,6 +39,18 @@ def below(words: Array, bound: Any) -> Array:
     return jax.lax.rem(words, jnp.broadcast_to(jnp.asarray(bound, jnp.uint32), words.shape)).astype(jnp.int32)
 
 
+def balanced_choice(root: Any, index: Array, count: int) -> Array:
+    """One of range(count), such that each aligned run of `count` indices holds them all. `count` is below 2^16.
+
+    Each run starts at a random choice, so that every n-th example is balanced too.
+    """
+    high, low = index[0] % count, index[1] % count
+    place = (high * (2**32 % count) + low) % count
+    start = jnp.stack([index[0] - (index[1] < place).astype(jnp.uint32), index[1] - place])
+    turn = random_words(example_key(~jnp.asarray(root), start), 1)[0]
+    return below(turn % count + place, count)
+
+
 def permutation(count: int, *names: object) -> np.ndarray:
     """A shuffle of range(count) that depends on `names` alone. NumPy's own may change between releases."""
     stream = hashlib.shake_128("/".join(map(str, names)).encode()).digest(8 * count)

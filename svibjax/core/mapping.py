@@ -16,6 +16,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from svibjax.core.compiling import TunedJit
 
 ACCELERATOR_PIXELS = 2**22  # rendered at once by one device
+WHOLE_SHARD = 0  # as a chunk size: the function takes all of a device's rows
 
 
 def default_mesh() -> Mesh:
@@ -48,6 +49,8 @@ def _in_multiples(function: Callable[[Any], Any], batch: Any, multiple: int) -> 
 
 def _map_locally(function: Callable[[Any, Any], Any], chunk: int, shared: Any, batch: Any) -> Any:
     one = functools.partial(function, shared)
+    if chunk == WHOLE_SHARD:
+        return one(batch)
     if chunk == 1:
         return jax.lax.map(one, batch)
     count = jax.tree.leaves(batch)[0].shape[0]

@@ -4,7 +4,9 @@ import dataclasses
 import math
 import numbers
 from fractions import Fraction
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -23,6 +25,13 @@ def check_alpha(alpha: object) -> float:
             f"alpha is {alpha!r}; use a number from 0 to {MAX_ALPHA}, as a fifth of the binds is held out for testing."
         )
     return abs(round(float(alpha), 6))
+
+
+def check_traceable_alpha(alpha: Any) -> Any:
+    """The α of one batch: a tracer as it is, and anything else checked."""
+    if isinstance(alpha, jax.core.Tracer):
+        return alpha
+    return check_alpha(alpha.item() if isinstance(alpha, jax.Array | np.ndarray) and alpha.ndim == 0 else alpha)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,8 +61,17 @@ def draw_family(space: FactorSpace, seed: int) -> SplitFamily:
     """A core that shows every value of every factor, and a fifth of the other binds held out."""
     rows = np.arange(max(space.shape))
     columns = [permutation(size, "core", seed, axis)[rows % size] for axis, size in enumerate(space.shape)]
-    core = np.ravel_multi_index(columns, space.shape)
-    shuffled = permutation(space.size, "binds", seed)
+    return _split_around(np.ravel_multi_index(columns, space.shape), permutation(space.size, "binds", seed))
+
+
+def cover_family(binds: np.ndarray, seed: int) -> SplitFamily:
+    """The same for a list of allowed binds [N, F], as rows of that list."""
+    shuffled = permutation(len(binds), "binds", seed)
+    firsts = [np.unique(column, return_index=True)[1] for column in binds[shuffled].T]
+    return _split_around(shuffled[np.unique(np.concatenate(firsts))], shuffled)
+
+
+def _split_around(core: np.ndarray, shuffled: np.ndarray) -> SplitFamily:
     others = shuffled[~np.isin(shuffled, core)]
     held_out = len(others) // 5
     return SplitFamily(core, others[held_out:], np.sort(others[:held_out]))

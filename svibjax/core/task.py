@@ -56,6 +56,7 @@ class Task(abc.ABC, Generic[Examples]):
         options: The checked options. With `id`, they make the same task again.
         split_sizes: The number of examples in each of the task's splits.
         frames: The names of an example's image fields.
+        frames_per_example: The most frames that one example holds.
     """
 
     version: int
@@ -70,6 +71,14 @@ class Task(abc.ABC, Generic[Examples]):
     def __len__(self) -> int:
         """The size of the split. Larger indices are valid too: they are further draws from it."""
         return self.split_sizes[self.options["split"]]
+
+    @property
+    def frames_per_example(self) -> int:
+        return len(self.frames)
+
+    def _frames_drawn(self, batch: Examples) -> Any:
+        """How many of a batch's frames are rendered, and not black or held."""
+        return len(batch.valid) * self.frames_per_example
 
     @abc.abstractmethod
     def _sampler(self, alpha: Any) -> tuple[ExampleSampler, Any]:

@@ -5,8 +5,11 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+import jax
+
+import svibjax
 from svibjax.core.errors import SvibjaxError
 
 MANIFEST = ".svibjax.json"  # hidden, as the original loaders take every visible entry for an episode
@@ -26,11 +29,8 @@ def reporting_disk_errors(path: Path) -> Iterator[None]:
         ) from None
 
 
-def claim_folder(folder: Path, recipe: Mapping[str, Any], notes: Mapping[str, Any]) -> None:
-    """Make `folder` ours, or check that it holds only what the same `recipe` wrote before.
-
-    `notes` are recorded beside the recipe, and may differ between runs.
-    """
+def claim_folder(folder: Path, recipe: Mapping[str, Any]) -> None:
+    """Make `folder` ours, or check that it holds only what the same `recipe` wrote before."""
     recipe = json.loads(json.dumps(recipe))
     with reporting_disk_errors(folder):
         if folder.exists() and not folder.is_dir():
@@ -44,7 +44,7 @@ def claim_folder(folder: Path, recipe: Mapping[str, Any], notes: Mapping[str, An
                 f"{folder} already holds other data ({others[0]}), and nothing was written; "
                 "choose a new or empty folder with --out."
             )
-        manifest = {"format": MANIFEST_FORMAT, "recipe": recipe, **notes}
+        manifest = {"format": MANIFEST_FORMAT, "recipe": recipe, "svibjax": svibjax.__version__, "jax": jax.__version__}
         write_file(folder / MANIFEST, json.dumps(manifest, indent=2).encode())
 
 
@@ -78,6 +78,16 @@ def write_file(path: Path, content: bytes) -> None:
     with reporting_disk_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         _partial(path).write_bytes(content)
+        _partial(path).replace(path)
+
+
+@contextlib.contextmanager
+def writing_text(path: Path) -> Iterator[IO[str]]:
+    """A UTF-8 file to fill bit by bit, which appears whole or not at all."""
+    with reporting_disk_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with _partial(path).open("w", encoding="utf-8", newline="") as file:
+            yield file
         _partial(path).replace(path)
 
 

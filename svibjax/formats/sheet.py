@@ -1,8 +1,10 @@
-"""Contact sheets."""
+"""Contact sheets, and their animations."""
 
 import io
-from collections.abc import Mapping, Sequence
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -12,48 +14,107 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.formats.output import write_file
 
 _SIGNATURE = "svibjax contact sheet"
-_COLUMNS, _GAP, _TITLE, _MARGIN = 8, 4, 24, 70
+_COLUMNS, _GAP, _TITLE, _LINE, _LETTER = 8, 4, 24, 14, 5.8
+_STRIP = 4  # the frames of a clip that a still sheet shows
+_MILLISECONDS = 70
 
-Panel = tuple[str, Mapping[str, np.ndarray]]
-"""A title, and named rows of uint8 images [N, H, W, 3] that belong above one another."""
+
+class Tile(NamedTuple):
+    """A captioned picture: uint8 frames [T, H, W, 3], which are one still or a clip."""
+
+    caption: str
+    frames: np.ndarray
+    cover: np.ndarray | None = None  # for a still sheet, in place of the strip of frames
+
+    @property
+    def strip(self) -> np.ndarray:
+        """A few frames side by side."""
+        if self.cover is not None:
+            return self.cover
+        chosen = np.linspace(0, len(self.frames) - 1, min(_STRIP, len(self.frames))).round().astype(int)
+        return np.hstack(list(self.frames[chosen]))
 
 
-def check_sheet_path(path: Path) -> None:
+Panel = tuple[str, Sequence[Tile]]
+
+
+def is_clip(tile: Tile) -> bool:
+    return len(tile.frames) > 2
+
+
+def check_sheet_path(path: Path, suffix: str = ".png") -> None:
     """A sheet may replace an earlier sheet, and nothing else."""
-    if path.suffix.lower() != ".png":
+    if path.suffix.lower() != suffix:
         raise SvibjaxError(f"{path} does not end in .png; the sheet is a PNG file, so name it that way.")
     if path.exists():
         try:
             with Image.open(path) as image:
-                is_ours = image.info.get("Software") == _SIGNATURE
+                is_ours = image.info.get("Software") == _SIGNATURE or _SIGNATURE.encode() == image.info.get("comment")
         except (OSError, Image.DecompressionBombError):
             is_ours = False
         if not is_ours:
             raise SvibjaxError(f"{path} exists and is no svibjax sheet, so it was left alone; choose another --out.")
 
 
-def write_sheet(path: Path, panels: Sequence[Panel]) -> None:
-    check_sheet_path(path)
-    texts, pictures, top = [], [], 0
-    for title, rows in panels:
-        texts.append(((_GAP, top + _TITLE // 2), title))
-        top += _TITLE
-        for start in range(0, len(next(iter(rows.values()))), _COLUMNS):
-            for name, images in rows.items():
-                _, height, width, _ = images.shape
-                texts.append(((_GAP, top + height // 2), name))
-                for column, image in enumerate(images[start : start + _COLUMNS]):
-                    pictures.append(((_MARGIN + column * (width + _GAP), top), Image.fromarray(np.asarray(image))))
-                top += height + _GAP
-            top += _GAP
-    right = max(240, *(left + picture.width + _GAP for (left, _), picture in pictures))
+def _lay_out(
+    panels: Mapping[str, Iterable[tuple[str, np.ndarray]]], width: int
+) -> tuple[Image.Image, list[tuple[int, int]]]:
+    """Rows of pictures with their captions below. Gives the sheet without the pictures, and their corners."""
+    texts, places, top, right = [], [], 0, 240
+    for title, pictures in panels.items():
+        texts.append(((_GAP, top + 6), title))
+        left, top = _GAP, top + _TITLE
+        bottom = top
+        for caption, picture in pictures:
+            height, breadth = picture.shape[0], max(picture.shape[1], 64)
+            if left > _GAP and left + breadth > width:
+                left, top = _GAP, bottom
+            lines = textwrap.wrap(caption, int(breadth / _LETTER))
+            texts += [((left, top + height + 1 + row * _LINE), line) for row, line in enumerate(lines)]
+            places.append((left, top))
+            left, bottom = left + breadth + _GAP, max(bottom, top + height + len(lines) * _LINE + 2 * _GAP)
+            right = max(right, left)
+        top = bottom
     sheet = Image.new("RGB", (right, top), "white")
-    for corner, picture in pictures:
-        sheet.paste(picture, corner)
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
     for place, text in texts:
-        pen.text(place, text, fill="black", font=font, anchor="lm")
+        pen.text(place, text, fill="black", font=font)
+    return sheet, places
+
+
+def _filled(sheet: Image.Image, places: list[tuple[int, int]], pictures: Iterable[np.ndarray]) -> Image.Image:
+    sheet = sheet.copy()
+    for place, picture in zip(places, pictures, strict=True):
+        sheet.paste(Image.fromarray(picture), place)
+    return sheet
+
+
+def write_sheet(path: Path, panels: Sequence[Panel], columns: int = _COLUMNS) -> None:
+    """`columns` sets the sheet's width, in frames."""
+    check_sheet_path(path)
+    strips = {title: [(tile.caption, tile.strip) for tile in tiles] for title, tiles in panels}
+    side = min(max(min(tile.frames.shape[1:3]), 64) for _, tiles in panels for tile in tiles)
+    sheet = _filled(*_lay_out(strips, columns * (side + _GAP)), (strip for row in strips.values() for _, strip in row))
     buffer, info = io.BytesIO(), PngInfo()
     info.add_text("Software", _SIGNATURE)
     sheet.save(buffer, "PNG", pnginfo=info)
+    write_file(path, buffer.getvalue())
+
+
+def write_animation(path: Path, panel: Panel) -> None:
+    """A GIF in which all the tiles play. Shorter clips hold their last frame."""
+    check_sheet_path(path, ".gif")
+    title, tiles = panel
+    width = _COLUMNS * (max(min(tiles[0].frames.shape[1:3]), 64) + _GAP)
+    sheet, places = _lay_out({title: [(tile.caption, tile.frames[0]) for tile in tiles]}, width)
+    length = max(len(tile.frames) for tile in tiles)
+    first, *rest = (
+        _filled(sheet, places, (tile.frames[min(time, len(tile.frames) - 1)] for tile in tiles))
+        for time in range(length)
+    )
+    # One palette for all frames, so that what stands still does not flicker.
+    palette = first.quantize(method=Image.Quantize.FASTOCTREE)
+    others = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in rest]
+    first, buffer = first.quantize(palette=palette, dither=Image.Dither.NONE), io.BytesIO()
+    first.save(buffer, "GIF", save_all=True, append_images=others, duration=_MILLISECONDS, loop=0, comment=_SIGNATURE)
     write_file(path, buffer.getvalue())

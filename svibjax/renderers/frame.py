@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from svibjax.renderers.camera import View, numbered_pixel_centers
+from svibjax.renderers.daylight import along_shadows, paint_landscape
 from svibjax.renderers.encoding import TONE_CURVES, pack, unpack
 from svibjax.renderers.fusion import keep, store
 from svibjax.renderers.ground import HORIZON, hit_ground, light_ground, paint_ground
@@ -39,10 +40,17 @@ def _sample(stage: Stage, lens: Lens, quality: Quality, parts: Array, x: Array, 
 
 
 def _paint(stage: Stage, lens: Lens, settings: Settings, parts: Array, light: Array, x: Array, y: Array) -> Planes:
-    """The planes that were asked for, at image points (x, y). `light` is the ground's there."""
+    """The planes that were asked for, at image points (x, y).
+
+    `light` is the ground's there; in a landscape it is [N], the parts whose shadows may fall there.
+    """
     view, layer = lens.view, _sample(stage, lens, QUALITIES[settings.quality], parts, x, y)
     ground = hit_ground(stage, view, x, y)
-    radiance = layer.color + paint_ground(stage, view, ground, light) * (1 - layer.coverage)
+    if stage.scene.landscape is None:
+        behind = paint_ground(stage, view, ground, light)
+    else:
+        behind = paint_landscape(stage, view, ground, x, y, light, settings.sparse)
+    radiance = layer.color + behind * (1 - layer.coverage)
     image = Vec(*store(TONE_CURVES[stage.scene.tone_curve](radiance)))
     planes: Planes = {}
     if settings.as_float:
@@ -60,8 +68,8 @@ def _paint(stage: Stage, lens: Lens, settings: Settings, parts: Array, light: Ar
     return planes
 
 
-def _parts_by_tile(stage: Stage, view: View, grid: tuple[int, int], margin: Plane) -> Array:
-    """[tiles, N]: whether each part reaches inside all four planes that bound each tile's rays."""
+def _parts_by_tile(stage: Stage, view: View, grid: tuple[int, int], margin: Plane, *, shadows: bool = False) -> Array:
+    """[tiles, N]: whether each part, or its shadow on the ground, reaches inside the planes round each tile's rays."""
     overlaps = []
     for count, side, axis, center in zip(
         grid, TILE, (view.down, view.right), (view.center_y, view.center_x), strict=True
@@ -70,25 +78,34 @@ def _parts_by_tile(stage: Stage, view: View, grid: tuple[int, int], margin: Plan
         edges = jnp.stack([starts - margin, starts + side + margin])
         sign = jnp.array([1.0, -1.0], jnp.float32)[:, None, None]
         inward = (axis - view.forward * (edges / view.focal)) * sign
-        overlaps.append((stage.parts.farthest(inward, stage.scene.kinds) > inward.dot(view.origin)).all(axis=0))
-    return (overlaps[0][:, None] & overlaps[1] & stage.parts.present).reshape(grid[0] * grid[1], -1)
+        reach = stage.parts.farthest(along_shadows(stage, inward) if shadows else inward, stage.scene.kinds)
+        overlaps.append((reach > inward.dot(view.origin)).all(axis=0))
+    present = stage.parts.casts_shadow if shadows else stage.parts.present
+    return (overlaps[0][:, None] & overlaps[1] & present).reshape(grid[0] * grid[1], -1)
 
 
 def _paint_tiles(stage: Stage, lens: Lens, settings: Settings) -> Planes:
     height, width = settings.size
     grid, area = (-(-height // TILE[0]), -(-width // TILE[1])), TILE[0] * TILE[1]
     padded = (grid[0] * TILE[0], grid[1] * TILE[1])
-    # In blocks of a tile's size, the ground and the objects share their compiled loops.
-    light = light_ground(
-        stage, lens.view, padded, QUALITIES[settings.quality].ground_stride, block=area, sparse=settings.sparse
-    )
-    parts = _parts_by_tile(stage, lens.view, grid, 2 * (stage.scene.pixel_filter + lens.softness))
+    margin = 2 * (stage.scene.pixel_filter + lens.softness)
+    parts, shadows = _parts_by_tile(stage, lens.view, grid, margin), None
+    if stage.scene.landscape is None:
+        # In blocks of a tile's size, the ground and the objects share their compiled loops.
+        stride = QUALITIES[settings.quality].ground_stride
+        light = light_ground(stage, lens.view, padded, stride, block=area, sparse=settings.sparse)
+    else:
+        penumbra = stage.scene.lights.radius[0] * lens.view.focal
+        shadows = _parts_by_tile(stage, lens.view, grid, margin + penumbra, shadows=True)
     x, y = numbered_pixel_centers(jnp.arange(area, dtype=jnp.uint32), TILE[1])
 
-    def paint_tile(tile: tuple[Array, Array]) -> Planes:
-        (top, left), reaching = tile
-        lit = lax.dynamic_slice(light, (jnp.int32(0), top, left), (len(light), *TILE), allow_negative_indices=False)
-        return _paint(stage, lens, settings, reaching, store(lit).reshape(-1, area), *keep((x + left, y + top)))
+    def paint_tile(tile: tuple[Array, Array, Array | None]) -> Planes:
+        (top, left), reaching, lit = tile
+        if lit is None:
+            corner = (jnp.int32(0), top, left)
+            lit = store(lax.dynamic_slice(light, corner, (len(light), *TILE), allow_negative_indices=False))
+            lit = lit.reshape(-1, area)
+        return _paint(stage, lens, settings, reaching, lit, *keep((x + left, y + top)))
 
     def join(tiles: Array) -> Array:
         tiles = jnp.moveaxis(tiles, 0, -2).reshape(*tiles.shape[1:-1], *grid, *TILE)
@@ -97,19 +114,21 @@ def _paint_tiles(stage: Stage, lens: Lens, settings: Settings) -> Planes:
     corners = (np.indices(grid).reshape(2, -1).T * TILE).astype(np.int32)
     slots = stage.scene.objects.parts.kind.shape
     planes = jax.tree.map(
-        join, lax.map(jax.checkpoint(paint_tile, prevent_cse=False), (corners, parts.reshape(-1, *slots)))
+        join, lax.map(jax.checkpoint(paint_tile, prevent_cse=False), (corners, parts.reshape(-1, *slots), shadows))
     )
     return {name: store(plane) if name == "packed" else plane for name, plane in planes.items()}
 
 
 def _paint_whole(stage: Stage, lens: Lens, settings: Settings) -> Planes:
     height, width = settings.size
-    light = light_ground(
-        stage, lens.view, settings.size, QUALITIES[settings.quality].ground_stride, block=None, sparse=False
-    )
+    light = stage.parts.casts_shadow
+    if stage.scene.landscape is None:
+        stride = QUALITIES[settings.quality].ground_stride
+        light = light_ground(stage, lens.view, settings.size, stride, block=None, sparse=False)
+        light = light.reshape(-1, height * width)
     parts = stage.parts.present.reshape(stage.scene.objects.parts.kind.shape)
     x, y = numbered_pixel_centers(jnp.arange(height * width, dtype=jnp.uint32), width)
-    planes = _paint(stage, lens, settings, parts, light.reshape(-1, height * width), x, y)
+    planes = _paint(stage, lens, settings, parts, light, x, y)
     return jax.tree.map(lambda plane: plane.reshape(*plane.shape[:-1], height, width), planes)
 
 

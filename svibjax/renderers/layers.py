@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from svibjax.renderers.camera import View
+from svibjax.renderers.daylight import shade_in_daylight
 from svibjax.renderers.fusion import keep
 from svibjax.renderers.lighting import Stage, shade
 from svibjax.renderers.loops import fold, select_case, take
@@ -90,7 +91,9 @@ def _trace(stage: Stage, lens: Lens, index: Array, parts: Array, direction: Vec)
         gap = jnp.where(distance > NEAR, larger(gap, sunk), MISS)
         width = larger(distance, NEAR) * ((lens.edge + lens.softness) / view.focal)
         coverage = ramp(-gap / width)
-        in_front = ramp((surface.distance - distance) / (width + owner.blend * owner.scale))
+        # Catalogue objects have windows and labels that stand only just proud of other parts.
+        seam = width if scene.landscape is None else 0.12 * width
+        in_front = ramp((surface.distance - distance) / (seam + owner.blend * owner.scale))
         share = _share(coverage, surface.coverage, in_front)
         return Surface(
             coverage=larger(surface.coverage, coverage),
@@ -112,6 +115,9 @@ def _radiance(stage: Stage, lens: Lens, index: Array, surface: Surface, directio
     owner = take(scene.objects, index)
     material = owner.material
     point, normal = keep(lens.view.origin + direction * surface.distance), surface.normal
+    if scene.landscape is not None:
+        color = rgb(material.color) * (1.0 if surface.tint is None else surface.tint)
+        return shade_in_daylight(stage, color, point, normal, direction, surface.coverage > 0, lens.sparse), 1.0
     own = parts.owner == index
     shadows_itself = lens.self_shadows & ((own & parts.present).sum() > 1)
     casters = parts.casts_shadow & (shadows_itself | ~own)

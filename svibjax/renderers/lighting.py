@@ -50,6 +50,8 @@ class Stage(NamedTuple):
     solidity: Array  # [N]
     toward_lights: Array  # [N, L, 3], from each part's centre
     lit_colors: Array  # [N, L + 2, 3]: each part's colour under each light, the floor's bounce and the sky
+    sun_axes: Array  # [5, 3]: to the first light, and both ways along two axes across it
+    sun_reaches: Array  # [5, N]: how far each part reaches along those
 
 
 class Shading(NamedTuple):
@@ -96,6 +98,9 @@ def set_stage(scene: Scene, parts: PlacedParts) -> Stage:
     arriving.append(jnp.broadcast_to(scene.ambience.sky, arriving[1].shape))
     per_object = scene.objects.parts.kind.shape[1]
     color = jnp.repeat(material.color, per_object, axis=0) * parts.tint
+    sun = Vec.of(lights.axis[0]) * -1.0
+    across = sun.cross(Vec(1e-4, 0.0, 1.0)).unit()
+    sun_axes = jnp.stack([axis.stack() for axis in (sun, across, across * -1.0, sun.cross(across), across.cross(sun))])
     return Stage(
         scene=scene,
         parts=parts,
@@ -104,6 +109,8 @@ def set_stage(scene: Scene, parts: PlacedParts) -> Stage:
         solidity=jnp.repeat(solidity(material.texture), per_object),
         toward_lights=jnp.swapaxes(beams.direction.stack(), 0, 1),
         lit_colors=jnp.concatenate(arriving, axis=1) * color[:, None],
+        sun_axes=sun_axes,
+        sun_reaches=parts.farthest(Vec.of(sun_axes[:, None]), scene.kinds),
     )
 
 
@@ -120,16 +127,8 @@ def _survey(stage: Stage, casters: Array, point: Vec, normal: Vec, rays: Beams, 
 
     def add_part(index: Array, seen: Surroundings) -> Surroundings:
         def measure(kind: Kind) -> tuple[Array, Vec, Array]:
-            part = parts.row(index)
-            solid, local = part.solid(kind), keep(part.local_point(point))
-            clearance, outward = solid.surface(local, 0.02 * part.radius)
-            clearance, outward = keep((positive(clearance), part.world_normal(outward)))
-            direction, _ = part.local_direction(rays.direction, kind)
-            travel = 0.4 * clearance + 0.6 * larger(-local.dot(direction), clearance)
-            covered = ramp(-solid.shadow_gap(local, direction) / (rays.spread * travel + 0.02 * part.radius))
-            # A convex part lies wholly behind the plane that faces the point.
-            ahead = clamp(-8 * outward.dot(rays.direction), 0.0, 1.0) * clamp(rays.distance - travel, 0.0, 1.0)
-            return clearance, outward, covered * ahead * take(stage.solidity, index)
+            blocked, travel, clearance, outward = parts.row(index).shadow(kind, point, rays.direction, rays.spread)
+            return clearance, outward, blocked * clamp(rays.distance - travel, 0.0, 1.0) * take(stage.solidity, index)
 
         part = parts.row(index)
         clearance, outward, blocked = select_case(part.kind, kinds, measure)

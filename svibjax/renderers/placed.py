@@ -12,7 +12,14 @@ from svibjax.renderers.fusion import keep
 from svibjax.renderers.loops import take
 from svibjax.renderers.scene import Kind, Scene
 from svibjax.renderers.solids import SOLIDS, Solid
-from svibjax.renderers.vectors import Vec, clamp, compose, inverse_root, larger, smaller
+from svibjax.renderers.vectors import Plane, Vec, clamp, compose, inverse_root, larger, positive, ramp, smaller
+
+
+class Shadow(NamedTuple):
+    blocked: Array  # the share of the light
+    travel: Array  # about how far along the ray the part is
+    clearance: Array  # from the point to the part
+    outward: Vec  # from the part to the point
 
 
 class PlacedParts(NamedTuple):
@@ -62,6 +69,20 @@ class PlacedParts(NamedTuple):
     def world_normal(self, normal: Vec) -> Vec:
         return normal.times_transposed(self.part_from_world)
 
+    def shadow(self, kind: Kind, point: Vec, toward: Vec, spread: Plane) -> Shadow:
+        """How one part stands between points and a light of angular radius `spread`."""
+        solid, local = self.solid(kind), keep(self.local_point(point))
+        clearance, outward = solid.surface(local, 0.02 * self.radius)
+        clearance, outward = keep((positive(clearance), self.world_normal(outward)))
+        direction, _ = self.local_direction(toward, kind)
+        travel = 0.4 * clearance + 0.6 * larger(-local.dot(direction), clearance)
+        covered = ramp(-solid.shadow_gap(local, direction) / (spread * travel + 0.02 * self.radius))
+        # A convex part lies wholly behind the plane that faces the point.
+        ahead = clamp(-8 * outward.dot(toward), 0.0, 1.0)
+        if (enclosed := solid.encloses(local)) is not None:
+            ahead = jnp.where(enclosed, 1.0, ahead)
+        return Shadow(covered * ahead, travel, clearance, outward)
+
     def farthest(self, along: Vec, kinds: Sequence[Kind]) -> Array:
         """The greatest dot product of each part's points with `along`. Parts are the last axis."""
         local = along.times_transposed(self.world_from_part)
@@ -76,7 +97,7 @@ def place_parts(scene: Scene) -> PlacedParts:
     center = Vec.of(parts.center).times(turn) * scale + Vec.of(objects.position[:, None])
     half = Vec.of(larger(parts.half_size * scale[..., None], 1e-4))
     is_torus, is_icosahedron = parts.kind == Kind.TORUS, parts.kind == Kind.ICOSAHEDRON
-    is_round = (parts.kind == Kind.CYLINDER) | is_torus | is_icosahedron
+    is_round = (parts.kind == Kind.CYLINDER) | (parts.kind == Kind.TUBE) | is_torus | is_icosahedron
     tube = half.x * clamp(parts.ratio, 1e-2, 1.0)
     local_half = Vec(
         half.x,

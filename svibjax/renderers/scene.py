@@ -17,6 +17,7 @@ from jax import Array
 from svibjax.core.errors import SvibjaxError, match_name
 from svibjax.renderers.camera import Camera
 from svibjax.renderers.encoding import TONE_CURVES
+from svibjax.renderers.landscape import Landscape
 from svibjax.renderers.textures import Texture
 from svibjax.renderers.vectors import TINY, Plane
 
@@ -34,6 +35,7 @@ class Kind(enum.IntEnum):
     CYLINDER = 2
     TORUS = 3
     ICOSAHEDRON = 4
+    TUBE = 5
 
 
 class Part(NamedTuple):
@@ -42,9 +44,9 @@ class Part(NamedTuple):
     Attributes:
         half_size: Half the extent along the part's own axes. For an icosahedron, which rests on a
             face, the distance to the faces.
-        rounding: The radius of a box's edges or a cylinder's rims.
-        ratio: A cylinder's top radius over its bottom radius (0 makes a cone), or a torus's tube
-            radius over its outer radius. Both stand on their z axis.
+        rounding: The radius of a box's edges or a cylinder's rims; half the thickness of a tube's wall.
+        ratio: A cylinder's or a tube's top radius over its bottom radius (0 makes a cone), or a
+            torus's thickness over its outer diameter. All three stand on their z axis.
         tint: Multiplies the object's colour.
         casts_shadow: False leaves a small detail out of shadows and reflections, which saves time.
         present: False marks padding.
@@ -156,6 +158,7 @@ class Scene:
     """Made by `make_scene`. Objects are stacked as [O], their parts as [O, P] and lights as [L].
 
     Only the listed `kinds` and `textures` are compiled, and part tints only if `tinted`.
+    A `landscape` replaces the ground, and the scene is then lit by its first light, a sun, and the sky alone.
     """
 
     objects: Object
@@ -168,6 +171,7 @@ class Scene:
     textures: tuple[Texture, ...] = dataclasses.field(metadata={"static": True})
     tinted: bool = dataclasses.field(metadata={"static": True})
     tone_curve: str = dataclasses.field(metadata={"static": True})
+    landscape: Landscape | None = None
 
 
 def array_module(*values: Any) -> Any:
@@ -242,10 +246,10 @@ def make_scene(
     all_parts = _stack(stacked_parts)
     return Scene(
         objects=stack_records([item._replace(parts=None) for item in objects])._replace(parts=all_parts),
-        camera=_as_arrays(camera),
+        camera=as_arrays(camera),
         lights=stack_records(lights),
-        ground=_as_arrays(ground),
-        ambience=_as_arrays(ambience or Ambience()),
+        ground=as_arrays(ground),
+        ambience=as_arrays(ambience or Ambience()),
         pixel_filter=_vector(pixel_filter),
         kinds=_in_use(Kind, [part.kind for part in parts]),
         textures=_in_use(Texture, [material.texture for material in materials]),
@@ -259,12 +263,12 @@ _TRIPLES = ("half_size", "center", "tint", "color", "position", "axis", "intensi
 _SHAPES = {"rotation": (3, 3)} | dict.fromkeys(_TRIPLES, (3,))
 
 
-def _as_arrays(record: Any) -> Any:
+def as_arrays(record: Any) -> Any:
     """The same record with each field as an array of its proper type and shape."""
     fields = {}
     for name, value in record._asdict().items():
         if isinstance(value, Material):
-            value = _as_arrays(value)
+            value = as_arrays(value)
         elif value is not None:
             xp = array_module(value)
             value = xp.asarray(value, _DTYPES.get(name, np.float32))
@@ -279,7 +283,7 @@ def _as_arrays(record: Any) -> Any:
 
 def stack_records(records: Sequence[Any]) -> Any:
     """One record whose fields have a first axis over `records`."""
-    return _stack([_as_arrays(record) for record in records])
+    return _stack([as_arrays(record) for record in records])
 
 
 def _stack(trees: Sequence[Any]) -> Any:

@@ -54,6 +54,10 @@ class Solid:
         """A cheaper `gap`, good enough under a penumbra."""
         return self.gap(origin, direction)
 
+    def encloses(self, point: Vec) -> Array | None:
+        """Whether a point lies in the solid's hollow; None if it has none."""
+        return None
+
     def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
         raise NotImplementedError
 
@@ -175,13 +179,18 @@ class Cylinder(Solid):
         bottom, top = positive(self.half.x - rounding), positive(self.half.x * self.ratio - rounding)
         return bottom, top, self.half.z - rounding
 
-    def core(self, point: Vec, rounding: Plane) -> Vec:
+    def _nearest_on_side(self, point: Vec, rounding: Plane) -> tuple[Array, Array, Array]:
+        """The point's radius, and the radius and height of the nearest point on the core's side."""
         bottom, top, height = self._core_size(rounding)
         radius = jnp.sqrt(point.x**2 + point.y**2 + TINY)
         flare, rise = top - bottom, 2 * height
         along = ((radius - bottom) * flare + (point.z + height) * rise) * (1 / (flare**2 + rise**2 + TINY))
         along = clamp(along, 0.0, 1.0)
-        side_radius, side_z = bottom + along * flare, along * rise - height
+        return radius, bottom + along * flare, along * rise - height
+
+    def core(self, point: Vec, rounding: Plane) -> Vec:
+        bottom, top, height = self._core_size(rounding)
+        radius, side_radius, side_z = self._nearest_on_side(point, rounding)
         cap_radius = smaller(radius, jnp.where(point.z > 0, top, bottom))
         cap_z = jnp.where(point.z > 0, height, -height)
         to_side = (radius - side_radius) ** 2 + (point.z - side_z) ** 2
@@ -209,16 +218,27 @@ class Cylinder(Solid):
             gap = larger(gap, beyond(across * squash**2 + 1e-7, up - center))
         return gap - self.rounding
 
-    def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
+    def _side(self, z: Plane) -> tuple[Array, Array]:
+        """The outer radius at height z, and its growth per unit of height."""
         slope = self.half.x * (self.ratio - 1) / (2 * self.half.z)
-        radius, growth = self.half.x * (self.ratio + 1) / 2 + slope * origin.z, slope * direction.z
+        return self.half.x * (self.ratio + 1) / 2 + slope * z, slope
+
+    def _crossing(self, origin: Vec, direction: Vec, ease: Plane, inset: Plane, sign: float) -> tuple[Array, Array]:
+        """Where a ray enters (`sign` −1) or leaves (1) the endless side, and whether that is past its apex."""
+        radius, slope = self._side(origin.z)
+        radius, growth = radius - inset, slope * direction.z
         a = away_from_zero(direction.x**2 + direction.y**2 - growth**2, 1e-4)
         b = origin.x * direction.x + origin.y * direction.y - radius * growth
         c = origin.x**2 + origin.y**2 - radius**2
-        side = (-b - eased_root(b * b - a * c, ease * self.half.x * a)) / a
+        return (sign * eased_root(b * b - a * c, ease * self.half.x * a) - b) / a, (a < 0) & (growth * sign > 0)
+
+    def _sharp_entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
+        side, on_mirror_cone = self._crossing(origin, direction, ease, 0.0, -1.0)
         cap = _slab_entry(origin.z, direction.z, self.half.z)
-        on_mirror_cone = (a < 0) & (growth < 0)
-        sharp = jnp.where(on_mirror_cone, cap, larger(side, cap))
+        return jnp.where(on_mirror_cone, cap, larger(side, cap))
+
+    def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
+        sharp = self._sharp_entry(origin, direction, ease)
         return self.roll(origin, direction, smaller(sharp, self.half.length()), ease, steps=2)[0]
 
     def extent(self, along: Vec) -> Array:
@@ -226,6 +246,52 @@ class Cylinder(Solid):
         level = Vec(along.x, along.y, 0.0).length()
         core = larger(bottom * level - height * along.z, top * level + height * along.z)
         return core + self.rounding * along.length()
+
+
+class Tube(Cylinder):
+    """A cylinder's side alone, open at both ends. `rounding` is half the wall's thickness."""
+
+    def core(self, point: Vec, rounding: Plane) -> Vec:
+        radius, side_radius, side_z = self._nearest_on_side(point, rounding)
+        shrink = side_radius / radius
+        return Vec(point.x * shrink, point.y * shrink, side_z)
+
+    def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
+        return super().surface(point, 0.0)
+
+    def encloses(self, point: Vec) -> Array:
+        within = point.x**2 + point.y**2 < (self._side(point.z)[0] - self.rounding) ** 2
+        return within & (jnp.abs(point.z) < self.half.z)
+
+    def _rim_gaps(self, origin: Vec, direction: Vec) -> list[Array]:
+        """How far a line passes inside the bottom rim and the top one, each of which it sees as an ellipse."""
+        bottom, top, height = self._core_size(self.rounding)
+        across, up, sine = _axial_view(origin, direction)
+        squash, gaps = larger(jnp.abs(direction.z), 1e-3), []
+        for radius, center in ((bottom, -height * sine), (top, height * sine)):
+            stretched = (up - center) / squash
+            reach = jnp.sqrt(across**2 + stretched**2 + TINY)
+            steepness = inverse_root(across**2 + (stretched / squash) ** 2)
+            gaps.append((radius - reach) * reach * steepness - self.rounding)
+        return gaps
+
+    def gap(self, origin: Vec, direction: Vec) -> Array:
+        return larger(super().gap(origin, direction), smaller(*self._rim_gaps(origin, direction)))
+
+    def shadow_gap(self, origin: Vec, direction: Vec) -> Array:
+        bottom, top = keep(self._rim_gaps(origin, direction))
+        outside = larger(super().gap(origin, direction), smaller(bottom, top))
+        rises = direction.z > 0
+        gap = jnp.where(self.encloses(origin), jnp.where(rises, top, bottom), outside)
+        return jnp.where(jnp.where(rises, origin.z, -origin.z) > self.half.z, self.half.x, gap)
+
+    def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
+        outer = keep(self._sharp_entry(origin, direction, ease))
+        point = origin + direction * outer
+        by_the_mouth = point.x**2 + point.y**2 < (self._side(point.z)[0] - 2 * self.rounding) ** 2
+        inner = self._crossing(origin, direction, ease, 2 * self.rounding, 1.0)[0]
+        reach = self.half.length()
+        return self.roll(origin, direction, clamp(jnp.where(by_the_mouth, inner, outer), -reach, reach), ease, 2)[0]
 
 
 class Torus(Solid):
@@ -338,4 +404,5 @@ SOLIDS: dict[Kind, type[Solid]] = {
     Kind.CYLINDER: Cylinder,
     Kind.TORUS: Torus,
     Kind.ICOSAHEDRON: Icosahedron,
+    Kind.TUBE: Tube,
 }

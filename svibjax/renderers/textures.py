@@ -9,11 +9,12 @@ import math
 from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from svibjax.renderers.fusion import keep
 from svibjax.renderers.loops import select_case
-from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, nearest_integer, positive, ramp, rgb, smaller
+from svibjax.renderers.noise import cell, cell_value, line, noise
+from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, positive, ramp, rgb, smaller
 
 
 class Texture(enum.IntEnum):
@@ -31,95 +32,67 @@ class Texture(enum.IntEnum):
 Pattern = tuple[Plane, Plane]  # [3, T] and [T]
 
 
-def _random(column: Array, row: Array) -> Array:
-    """A fixed value in [−1, 1] for each cell of a grid."""
-    bits = nearest_integer(column) * 0x2C1B3C6D + nearest_integer(row) * 0x297A2D39
-    bits = (bits ^ lax.shift_right_logical(bits, jnp.int32(15))) * 0x6C8E9CF5
-    bits = (bits ^ lax.shift_right_logical(bits, jnp.int32(13))) * 0x5BD1E995
-    return bits.astype(jnp.float32) * 2.0**-31
-
-
-def _cell(value: Array) -> tuple[Array, Array]:
-    """The index of the unit cell that holds `value`, and the offset from its middle."""
-    index = jnp.floor(value)
-    return index, value - index - 0.5
-
-
-def _noise(u: Array, v: Array, blur: Plane) -> Array:
-    """Smooth noise in [−1, 1], with features one unit wide."""
-    (column, across), (row, up) = _cell(u), _cell(v)
-    across, up = ramp(2 * across), ramp(2 * up)
-    low, high = (mix(_random(column, r), _random(column + 1, r), across) for r in (row, row + 1))
-    return mix(low, high, up) / larger(blur, 1.0)  # a division, so it is stored and not redone per channel
-
-
-def _line(distance: Array, half_width: float, blur: Plane) -> Array:
-    """The share of a pixel that a line covers, from the pixel's `distance` to its middle."""
-    width = larger(blur, half_width)
-    return ramp((width - 2 * jnp.abs(distance) + half_width) / width) * (2 * half_width / (width + half_width))
-
-
 def _bricks(u: Array, v: Array, blur: Plane, length: float, header: float) -> tuple[Array, Array]:
     """Courses 0.66 high, of a brick and a `header` in turn. Gives the mortar's share and a value per brick."""
-    course, up = _cell(v * (1 / 0.66))
+    course, up = cell(v * (1 / 0.66))
     period = length + header
-    pair, along = _cell(u * (1 / period) + 0.5 * course)
+    pair, along = cell(u * (1 / period) + 0.5 * course)
     along = jnp.abs(along) * period
-    mortar = larger(_line((0.5 - jnp.abs(up)) * 0.66, 0.06, blur), _line(along - length / 2, 0.06, blur))
-    shade = _random(2 * pair + (along > length / 2), course)
+    mortar = larger(line((0.5 - jnp.abs(up)) * 0.66, 0.06, blur), line(along - length / 2, 0.06, blur))
+    shade = cell_value(2 * pair + (along > length / 2), course)
     return keep(mortar), shade * (1 - mortar) / larger(blur * 2, 1.0)
 
 
 def _red_brick(u: Array, v: Array, blur: Plane) -> Pattern:
     mortar, shade = _bricks(u, v, blur, 2.2, 1.1)
-    dust = keep(0.7 * shade + _noise(u * 2.5, v * 6, blur * 5))
+    dust = keep(0.7 * shade + noise(u * 2.5, v * 6, blur * 5))
     clay = rgb((1.18, 1.15, 1.15)) + rgb((0.3, 0.5, 0.6)) * dust
     return mix(clay, rgb((0.0, 0.04, 0.1)), mortar), 1.0
 
 
 def _painted_brick(u: Array, v: Array, blur: Plane) -> Pattern:
     mortar, shade = _bricks(u, v, blur, 2.4, 2.4)
-    wear = _noise(u * 1.3, v * 3, blur * 3)
+    wear = noise(u * 1.3, v * 3, blur * 3)
     return keep(1.04 + 0.04 * shade + 0.06 * wear - mortar * (0.36 + 0.3 * wear)), 1.0
 
 
 def _chainmail(u: Array, v: Array, blur: Plane) -> Pattern:
     spacing, radius = 1.39, 0.8
-    across, up = (jnp.abs(_cell(value * (math.sqrt(0.5) / spacing))[1]) * spacing for value in (u + v, u - v))
+    across, up = (jnp.abs(cell(value * (math.sqrt(0.5) / spacing))[1]) * spacing for value in (u + v, u - v))
     near, far = smaller(across, up), larger(across, up)
-    own, linked = (_line(Vec(near, reach, 0.0).length() - radius, 0.055, blur) for reach in (far, spacing - far))
-    return 1.0 + 0.9 * _noise(u * 2.5, v * 2.5, blur * 2.5), own + linked - own * linked
+    own, linked = (line(Vec(near, reach, 0.0).length() - radius, 0.055, blur) for reach in (far, spacing - far))
+    return 1.0 + 0.9 * noise(u * 2.5, v * 2.5, blur * 2.5), own + linked - own * linked
 
 
 def _denim(u: Array, v: Array, blur: Plane) -> Pattern:
-    threads = _noise((u + v) * 9, (v - u) * 12, blur * 12) + 0.5 * _noise(u * 0.9 - v * 0.5, v * 7 + u * 3, blur * 7)
+    threads = noise((u + v) * 9, (v - u) * 12, blur * 12) + 0.5 * noise(u * 0.9 - v * 0.5, v * 7 + u * 3, blur * 7)
     return 1.0 + rgb((0.6, 0.48, 0.33)) * keep(threads), 1.0
 
 
 def _felt(u: Array, v: Array, blur: Plane) -> Pattern:
-    return keep(1.0 + 0.12 * _noise(u * 14, v * 14, blur * 14)), 1.0
+    return keep(1.0 + 0.12 * noise(u * 14, v * 14, blur * 14)), 1.0
 
 
 def _stained_steel(u: Array, v: Array, blur: Plane) -> Pattern:
-    fine, patches = _noise(u * 4.3 + v * 2, v * 4.3 - u * 2, blur * 3), _noise(u * 1.3, v * 1.3, blur)
+    fine, patches = noise(u * 4.3 + v * 2, v * 4.3 - u * 2, blur * 3), noise(u * 1.3, v * 1.3, blur)
     rust, scale = keep((ramp((patches + 0.5 * fine - 0.9) * 5), ramp((0.5 * fine - patches - 0.95) * 7)))
     return mix(0.85 + 0.3 * fine + 3 * scale, rgb((6.0, 2.0, 0.9)), rust), 1.0
 
 
 def _roof_tiles(u: Array, v: Array, blur: Plane) -> Pattern:
-    column, across = _cell(u * (1 / 1.55))
-    row, up = _cell(v * (1 / 1.95) - 0.4 * across**2 + 0.1 * _random(column, column))
-    pick = keep(_random(column, row))
+    column, across = cell(u * (1 / 1.55))
+    row, up = cell(v * (1 / 1.95) - 0.4 * across**2 + 0.1 * cell_value(column, column))
+    pick = keep(cell_value(column, row))
     clay = jnp.where(pick > 0.4, rgb((1.5, 2.7, 2.0)), rgb((0.9, 0.35, 0.7)) + rgb((0.35, 0.2, 0.3)) * pick)
     sharp = 1 / larger(blur, 1.0)
     barrel = 1.0 + (0.47 - 5.6 * across**2 - 0.5 * up) * sharp
-    joints = larger(_line((0.5 - jnp.abs(across)) * 1.55, 0.08, blur), _line((0.5 - jnp.abs(up)) * 1.95, 0.06, blur))
+    joints = larger(line((0.5 - jnp.abs(across)) * 1.55, 0.08, blur), line((0.5 - jnp.abs(up)) * 1.95, 0.06, blur))
     return mix(1.0, clay, sharp) * keep(positive(barrel) * (1.06 - 0.7 * joints)), 1.0
 
 
 def _wood(u: Array, v: Array, blur: Plane) -> Pattern:
-    broad = _noise(u * 0.16, v * 1.3, blur * 1.3)
-    grain = keep(0.6 * broad + _noise(u * 0.35, v * 6 + broad, blur * 4))
+    broad = noise(u * 0.16, v * 1.3, blur * 1.3)
+    grain = keep(0.6 * broad + noise(u * 0.35, v * 6 + broad, blur * 4))
     return 1.0 + rgb((0.24, 0.4, 0.45)) * grain, 1.0
 
 

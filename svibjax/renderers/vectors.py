@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 TINY = 1e-12
@@ -74,6 +75,11 @@ class Vec:
 
     def stack(self) -> Array:
         return jnp.stack(jnp.broadcast_arrays(*self), axis=-1)
+
+
+def floats(values: Any) -> Any:
+    """A float32 constant in NumPy, which starts no device and does not follow the x64 flag."""
+    return np.array(values, np.float32)
 
 
 def rgb(color: Plane) -> Array:

@@ -24,7 +24,7 @@ def contents(folder):
 
 def test_list(capsys):
     assert run(["list"]) == 0
-    assert len(capsys.readouterr().out.splitlines()) == 15
+    assert len(capsys.readouterr().out.splitlines()) == len(svibjax.list_tasks())
     assert run(["list", "--json"]) == 0
     first = json.loads(capsys.readouterr().out)[0]
     assert first == {"id": "svib/dsprites/S-A", "splits": {"train": 64000, "val": 9600, "test_id": 9600, "test": 8000}}
@@ -103,7 +103,7 @@ def test_preview_draws_the_episodes_and_replaces_only_its_own_sheet(tmp_path):
     for _ in range(2):
         assert run(["preview", TASK, "--split", "test", "--count", "4", "--out", str(tmp_path / "new/sheet.png")]) == 0
     sheet = np.array(Image.open(tmp_path / "new/sheet.png"))
-    np.testing.assert_array_equal(sheet[24:152, 70:198], svibjax.make(TASK, split="test").batch(np.arange(4)).source[0])
+    np.testing.assert_array_equal(sheet[24:152, 4:132], svibjax.make(TASK, split="test").batch(np.arange(4)).source[0])
 
 
 def test_bench_names_the_device(capsys):

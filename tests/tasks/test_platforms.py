@@ -3,15 +3,15 @@ import re
 import jax
 import numpy as np
 import pytest
-from helpers import one_device, run_python
+from helpers import SVIB_TASKS, one_device, run_python
 
 import svibjax
 from svibjax.core import task as task_module
 from svibjax.tasks.svib import painter
 
 
-@pytest.mark.parametrize("task_id", svibjax.list_tasks())
-def test_every_task_lowers_for_accelerators_without_a_matrix_product(task_id, monkeypatch):
+@pytest.mark.parametrize("task_id", SVIB_TASKS)
+def test_every_svib_task_lowers_for_accelerators_without_a_matrix_product(task_id, monkeypatch):
     for module in (task_module, painter):
         monkeypatch.setattr(module, "runs_in_lockstep", lambda mesh: True)
     task = svibjax.make(task_id, mesh=one_device())
@@ -32,7 +32,7 @@ def test_eight_devices_share_a_batch_without_collectives(tmp_path, rules):
         f"""
         import re, jax, numpy as np, svibjax
         collective = re.compile("all-reduce|all-gather|all-to-all|collective-permute|reduce-scatter")
-        for task_id in svibjax.list_tasks():
+        for task_id in {SVIB_TASKS}:
             task = svibjax.make(task_id)
             has_pixels = task_id.split("/")[2] in "{rules}".split()
             compiled = jax.jit(task.batch if has_pixels else task.sample).lower(np.arange(16)).compile()

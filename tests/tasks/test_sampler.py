@@ -5,7 +5,7 @@ import json
 import jax
 import numpy as np
 import pytest
-from helpers import RULES, WORLDS, assert_same, run_python
+from helpers import RULES, SVIB_TASKS, WORLDS, assert_same, run_python
 
 import svibjax
 from svibjax.tasks.svib import sampler as sampler_module
@@ -81,7 +81,7 @@ def test_rules_turn_every_published_source_into_its_target(svib_data, world, rul
     np.testing.assert_array_equal(target, episodes.target_factors)
 
 
-@pytest.mark.parametrize("task_id", svibjax.list_tasks())
+@pytest.mark.parametrize("task_id", SVIB_TASKS)
 def test_episodes_keep_the_published_constraints(task_id):
     task, scenes = svibjax.make(task_id), sample(task_id)
     assert scenes.valid.all()

@@ -4,16 +4,15 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
-from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, check_integer, match_name
-from svibjax.core.keys import MAX_INDEX, root_key
-from svibjax.core.splits import check_alpha, draw_family
+from svibjax.core.errors import ImageSize, SvibjaxError
+from svibjax.core.keys import root_key
+from svibjax.core.splits import check_alpha, check_traceable_alpha, draw_family
 from svibjax.core.task import Task
-from svibjax.renderers.settings import QUALITIES
+from svibjax.tasks.options import check_seed, common_options
 from svibjax.tasks.svib.binds import published_family, published_train
 from svibjax.tasks.svib.episodes import FRAMES, Episodes
 from svibjax.tasks.svib.painter import paint
@@ -22,7 +21,6 @@ from svibjax.tasks.svib.sampler import Sampler, Source
 from svibjax.tasks.svib.worlds import WORLDS
 
 SPLIT_SIZES = {"train": 64_000, "val": 9_600, "test_id": 9_600, "test": 8_000}
-TASK_IDS = tuple(f"svib/{world}/{rule}" for world in WORLDS for rule in (*RULE_FOLDERS, "omni"))
 
 
 class SvibTask(Task[Episodes]):
@@ -43,14 +41,9 @@ class SvibTask(Task[Episodes]):
         quality: str = "default",
         mesh: Mesh | None = None,
     ) -> None:
-        options: dict[str, Any] = {
-            "split": match_name("split", split, SPLIT_SIZES),
-            "alpha": check_alpha(alpha),
-            "seed": check_integer("seed", seed, 0, MAX_INDEX),
-            "split_seed": None if split_seed is None else check_integer("split_seed", split_seed, 0, MAX_INDEX),
-            "image_size": check_image_size(image_size),
-            "quality": match_name("quality", quality, QUALITIES),
-        }
+        options = common_options(SPLIT_SIZES, split, seed, image_size, quality)
+        options["alpha"] = check_alpha(alpha)
+        options["split_seed"] = None if split_seed is None else check_seed("split_seed", split_seed)
         super().__init__(task_id, options, mesh)
         _, world, rule = task_id.split("/")
         self._world = WORLDS[world]
@@ -128,13 +121,13 @@ class SvibTask(Task[Episodes]):
                     "alpha= needs splits that are nested across α, and the published ones are not; "
                     "make the task with split_seed=0, or pass alpha to make()."
                 )
-            if not isinstance(alpha, jax.core.Tracer):
-                alpha = check_alpha(
-                    alpha.item() if isinstance(alpha, jax.Array | np.ndarray) and alpha.ndim == 0 else alpha
-                )
+            alpha = check_traceable_alpha(alpha)
             if self._uses_alpha:
                 binds = self._family.ordering
                 count = self._family.traced_count(jnp.asarray(alpha, jnp.float32))  # type: ignore[assignment]
         root = root_key(self.id, self.version, self.options["split"], self.options["seed"])
         table = np.resize(binds, self._world.space.size).astype(np.int32)
         return Sampler(self._world, self._rule), Source(root, table, count)
+
+
+TASKS = {f"svib/{world}/{rule}": SvibTask for world in WORLDS for rule in (*RULE_FOLDERS, "omni")}

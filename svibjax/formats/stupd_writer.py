@@ -1,0 +1,146 @@
+"""Lay STUPD examples out as they were published: a CSV for each relation, and the frames that it names."""
+
+import contextlib
+import csv
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svibjax.formats.journal import add_entry, entry_indices, entry_rows, png, rounded
+from svibjax.formats.output import writing_text
+from svibjax.formats.sheet import Tile
+from svibjax.formats.stupd_reader import ANNOTATIONS, FRAME_FOLDER, SIDES, STREAMS, TEMPORAL_TABLE
+from svibjax.tasks.stupd.casting import CATALOGUE
+from svibjax.tasks.stupd.episodes import Clips
+from svibjax.tasks.stupd.intervals import TEMPORAL, WINDOW
+from svibjax.tasks.stupd.senses import NOBODY, SPATIAL
+from svibjax.tasks.stupd.task import StupdTask
+
+IMAGE_SIZE = 128
+OUTPUTS = ("boxes_2d",)
+
+_PUBLISHED_ORDER = ("after", "beyond", "before", "by", "between", "during", "while", "around", "at", "since")
+_EVENT_COLUMNS = [f"event_{name}_{field}" for field in ("id", "category", "type", "start_end") for name in STREAMS]
+_WHOLE_EXAMPLE = ("index", "valid", "labels", "drawn_for", "present")
+
+written = entry_indices
+
+
+def _streams(example: Clips) -> dict[str, Clips]:
+    """Those streams of a temporal example that it has."""
+    fields = Clips({name: field for name, field in example.items() if name not in _WHOLE_EXAMPLE})
+    return {name: fields.select(row) for row, name in enumerate(STREAMS) if example.relation[row] >= 0}
+
+
+def _labels(example: Clips) -> list[str]:
+    return [name for name in _PUBLISHED_ORDER if example.labels[TEMPORAL.index(name)]]
+
+
+def _phrase(episode: Clips) -> str:
+    other = f" {CATALOGUE.names[episode.object]}" if episode.object >= 0 else ""
+    return f"{CATALOGUE.names[episode.subject]} {SPATIAL[episode.relation].upper()}{other}"
+
+
+def tiles(task: StupdTask, example: Clips) -> list[Tile]:
+    if "intervals" not in example:
+        return [Tile(_phrase(example), np.asarray(example.images[example.frame_valid]))]
+    streams, window = _streams(example), np.arange(0, WINDOW, 2)
+    videos, texts, middles = [], [], []
+    for name, stream in streams.items():
+        start, end = stream.intervals.tolist()
+        # Every second frame, but a time point is never missed.
+        latest = np.searchsorted(stream.frame_numbers, np.minimum(window + 1, end - 1) - start, "right") - 1
+        is_shown = (window + 1 >= start) & (window < end) & (latest >= 0)
+        videos.append(stream.images[latest] * is_shown[:, None, None, None])
+        texts.append(f"{name} [{start}, {end}): {_phrase(stream)}")
+        middles.append(min((start + end - 1) // 4, len(window) - 1))
+    caption = f"A {', '.join(_labels(example)).upper()} {' and '.join(list(streams)[1:])}. {'; '.join(texts)}"
+    stills = np.hstack([video[middle] for video, middle in zip(videos, middles, strict=True)])
+    return [Tile(caption, np.concatenate(videos, axis=2), stills)]
+
+
+def _instance(episode: Clips, slot: int, rows: np.ndarray) -> dict[str, Any]:
+    """One object. `rows` are the places of the written frames among the rendered ones."""
+    side, frames = episode.roles[slot] - 1, episode.frame_numbers[rows]
+    is_part = episode.part_sizes[side, :, 0] > 0
+    boxes = episode.boxes_2d[rows, slot].astype(float).tolist()
+    return {
+        "role": SIDES[side],
+        "variant": CATALOGUE.variant_names[episode.variants[slot]],
+        "mask_id": slot + 1,
+        "size": rounded(episode.sizes[slot]),
+        "positions": rounded(episode.positions[frames, slot]),
+        "rotations": rounded(episode.rotations[frames, slot]),
+        "bbox2d": [[x0, y0, x1 - x0, y1 - y0] if x1 > x0 else None for x0, y0, x1, y1 in boxes],
+        "parts": {name: rounded(episode[f"part_{name}"][side, is_part]) for name in ("centers", "sizes", "rotations")},
+        "cavity": rounded(episode.cavity) if side and episode.cavity.any() else None,
+    }
+
+
+def _episode(episode: Clips, name: str) -> tuple[dict[str, bytes], dict[str, str]]:
+    """The files of one spatial episode, and the cells of its row."""
+    relation, rows = SPATIAL[episode.relation], np.flatnonzero(episode.frame_valid)
+    rows = rows if episode.dynamic else rows[:1]
+    stems = [f"{relation}/{name}/{number if episode.dynamic else 0:02d}" for number in episode.frame_numbers[rows]]
+    paths = {"images": [f"{stem}.png" for stem in stems], "masks": [f"{stem}_mask.png" for stem in stems]}
+    files = {
+        f"{FRAME_FOLDER}/{path}": png(episode[field][row])
+        for field, names in paths.items()
+        for path, row in zip(names, rows, strict=True)
+    }
+    instances = {slot: _instance(episode, slot, rows) for slot in np.flatnonzero(episode.roles != NOBODY).tolist()}
+    position, rotation = episode.camera_position[0], episode.camera_rotation[0]
+    cells: dict[str, Any] = {"relation": relation}
+    for slot, side in enumerate(SIDES):
+        category = CATALOGUE.categories[episode[side]] if slot in instances else None
+        boxes = instances[slot]["bbox2d"] if category else [None] * len(rows)
+        # The published frame is the camera's, with y up.
+        centers = (episode.positions[episode.frame_numbers[rows], slot] - position) @ rotation.T * (1, -1, 1)
+        cells[f"{side}_category"] = category.name if category else ""
+        cells[f"{side}_supercategory"] = category.supercategory if category else ""
+        cells[f"{side}_bbox2d"] = boxes
+        cells[f"{side}_position3d"] = [
+            box and dict(zip("xyz", center, strict=True)) for box, center in zip(boxes, rounded(centers), strict=True)
+        ]
+    camera = {"position": rounded(position), "rotation": rounded(rotation), "focal": rounded(episode.focal)}
+    cells |= {"image_path": paths["images"], "mask_path": paths["masks"], "instances": list(instances.values())}
+    return files, {name: str(cell) for name, cell in (cells | {"camera": camera}).items()}
+
+
+def write_example(task: StupdTask, out: Path, index: int, example: Clips) -> None:
+    is_temporal = "intervals" in example
+    streams = _streams(example) if is_temporal else {"": example}
+    written = [_episode(stream, f"{index:08d}{name}") for name, stream in streams.items()]
+    row: dict[str, Any] = {"index": index, "episodes": [cells for _, cells in written]}
+    if is_temporal:
+        row |= {"labels": _labels(example), "intervals": example.intervals[: len(streams)].tolist()}
+    add_entry(out, index, {name: content for files, _ in written for name, content in files.items()}, row)
+
+
+def write_tables(task: StupdTask, out: Path) -> None:
+    with contextlib.ExitStack() as stack:
+        tables: dict[str, Any] = {}
+        counts: dict[str, int] = {}
+
+        def append(name: str, cells: dict[str, Any]) -> int:
+            """Add a row to a table, and give its number there."""
+            if name not in tables:
+                tables[name] = csv.DictWriter(
+                    stack.enter_context(writing_text(out / name)), list(cells), lineterminator="\n"
+                )
+                tables[name].writeheader()
+            tables[name].writerow(cells)
+            counts[name] = counts.get(name, 0) + 1
+            return counts[name] - 1
+
+        for row in entry_rows(out):
+            names = [f"{ANNOTATIONS}/{cells['relation']}.csv" for cells in row["episodes"]]
+            numbers = [append(*entry) for entry in zip(names, row["episodes"], strict=True)]
+            if "intervals" in row:
+                cells = {"": row["index"], "relation": row["labels"]} | dict.fromkeys(_EVENT_COLUMNS, "")
+                for stream, name, number, (start, end) in zip(STREAMS, names, numbers, row["intervals"], strict=False):
+                    fields = {"id": number, "category": name, "start_end": [start, end]}
+                    fields["type"] = "time_point" if end - start == 1 else "event"
+                    cells |= {f"event_{stream}_{field}": value for field, value in fields.items()}
+                append(TEMPORAL_TABLE, cells)

@@ -1,0 +1,1 @@
+"""Named objects built from parts, and the surroundings that they stand in."""

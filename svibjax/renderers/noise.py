@@ -1,0 +1,34 @@
+"""What procedural patterns are made of. `blur` is a pixel's width in pattern units."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from svibjax.renderers.vectors import Plane, larger, mix, nearest_integer, ramp
+
+
+def cell_value(column: Array, row: Array) -> Array:
+    """A fixed value in [−1, 1] for each cell of a grid."""
+    bits = nearest_integer(column) * 0x2C1B3C6D + nearest_integer(row) * 0x297A2D39
+    bits = (bits ^ lax.shift_right_logical(bits, jnp.int32(15))) * 0x6C8E9CF5
+    bits = (bits ^ lax.shift_right_logical(bits, jnp.int32(13))) * 0x5BD1E995
+    return bits.astype(jnp.float32) * 2.0**-31
+
+
+def cell(value: Array) -> tuple[Array, Array]:
+    """The index of the unit cell that holds `value`, and the offset from its middle."""
+    index = jnp.floor(value)
+    return index, value - index - 0.5
+
+
+def noise(u: Array, v: Array, blur: Plane) -> Array:
+    """Smooth noise in [−1, 1], with features one unit wide."""
+    (column, across), (row, up) = cell(u), cell(v)
+    across, up = ramp(2 * across), ramp(2 * up)
+    low, high = (mix(cell_value(column, r), cell_value(column + 1, r), across) for r in (row, row + 1))
+    return mix(low, high, up) / larger(blur, 1.0)  # a division, so it is stored and not redone per channel
+
+
+def line(distance: Array, half_width: float, blur: Plane) -> Array:
+    """The share of a pixel that a line covers, from the pixel's `distance` to its middle."""
+    width = larger(blur, half_width)
+    return ramp((width - 2 * jnp.abs(distance) + half_width) / width) * (2 * half_width / (width + half_width))

@@ -1,0 +1,51 @@
+"""A catalogue variant at its size in a scene."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from svibjax.objects.catalogue import Shapes
+from svibjax.objects.modelling import Box
+from svibjax.tasks.scenery.boxes import stretched
+
+
+class Body(NamedTuple):
+    """One object or many, in its own frame. The fields are those of `Shapes`; `parts` are the drawn ones' boxes."""
+
+    half: Any
+    parts: Box
+    kinds: Any
+    ratios: Any
+    boxes: Box
+    seat: Any
+    cavity: Any
+    probes: Any
+
+    @staticmethod
+    def of(shapes: Shapes, variant: Array) -> "Body":
+        """At the catalogue's size."""
+        row = jax.tree.map(lambda field: jnp.asarray(field)[variant], shapes)
+        parts = Box(row.parts.center, row.parts.half_size, row.parts.rotation)
+        return Body(row.size / 2, parts, row.parts.kind, row.parts.ratio, row.boxes, row.seat, row.cavity, row.probes)
+
+    def stretched(self, stretch: Array) -> "Body":
+        """Scaled along its own axes by `stretch` [..., 3]."""
+        each = stretch[..., None, :]
+        parts, boxes = stretched(self.parts, each), stretched(self.boxes, each)
+        seat, cavity, probes = self.seat * each, self.cavity * each, self.probes * each
+        return Body(self.half * stretch, parts, self.kinds, self.ratios, boxes, seat, cavity, probes)
+
+    def hull(self, position: Array, rotation: Array) -> Box:
+        return Box(position, self.half, rotation)
+
+    @property
+    def radius(self) -> Array:
+        """Half the diagonal of its box."""
+        return jnp.sqrt((self.half**2).sum(axis=-1))
+
+    @property
+    def footprint(self) -> Array:
+        """Half the diagonal of its box's base."""
+        return jnp.sqrt((self.half[..., :2] ** 2).sum(axis=-1))

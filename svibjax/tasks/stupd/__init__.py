@@ -1,0 +1,1 @@
+"""STUPD: spatial and temporal prepositions."""

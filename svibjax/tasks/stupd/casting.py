@@ -1,0 +1,183 @@
+"""Which categories may play a sense together, and how large each is made for it."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.modelling import Box
+from svibjax.renderers.scene import array_module
+from svibjax.tasks.scenery.bodies import Body
+from svibjax.tasks.scenery.dice import Dice
+from svibjax.tasks.scenery.sight import outline_area
+from svibjax.tasks.stupd.senses import SENSES, Partner
+
+CATALOGUE = Catalogue()
+_JITTER = 0.12
+_LEAST_BULK = {Partner.PEER: 0.3, Partner.SUPPORT: 0.17}  # of either object, over the sum of their radii
+
+
+class Build(NamedTuple):
+    """The measures of a variant, or of many, at the catalogue's size."""
+
+    half: Any
+    radius: Any
+    bulk: Any  # the root of its outline's area, from a usual viewpoint
+    seat: Any  # half sizes
+    cavity: Any
+    faces_travel: Any  # people, animals and vehicles move forwards; other things along their length
+    stands_on_end: Any  # when it leans
+
+    @property
+    def turn(self) -> Any:
+        """The angle about z that points its way of travel along x."""
+        xp = array_module(self.half)
+        return xp.where(self.faces_travel | (self.half[..., 0] >= self.half[..., 1]), 0, np.float32(-np.pi / 2))
+
+    @property
+    def travelling(self) -> Any:
+        """Its half length, width and height once turned."""
+        return array_module(self.half).where(self.turn[..., None] == 0, self.half, self.half[..., [1, 0, 2]])
+
+    @property
+    def leaning(self) -> tuple[Any, Any]:
+        """Its half thickness and height before it tilts."""
+        xp, (x, y, z) = array_module(self.half), (self.half[..., axis] for axis in range(3))
+        return xp.where(self.stands_on_end, z, xp.minimum(x, y)), xp.where(self.stands_on_end, xp.maximum(x, y), z)
+
+
+@functools.cache
+def builds() -> Build:
+    """All variants, rounded so that no platform draws a line elsewhere."""
+    shapes, owners = CATALOGUE.shapes, [category for category in CATALOGUE.categories for _ in category.variants]
+    half, parts = shapes.size / 2, Box(shapes.parts.center, shapes.parts.half_size, shapes.parts.rotation)
+    views = np.array([[0.45, 0.79, 0.42], [0.79, 0.45, 0.42]])
+    area = np.mean([outline_area(parts, shapes.parts.kind, shapes.parts.ratio, half, view) for view in views], axis=0)
+    lengths = half, np.linalg.norm(half, axis=1), np.sqrt(area), shapes.seat[:, 1], shapes.cavity[:, 1]
+    groups = np.array([category.supercategory for category in owners])
+    is_flat = (groups == "small objects") & (half[:, 2] < 0.8 * half[:, :2].min(axis=1))
+    travels = np.isin(groups, ("person", "vehicles"))
+    return Build(*(np.round(np.float64(length), 5).astype(np.float32) for length in lengths), travels, is_flat)  # type: ignore[call-arg]
+
+
+def build_of(variant: Array) -> Build:
+    return jax.tree.map(lambda field: jnp.asarray(field)[variant], builds())
+
+
+def _ratio_range(subject: Build, other: Build, partner: Partner) -> tuple[Any, Any]:
+    """The scales of the subject, over its partner's, at which both can be seen and the subject fits on its seat."""
+    xp, least = array_module(subject.half), _LEAST_BULK[partner]
+    low = least * other.radius / xp.maximum(subject.bulk - least * subject.radius, 1e-6)
+    high = (other.bulk - least * other.radius) / (least * subject.radius)
+    if partner == Partner.SUPPORT:
+        fits = xp.sort(other.seat[..., :2], axis=-1) / xp.sort(subject.half[..., :2], axis=-1)
+        high = xp.minimum(high, 0.98 * fits.min(axis=-1))
+    return low, high
+
+
+def _container_stretch(subject: Build, container: Build) -> tuple[Any, Any]:
+    """The least stretch across that holds the subject and shows it over the rim, and the stretch upwards."""
+    xp, rim, height = array_module(subject.half), container.half[..., :2].min(axis=-1), subject.half[..., 2]
+    footprint = xp.hypot(subject.half[..., 0], subject.half[..., 1])
+    across = xp.maximum(1.15 * footprint / container.cavity[..., :2].min(axis=-1), 1.9 * height / rim)
+    return across, xp.maximum(0.96 * height, 0.17 * rim * across) / container.cavity[..., 2]
+
+
+def _variant_pairs(partner: Partner) -> np.ndarray:
+    """[V, V]: whether these two variants suit each other."""
+    subject, other = (jax.tree.map(lambda field, axis=axis: np.expand_dims(field, axis), builds()) for axis in (1, 0))
+    if partner in _LEAST_BULK:
+        low, high = _ratio_range(subject, other, partner)
+        return (low <= high) & (low <= 1.5) & (high >= 1 / 1.7)
+    if partner == Partner.CONTAINER:
+        with np.errstate(all="ignore"):  # most objects have no cavity
+            across, up = _container_stretch(subject, other)
+            is_seen = (subject.bulk > 0.21 * other.radius * across) & (
+                subject.half[..., 2] > 0.7 * up * other.cavity[..., 2]
+            )
+        return is_seen & (across > 0.5) & (across < 2.2)
+    return np.ones((len(subject.radius),) * 2, bool)
+
+
+@functools.cache
+def _category_pairs(partner: Partner) -> np.ndarray:
+    """[C, C]: whether all their variants do."""
+    starts = [category.variants.start for category in CATALOGUE.categories]
+    return np.logical_and.reduceat(np.logical_and.reduceat(_variant_pairs(partner), starts, axis=0), starts, axis=1)
+
+
+@functools.cache
+def allowed_pairs(relation: str) -> np.ndarray:
+    """[n, 2]: the subject and object categories of a sense. The object is −1 where there is none."""
+    sense, categories = SENSES[relation], CATALOGUE.categories
+    roles, starts = np.array([item.role for item in categories]), [item.variants.start for item in categories]
+    movable, standing = roles == "solid", np.isin(roles, ("solid", "grounded"))
+    subjects = movable if sense.lifted in ("subject", "both") else standing
+    if sense.partner == Partner.NONE:
+        return np.stack([np.flatnonzero(subjects), np.full(subjects.sum(), -1)], axis=1)
+    objects = {
+        Partner.PEER: movable if sense.lifted in ("object", "both") else standing,
+        Partner.SUPPORT: standing,
+    }.get(sense.partner, roles == sense.partner.name.lower())
+    if sense.arrangement == "lean":
+        thickness, height = builds().leaning
+        subjects = subjects & np.logical_and.reduceat(thickness < 0.86 * height, starts)
+    return np.argwhere(_category_pairs(sense.partner) & subjects[:, None] & objects)
+
+
+def draw_stretches(dice: Dice, partner: Array, subject: Build, other: Build) -> Array:
+    """[2, 3]: the factors by which the subject and the object are stretched along their own axes."""
+    own, theirs = dice.near(1.0, 1 - _JITTER, 1 + _JITTER, (2,))
+    room, run = dice.near(1.0, 1.0, 1.25), dice.near(1.0, 1.0, 1.35)
+    length, width, height = subject.travelling * own
+
+    def matched(partner: Partner) -> tuple[Array, Array]:
+        change = jnp.sqrt(jnp.clip(own / theirs, *_ratio_range(subject, other, partner)) * theirs / own)
+        return own * change, jnp.full(3, theirs / change)
+
+    across, up = _container_stretch(subject, other)
+    road = room * jnp.maximum(1.5 * width, 0.4 * subject.radius * own) / other.seat[1]
+    route = run * jnp.maximum(2.75 * length + 1.45 * subject.radius * own, 3.1 * length + 0.7 * subject.radius * own)
+    bore = room * jnp.maximum(1.3 * width / other.cavity[1], 1.15 * height / other.cavity[2])
+    choices = {
+        Partner.NONE: (own, jnp.ones(3, jnp.float32)),
+        Partner.PEER: matched(Partner.PEER),
+        Partner.SUPPORT: matched(Partner.SUPPORT),
+        Partner.CONTAINER: (own, jnp.stack([across * room, across * room, up]) * own),
+        Partner.TRACK: (own, jnp.stack([route / other.seat[0], road, road])),
+        Partner.TUNNEL: (own, jnp.stack([run * jnp.maximum(1.15 * length / other.cavity[0], 0.6 * bore), bore, bore])),
+    }
+    rows = [jnp.stack([jnp.full(3, scale), stretch]) for scale, stretch in choices.values()]
+    return jnp.select([partner == kind for kind in choices], rows)
+
+
+class Cast(NamedTuple):
+    """The two actors of one attempt, and the sense's row of the table."""
+
+    subject: Body
+    other: Body
+    build: Build  # the subject's
+    other_build: Build
+    is_anchored: Array  # whether the object is grounded
+    partner: Array
+    bearing: Array
+    swapped: Array
+    backwards: Array
+
+    @property
+    def pair(self) -> Body:
+        return jax.tree.map(lambda *fields: jnp.stack(fields), self.subject, self.other)
+
+    @property
+    def span(self) -> Array:
+        """The sum of the radii, which is the unit of distances."""
+        return self.subject.radius + self.other.radius
+
+    @property
+    def clearance(self) -> Array:
+        """A gap that is safely clear along any axis."""
+        return 0.42 * jnp.minimum(self.subject.radius, self.other.radius)

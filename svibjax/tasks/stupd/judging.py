@@ -1,0 +1,114 @@
+"""Frame an attempt, and score it: 0 if its geometry breaks the sense, and 1 or more if all is well seen.
+
+The margins here are stricter than the definitions in docs/stupd.md.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from svibjax.objects.modelling import Box
+from svibjax.renderers.vectors import Plane, floats
+from svibjax.tasks.scenery.bodies import Body
+from svibjax.tasks.scenery.boxes import corners, placed, separation
+from svibjax.tasks.scenery.dice import Dice
+from svibjax.tasks.scenery.sight import Eye, frame_points, image_share, unhidden_share
+from svibjax.tasks.stupd.casting import Cast
+from svibjax.tasks.stupd.clips import Action
+from svibjax.tasks.stupd.senses import FRAMES, NOBODY, OBJECT, SLOTS, Partner
+from svibjax.tasks.stupd.stills import Layout
+
+LEAST_SCORE = 0.7  # once retries have run out, part of the margin on visibility may go
+_CLEAR = 0.27  # of the smaller radius
+_SUNK = 0.012  # likewise: road markings stand proud of the road
+_LEAST_UNHIDDEN = 0.6
+_LEAST_AREA, _LEAST_AREA_IN_GROUP = 0.0033, 0.0018
+_TIMES = np.linspace(0, 1, 2 * FRAMES - 1, dtype=np.float32)
+_GLANCES = np.array([0, 8, 16, 25, 33, 42, 50, 58])
+_FIRST, _SECOND = np.triu_indices(SLOTS, 1)
+
+
+class Lens(NamedTuple):
+    """The camera's rotation and focal length, which are drawn before the label is looked at."""
+
+    view: Array
+    focal: Array
+
+    def frame(self, dice: Dice, points: Array) -> Eye:
+        fill, shift = dice.near(0.96, 0.72, 0.95), dice.any(-0.7, 0.7, (2,))
+        return frame_points(points.reshape(-1, 3), self.view, self.focal, fill, shift)
+
+
+def _visibility(bodies: Body, positions: Array, rotations: Array, present: Array, eye: Eye, least_area: float) -> Array:
+    """1 if the worst seen body just meets both limits."""
+    unhidden = unhidden_share(bodies, positions, rotations, present, eye.position)
+    area = unhidden * image_share(bodies, positions, rotations, eye)
+    return jnp.where(present, jnp.minimum(unhidden / _LEAST_UNHIDDEN, area / least_area), jnp.inf).min()
+
+
+def _sight_cosine(eye: Eye, target: Array, offset: Array, bearing: Plane) -> Array:
+    """Seen from above: between `offset` and a bearing, in degrees, from the right of the line of sight to `target`."""
+    sight = (target - eye.position)[:2]
+    angle = jnp.arctan2(offset[1], offset[0]) - jnp.arctan2(-sight[0], sight[1])
+    return jnp.cos(angle - jnp.radians(bearing))
+
+
+def judge_still(dice: Dice, cast: Cast, lens: Lens, layout: Layout, arrangement: dict[str, Array]) -> tuple[Eye, Array]:
+    """`arrangement` says, for each name, whether it is this one."""
+    positions, rotations, roles = layout[:3]
+    present, pair = roles != NOBODY, cast.pair
+    sides = (roles == OBJECT).astype(jnp.int32)
+    hulls, radii = Box(positions, pair.half[sides], rotations), pair.radius[sides]
+    eye = lens.frame(dice, jnp.where(present[:, None, None], corners(hulls), positions[0]))
+
+    gaps = separation(*(Box(*(field[slots] for field in hulls)) for slots in (_FIRST, _SECOND)))
+    is_exempt = ~(present[_FIRST] & present[_SECOND]) | (layout.touching & (roles[_FIRST] != roles[_SECOND]))
+    holds = layout.holds & (is_exempt | (gaps > _CLEAR * jnp.minimum(radii[_FIRST], radii[_SECOND]))).all()
+
+    cosine = _sight_cosine(eye, positions[1], positions[0] - positions[1], cast.bearing)
+    is_aimed = (jnp.where(cast.bearing == 0, jnp.abs(cosine), cosine) > 0.89) | (cast.partner == Partner.CONTAINER)
+    holds &= ~arrangement["stand"] | (is_aimed & (gaps[0] < 1.9 * cast.span))
+    holds &= ~arrangement["flank"] | (
+        jnp.abs(_sight_cosine(eye, positions[1], positions[2] - positions[1], 0.0)) > 0.75
+    )
+    seen = eye.project(jnp.where(present[:, None], positions, positions[0]))
+    offsets = seen[:, None] - floats([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)]) / 3
+    cells = (jnp.abs(offsets) < 0.16).all(axis=-1).any(axis=0).sum()
+    holds &= ~arrangement["scatter"] | ((cells >= 6) & (jnp.ptp(seen, axis=0) > 0.61).all())
+
+    def in_group() -> Array:
+        bodies = jax.tree.map(lambda field: field[sides], pair._replace(probes=pair.probes[:, ::2]))
+        return _visibility(bodies, positions, rotations, present, eye, _LEAST_AREA_IN_GROUP)
+
+    def in_pair() -> Array:
+        return _visibility(pair, positions[:2], rotations[:2], present[:2], eye, _LEAST_AREA)
+
+    return eye, lax.switch(holds * (1 + present[2].astype(jnp.int32)), [lambda: jnp.float32(0), in_pair, in_group])
+
+
+def judge_clip(dice: Dice, cast: Cast, lens: Lens, action: Action) -> tuple[Eye, Array]:
+    present, pair = jnp.stack([True, cast.partner != Partner.NONE]), cast.pair
+    positions, rotations = action.motion.poses(jnp.asarray(_TIMES))
+    outline = corners(pair.hull(positions[::2], rotations[::2]))
+    eye = lens.frame(dice, jnp.where(present[:, None, None], outline, positions[0, 0]))
+
+    # The subject's box against the object's own box, and then each of its parts'.
+    other = cast.other.hull(floats([[0, 0, 0]]), floats([np.eye(3)]))
+    obstacles = jax.tree.map(
+        lambda *rows: jnp.concatenate(rows)[:, None], other._replace(half=other.half[None]), cast.other.boxes
+    )
+    moving = cast.subject.hull(positions[:, 0] - positions[:, 1], rotations[:, 0])
+    gaps = separation(placed(obstacles, 0.0, rotations[0, 1]), moving) / jnp.minimum(*pair.radius)
+    holds = action.holds & ((gaps[0] > _CLEAR) | (action.clear_until < _TIMES)).all()
+    holds &= ((gaps[1:] > -_SUNK) | (action.apart_until < _TIMES)).all()
+
+    def visibility() -> Array:
+        glance = jax.vmap(lambda places, turns: _visibility(pair, places, turns, present, eye, _LEAST_AREA))
+        scores = glance(positions[_GLANCES], rotations[_GLANCES])
+        mostly = jnp.where(action.may_hide, jnp.inf, jnp.sort(scores)[2])
+        return jnp.minimum(mostly, jnp.minimum(scores[0], scores[-1]))
+
+    return eye, lax.cond(holds, visibility, lambda: jnp.float32(0))
