@@ -42,6 +42,7 @@ class Family(NamedTuple):
 _FAMILIES = {
     "svib": Family("svibjax.tasks.svib.task", "svibjax.formats.svib_writer"),
     "stupd": Family("svibjax.tasks.stupd.task", "svibjax.formats.stupd_writer"),
+    "vsr": Family("svibjax.tasks.vsr.task", "svibjax.formats.vsr_writer"),
     "motion": Family("svibjax.tasks.motion.task", "svibjax.formats.motion_writer"),
 }
 

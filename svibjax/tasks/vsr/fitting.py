@@ -1,0 +1,93 @@
+"""Arrangements in which the figure is on, in, against or over the ground."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from svibjax.renderers.vectors import floats
+from svibjax.tasks.scenery.boxes import FAR, about_z, first_contact, heading, pairs, placed, turned
+from svibjax.tasks.scenery.dice import Dice
+from svibjax.tasks.vsr.layouts import QUARTER, UP, Cast, Layout, any_yaw, extent, half_turn_or_none, mirrored, toward
+from svibjax.tasks.vsr.measures import lengthwise
+from svibjax.tasks.vsr.plans import Foil, Room
+
+_LEVEL_AXES = floats([0, QUARTER])
+_SCAFFOLD_CLEARANCE = 0.95  # the share of its length and height that is free
+
+
+def _floor(cast: Cast, room: Array, offset: Array, ground_yaw: Array) -> Array:
+    """The spot at `offset` [2] from the middle of a room's floor."""
+    return turned(about_z(ground_yaw), room[0] + jnp.append(offset, -room[1, 2])) + cast.ground.half * UP
+
+
+def inset(dice: Dice, cast: Cast) -> Layout:
+    """The figure stands on the ground's seat or in its cavity. The plan says where the foil has it."""
+    plan, figure, ground, side = cast.plan, cast.figure, cast.ground, dice.sign()
+    ground_yaw = dice.angle(*plan.ground_yaw)
+    ground_yaw = jnp.where(plan.to_scale, ground_yaw, mirrored(ground_yaw, side))  # a slot faces the camera
+    room = jnp.where(plan.room == Room.SEAT, ground.seat, ground.cavity)
+    square = lengthwise(room[1]) - lengthwise(figure.half) + half_turn_or_none(dice)
+    askew = square + dice.angle(25.0, -90.0, 90.0)
+    yaw = jnp.where((extent(figure, askew, _LEVEL_AXES) < plan.fit * room[1, :2]).all(), askew, square)
+    yaw = jnp.where(plan.to_scale, 0, yaw)
+    slack = room[1, :2] - extent(figure, yaw, _LEVEL_AXES)
+    offset = plan.play * dice.near(0.0, -1.0, 1.0, (2,))
+    is_slid = (dice.any() * slack.sum() < slack[0]) == (floats([1, 0]) > 0)
+    at_edge = jnp.where(is_slid, dice.sign() * dice.any(0.95, 1.0), offset)
+    yaw += ground_yaw
+    aside = extent(ground, ground_yaw, 0.0) + extent(figure, yaw, 0.0) + dice.near(*plan.gap) * cast.lesser
+    outside = jnp.stack([dice.sign() * aside, -dice.any(0.05, 0.5) * cast.lesser, jnp.float32(0)])
+    foil = jnp.select(
+        [plan.foil == Foil.EDGE, plan.foil == Foil.LOWEST_STEP],
+        [_floor(cast, room, slack * at_edge, ground_yaw), _floor(cast, ground.cavity, slack * offset, ground_yaw)],
+        outside,
+    )
+    return Layout.of([jnp.stack([_floor(cast, room, slack * offset, ground_yaw), foil]), 0], [yaw, ground_yaw])
+
+
+def thread(dice: Dice, cast: Cast) -> Layout:
+    """The figure is half way through the ground's opening. In the foil it passes by on the near side."""
+    figure, side = cast.figure, dice.sign()
+    course = mirrored(dice.angle(-42.0, -62.0, -32.0), side)
+    aside = cast.ground.half[1] + figure.half[:2].min() + dice.near(0.3, 0.25, 0.45) * cast.lesser
+    spots = toward(course, dice.near(0.0, -0.15, 0.15) * figure.half.max())
+    spots += toward(course - side * QUARTER, aside * floats([0, 1]))
+    return Layout.of([spots, 0], [course + lengthwise(figure.half) + half_turn_or_none(dice), course])
+
+
+def cross(dice: Dice, cast: Cast) -> Layout:
+    """One beam lies across another. In the foil it lies along it."""
+    ground_yaw = mirrored(dice.angle(25.0, -60.0, 60.0), dice.sign())
+    spot = toward(ground_yaw, dice.near(0.0, -0.25, 0.25) * cast.ground.half[0]) + 2 * cast.ground.half * UP
+    yaws = ground_yaw + floats([QUARTER, 0]) + dice.angle(0.0, -5.0, 5.0) + half_turn_or_none(dice)
+    return Layout.of([spot, 0], [yaws, ground_yaw])
+
+
+def abut(dice: Dice, cast: Cast) -> Layout:
+    """The figure's end meets the ground's flat side, seen edge-on. In the foil it stands clear, on the floor."""
+    plan, figure, ground, side = cast.plan, cast.figure, cast.ground, dice.sign()
+    bearing = mirrored(dice.angle(0.0, -10.0, 10.0), side)
+    ground_yaw, yaw = bearing - side * QUARTER, bearing + lengthwise(figure.half) + half_turn_or_none(dice)
+    lift = UP * plan.hangs * dice.near(0.7, 0.5, 0.85) * 2 * (ground.half[2] - figure.half[2])
+    moving = placed(figure.boxes, figure.half * UP + lift, about_z(yaw))
+    fixed = placed(ground.boxes, ground.half * UP, about_z(ground_yaw))
+    contact = first_contact(*pairs(moving, fixed), -heading(bearing)).min()
+    touching = toward(bearing, jnp.where(contact < FAR, -contact, 0)) + lift
+    clear = ground.half[1] + figure.half[:2].max() + dice.near(*plan.gap) * cast.lesser
+    return Layout.of([jnp.stack([touching, toward(bearing, clear)]), 0], [yaw, ground_yaw])
+
+
+def shelve(dice: Dice, cast: Cast) -> Layout:
+    """The figure is on a scaffold of two bays, and the ground under it. In the foil, one has joined the other."""
+    bodies, side = (cast.figure, cast.ground), dice.sign()
+    yaws = [any_yaw(dice, body) for body in bodies]
+    length, depth = jnp.maximum(*(extent(body, yaw, _LEVEL_AXES) for body, yaw in zip(bodies, yaws, strict=True)))
+    bay = length + dice.near(0.08, 0.06, 0.15) * cast.mean
+    tallest = 2 * jnp.maximum(cast.figure.half[2], cast.ground.half[2])
+    height = (dice.near(1.15, 1.1, 1.35) * tallest + 0.5 * depth) / _SCAFFOLD_CLEARANCE
+    first, second, deck = floats([-1, 0, 0]) * side * bay, floats([1, 0, 0]) * side * bay, UP * height
+    below, free = (jnp.where(cast.plan.diagonal, *bays) for bays in ((second, first), (first, second)))
+    descends = dice.any() < 0.5
+    upper = jnp.stack([first + deck, jnp.where(descends, free, first + deck)])
+    lower = jnp.stack([below, jnp.where(descends, below, second + deck)])
+    half = jnp.stack([2 * bay / _SCAFFOLD_CLEARANCE, 1.05 * depth, height / 2])
+    return Layout.of([upper, lower], yaws, half)

@@ -1,0 +1,82 @@
+"""Frame an attempt at a pair, label both scenes, and score how well the camera sees them."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from svibjax.tasks.scenery.bodies import Body
+from svibjax.tasks.scenery.boxes import FAR, corners
+from svibjax.tasks.scenery.dice import Dice
+from svibjax.tasks.scenery.sight import Eye, frame_points, image_share, looking, unhidden_share
+from svibjax.tasks.vsr.footprints import Footprint
+from svibjax.tasks.vsr.measures import Measures, Solid
+from svibjax.tasks.vsr.plans import Plan
+from svibjax.tasks.vsr.verdicts import verdict
+
+LEAST_SCORE = 0.85  # once retries have run out, part of the margin on visibility may go
+# These are estimates, so they are well above the 30%, 0.5% and two pixels that rendered masks are held to.
+_LEAST_UNHIDDEN, _LEAST_AREA, _LEAST_GAP = 0.6, 0.008, 3.5 / 128
+
+
+class Troupe(NamedTuple):
+    """What a pair's attempts have in common. Slots [3] are the figure, the ground and the prop."""
+
+    plan: Plan
+    relation: Array
+    frame: Array
+    fronted: Array
+    present: Array
+    framed: Array  # a strip may run out of the picture
+    has_rod: Array
+
+
+class Poses(NamedTuple):
+    """Of each slot [3], in the scene and its foil [2]."""
+
+    positions: Array
+    yaws: Array
+    rotations: Array
+
+
+def frame_pair(dice: Dice, troupe: Troupe, bodies: Body, poses: Poses) -> Eye:
+    """One camera for both scenes, aimed off centre."""
+    view, focal = looking(dice.angle(*troupe.plan.elevation), 0.0), 0.5 / jnp.tan(dice.angle(28.0, 28.0, 42.0) / 2)
+    outline = corners(bodies.hull(poses.positions, poses.rotations))
+    points = jnp.where(troupe.framed[:, None, None], outline, poses.positions[0, 0]).reshape(-1, 3)
+    return frame_points(points, view, focal, dice.near(0.97, 0.68, 0.94), dice.any(-0.9, 0.9, (2,)))
+
+
+def _gap_in_view(first: Footprint, second: Footprint, eye: Eye) -> Array:
+    """The width in the image of the upright wedge from the camera that passes between two footprints."""
+    own, other = ((x - eye.position[0]) / (y - eye.position[1]) for x, y in (first.corners(), second.corners()))
+    return jnp.maximum(own.min() - other.max(), other.min() - own.max()) * eye.focal * eye.rotation[2, 1]
+
+
+def judge(troupe: Troupe, bodies: Body, poses: Poses, eye: Eye) -> tuple[Array, Array, Array]:
+    """Both scenes' labels, the frames that the true one holds in, and a score.
+
+    The score is 0 unless the labels are decided and as planned, and 1 or more if all is well seen.
+    """
+
+    def label(bodies: Body, poses: Poses) -> tuple[Array, Array, Array, Array]:
+        footprints = Footprint.of(poses.positions, bodies.half, poses.yaws)
+        solids = Solid(bodies, poses.positions, poses.yaws, troupe.fronted, footprints)
+        figure, ground, prop = (jax.tree.map(lambda field, slot=slot: field[slot], solids) for slot in range(3))
+        ends = prop.position + np.float32([[1], [-1]]) * prop.body.half[0] * poses.rotations[2, :, 0]
+        tests = Measures(figure, ground, prop, jnp.where(troupe.has_rod, ends, FAR), eye)
+        truth, frames = verdict(tests, troupe.relation, troupe.frame)
+        return truth.yes, truth.no, frames, _gap_in_view(figure.footprint, ground.footprint, eye)
+
+    def visibility(bodies: Body, poses: Poses) -> Array:
+        unhidden = unhidden_share(bodies, poses.positions, poses.rotations, troupe.present, eye.position)
+        area = unhidden * image_share(bodies, poses.positions, poses.rotations, eye)
+        return jnp.minimum(unhidden / _LEAST_UNHIDDEN, area / _LEAST_AREA)[:2].min()
+
+    yes, no, frames, gaps = jax.vmap(label)(bodies, poses)
+    is_true = (np.arange(2) == 1) == troupe.plan.negated
+    holds = ((yes == is_true) & (no != is_true)).all() & (~troupe.plan.shows_gap | (gaps[1] > _LEAST_GAP))
+    score = lax.cond(holds, lambda: jax.vmap(visibility)(bodies, poses).min(), lambda: jnp.float32(0))
+    return yes, jnp.where(is_true[0], *frames), score

@@ -1,0 +1,96 @@
+"""What arrangements take and give, and the steps that they share. World x is the camera's right, and y leads away."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.objects.modelling import Box
+from svibjax.renderers.vectors import Plane, Vec, floats
+from svibjax.tasks.scenery.bodies import Body
+from svibjax.tasks.scenery.boxes import about_z, heading, reach
+from svibjax.tasks.scenery.dice import Dice
+from svibjax.tasks.vsr.measures import lengthwise
+from svibjax.tasks.vsr.plans import Plan
+
+QUARTER = np.float32(np.pi / 2)
+UP = floats([0, 0, 1])
+
+
+class Cast(NamedTuple):
+    """A pair's objects at their sizes. `leading` is the frame that a direction is to hold in, as in `TRUE_IN`."""
+
+    plan: Plan
+    figure: Body
+    ground: Body
+    prop: Body
+    frame: Array
+    leading: Array
+
+    @property
+    def lesser(self) -> Array:
+        return 2 * jnp.minimum(self.figure.half.max(), self.ground.half.max())
+
+    @property
+    def mean(self) -> Array:
+        return self.figure.half.max() + self.ground.half.max()
+
+
+class Layout(NamedTuple):
+    """A scene and its foil [2], of the figure, the ground and the prop [3]. A spot is the centre of a base."""
+
+    spots: Array
+    yaws: Array
+    prop_half: Array
+    prop_pitch: Array
+
+    @staticmethod
+    def of(spots: list[Any], yaws: list[Any], prop_half: Any = 1.0, prop_pitch: Any = 0.0) -> "Layout":
+        """Each slot's spot and yaw is one for both scenes, or one for each. The prop's may be left out."""
+
+        def full(value: Any, *shape: int) -> Array:
+            return jnp.broadcast_to(jnp.asarray(value, jnp.float32), shape)
+
+        return Layout(
+            jnp.stack([full(spot, 2, 3) for spot in [*spots, 0][:3]], axis=1),
+            jnp.stack([full(yaw, 2) for yaw in [*yaws, 0][:3]], axis=1),
+            full(prop_half, 3),
+            full(prop_pitch),
+        )
+
+
+def extent(body: Body, yaw: Plane, bearing: Plane) -> Array:
+    """How far an upright body's box reaches along a bearing."""
+    return reach(Box(None, body.half, about_z(yaw - bearing)), Vec(1.0, 0.0, 0.0))
+
+
+def mirrored(bearing: Array, side: Array) -> Array:
+    """As it is for a `side` of 1, and with left and right exchanged for −1."""
+    return QUARTER + side * (bearing - QUARTER)
+
+
+def half_turn_or_none(dice: Dice) -> Array:
+    return QUARTER * (1 + dice.sign())
+
+
+def any_yaw(dice: Dice, body: Body) -> Array:
+    """In the end, the long side is nearly square to the camera, and shows the most."""
+    return dice.angle(25.0) - lengthwise(body.half)
+
+
+def drawn_yaw(dice: Dice, body: Body, span: Array, start: Array, side: Array) -> Array:
+    """An angle of `span` from `start`, or any yaw if the span is `FREE`."""
+    return jnp.where(span[2] - span[1] < 360, start + side * dice.angle(*span), any_yaw(dice, body))
+
+
+def spaced(cast: Cast, yaw: Array, ground_yaw: Array, bearing: Array, gap: Array) -> Array:
+    """How far along `bearing` the figure stands when its box is `gap` from the ground's, along a side of either."""
+    yaw, bearing, gap = (jnp.asarray(value)[..., None] for value in (yaw, bearing, gap))
+    sides = jnp.where(np.arange(4) < 2, yaw, ground_yaw) + floats([0, QUARTER, 0, QUARTER])
+    needed = extent(cast.figure, yaw, sides) + extent(cast.ground, ground_yaw, sides) + gap
+    return (needed / jnp.maximum(jnp.abs(jnp.cos(sides - bearing)), 1e-3)).min(axis=-1)
+
+
+def toward(bearing: Plane, length: Plane) -> Array:
+    return heading(bearing) * jnp.asarray(length)[..., None]
