@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
 from svibjax.tasks.motion.marks import COLORS
@@ -16,7 +17,7 @@ def jpeg(pixels: np.ndarray) -> bytes:
     return buffer.getvalue()
 
 
-def labelled(outlined: np.ndarray, mask: np.ndarray, targets: np.ndarray, frame: int) -> np.ndarray:
+def labelled(outlined: ArrayLike, mask: np.ndarray, targets: ArrayLike, frame: int) -> np.ndarray:
     """`frame` counts the 33; only the nine among them have a name."""
     image, height = Image.fromarray(np.asarray(outlined)), max(9, min(mask.shape) // 28)
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(height)

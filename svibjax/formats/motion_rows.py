@@ -68,7 +68,7 @@ def question_rows(video_id: str, split: str, example: Questions) -> dict[str, di
     """The question's row in `qa.jsonl`, `visual_audit.jsonl`, `inputs.jsonl` and `reference_answers.jsonl`."""
     text, kind, (start, end) = word(example), QUESTIONS[example.question], example.window.tolist()
     names = {"qa_id": f"{video_id}__{kind}__00", "video_id": video_id, "task": kind, "group": GROUPS[example.group]}
-    mapping = {ACTORS[slot]: object_id(slot) for slot in np.flatnonzero(example.targets)}
+    mapping = {ACTORS[slot]: object_id(slot) for slot in range(len(ACTORS)) if example.targets[slot]}
     asked = names | {"question": text.question, "options": text.options, "target_mapping": mapping}
     answer = {
         "answer": text.answer,

@@ -73,7 +73,7 @@ def _zipped(files: Mapping[str, bytes], compression: int) -> bytes:
     return buffer.getvalue()
 
 
-def _npz(arrays: Mapping[str, np.ndarray]) -> bytes:
+def _npz(arrays: Mapping[str, Any]) -> bytes:
     buffers = {f"{name}.npy": io.BytesIO() for name in arrays}
     for buffer, array in zip(buffers.values(), arrays.values(), strict=True):
         np.save(buffer, array)
@@ -92,7 +92,8 @@ def write_example(task: MotionTask, out: Path, index: int, example: Questions) -
     plain, masks = [jpeg(image) for image in example.context_images], example.context_masks[nine]
     marked = zip(outlined(example.context_images[nine], masks, example.targets), masks, nine, strict=True)
     media = [jpeg(labelled(image, mask, example.targets, number)) for image, mask, number in marked]
-    instances = {object_id(slot): (masks == slot + 1).view(np.uint8) for slot in np.flatnonzero(example.variants >= 0)}
+    slots = np.flatnonzero(example.variants >= 0).tolist()
+    instances = {object_id(slot): (masks == slot + 1).view(np.uint8) for slot in slots}
     case = {f"rgb_{frame}.jpg": plain[number] for frame, number in enumerate(nine)}
     case |= {name: _json(document) for name, document in case_documents(video, example).items()}
     case |= {"instance_masks.npz": _npz(instances), "geometry.npz": _npz({name: example[name] for name in _GEOMETRY})}

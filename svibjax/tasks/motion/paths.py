@@ -132,12 +132,12 @@ def _camera(dice: Dice, brief: Brief, wanted: Vec, is_high: Array, height: Array
 
 def _placed(dice: Dice, brief: Brief, paths: list[Path], height: Array, tilt: Array, focal: Array) -> list[Path]:
     """The actors' paths moved in front of the camera, on either side of it, with their lower ends on the ground."""
-    side, other = dice.sign(), dice.any(0.6, 1.4)
+    side, other = dice.sign(), dice.any(0.6, 1.5)
     # Their distance changes most, and least like that of their images, if the lead starts or ends abreast.
     is_abreast = (brief.question == PAIR) & (dice.any() < 0.6)
-    lead = _either(is_abreast, other + jnp.abs(paths[0].chord.y) / 2, dice.any(0.6, 1.6))
+    lead = _either(is_abreast, other + jnp.abs(paths[0].chord.y) / 2, dice.any(0.6, 1.5))
     placed, least = [], _either(brief.question >= PAIR, 0.1, 0.0)
-    spans = (least, _either(brief.question < SHIFT, 0.34, 0.24)), (0.1, _either(brief.question >= PAIR, 0.26, 0.45))
+    spans = (least, _either(brief.question < SHIFT, 0.34, 0.24)), (0.1, _either(brief.question >= PAIR, 0.24, 0.45))
     for path, distance, sign, span in zip(paths, (lead, other), (side, -side), spans, strict=True):
         ahead = distance * jnp.cos(tilt) + dice.any(-0.2, 0.2) * jnp.sin(tilt)
         aside = sign * dice.any(*span) * (ahead * jnp.cos(tilt) + height * jnp.sin(tilt)) / focal

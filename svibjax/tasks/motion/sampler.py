@@ -119,8 +119,8 @@ def _scene(dice: Dice, take: Take, order: Array, categories: Array, variants: Ar
 
 def _labels(scene: dict[str, Array], brief: Brief, lead: Array, options: Array) -> tuple[dict[str, Array], Array]:
     """Measured from the scene, and whether they are clear and as the brief asked."""
-    poses = (scene[name][::STRIDE] for name in ("camera_position", "camera_rotation", "positions"))
-    shot, unit = Shot.of(*poses, focal=scene["focal"]), scene["background_depth"]
+    shot = Shot.of(scene["camera_position"], scene["camera_rotation"], scene["positions"], scene["focal"])
+    shot, unit = shot.at(slice(None, None, STRIDE)), scene["background_depth"]
     question, window, first = brief.question, brief.window, jnp.asarray(FIRST_OPTION)[brief.question]
     evidence, motion = measure(shot, window, lead, unit), step_motion(shot, unit)
     answer, is_clear = decide(question, evidence, MARGIN)

@@ -32,7 +32,7 @@ class Shot(NamedTuple):
         return Shot(Vec.of(camera_position), right, down, forward, actors, focal)
 
     def at(self, frames: Array | slice | int) -> "Shot":
-        return jax.tree.map(lambda plane: plane[frames], self._replace(focal=None))._replace(focal=self.focal)
+        return jax.tree.map(lambda plane: plane[frames] if plane.ndim else plane, self)
 
     def in_axes(self, vector: Vec) -> Vec:
         """A world vector in the camera's axes."""
@@ -62,7 +62,7 @@ def image_distance(first: Vec, second: Vec) -> Array:
 
 def in_window(window: Array, count: int, *, closed: bool) -> Array:
     """Which of `count` frames (closed) or steps (not closed) lie in a window."""
-    numbers = np.arange(count, dtype=np.int32)
+    numbers = jnp.arange(count, dtype=jnp.int32)
     return (numbers >= window[0]) & (numbers < window[1] + closed)
 
 

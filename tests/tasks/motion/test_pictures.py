@@ -1,0 +1,165 @@
+"""Rendered clips, and their export."""
+
+import csv
+import hashlib
+import importlib.util
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from helpers import largest_difference
+from PIL import Image, ImageFilter
+from tasks.motion import checker
+
+import svibjax
+from svibjax.cli.main import run
+from svibjax.formats import motion_writer
+
+pytestmark = pytest.mark.xdist_group("motion")
+
+COLORS = ((242, 112, 30), (10, 200, 125))
+COUNT = 24
+
+
+def assert_well_seen(batch):
+    areas = np.stack([(batch.masks == slot).mean(axis=(2, 3)) for slot in (1, 2)], axis=2)
+    inside = (batch.window[:, :1] <= np.arange(9)) & (np.arange(9) <= batch.window[:, 1:])
+    assert areas[inside[..., None] & batch.targets[:, None]].min() >= 0.005
+    assert areas[batch.group % 2 == 1].sum(axis=2).mean(axis=1).min() >= 0.01
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_targets_and_busy_foregrounds_are_large_enough(rendered):
+    assert_well_seen(rendered[1])
+
+
+def test_only_targets_are_outlined(rendered):
+    batch = rendered[1]
+    assert (batch.frame_numbers == np.arange(0, 33, 4)).all()
+    np.testing.assert_array_equal(batch.masks, batch.context_masks[:, ::4])
+    expected = batch.context_images[:, ::4].copy()
+    for row, slot in zip(*np.nonzero(batch.targets), strict=True):
+        for frame, shown in enumerate(batch.masks[row] == slot + 1):
+            grown = np.asarray(Image.fromarray(shown.view(np.uint8)).filter(ImageFilter.MaxFilter(3))) > 0
+            expected[row, frame][grown & ~shown] = COLORS[slot]
+    np.testing.assert_array_equal(batch.images, expected)
+    is_marked = (batch.images != batch.context_images[:, ::4]).any(axis=(1, 2, 3, 4))
+    np.testing.assert_array_equal(is_marked, batch.question >= 2)
+
+
+def test_pixels_follow_the_stored_poses(rendered):
+    batch = rendered[1]
+    for one in map(batch.select, range(len(batch.valid))):
+        clip, is_ground = checker.Clip(one), (one.masks == 0) & np.isfinite(one.depth)
+        assert np.median(one.depth[is_ground]) == pytest.approx(one.background_depth, rel=0.15)
+        for frame in one.window:
+            places, depths = clip.seen(frame, clip.places[frame, :2])
+            for slot in np.flatnonzero(one.targets):
+                shown, radius = one.masks[frame] == slot + 1, np.linalg.norm(one.sizes[slot]) / 2
+                middle = (np.argwhere(shown).mean(axis=0)[::-1] + 0.5) / 96 - 0.5
+                assert np.linalg.norm(middle - places[slot]) < 0.5 * radius * clip.focal / depths[slot]
+                assert np.abs(one.depth[frame][shown] - depths[slot]).max() < radius
+
+
+@pytest.fixture(scope="module")
+def export(rendered, tmp_path_factory):
+    (task, batch), out = rendered, tmp_path_factory.mktemp("motion")
+    for index in range(COUNT):
+        motion_writer.write_example(task, out, index, batch.select(index))
+        if index in (COUNT // 2, COUNT - 1):  # an export that grew
+            motion_writer.write_tables(task, out)
+    return out
+
+
+def test_exported_geometry_gives_the_exported_answers(export):
+    records = lines(export / "qa/qa.jsonl")
+    assert records == json.loads((export / "qa/qa.json").read_text())
+    assert len({record["task"] for record in records}) == 6
+    for record, answer in zip(records, lines(export / "eval/reference_answers.jsonl"), strict=True):
+        assert not checker.faults(np.load(export / "cases" / record["video_id"] / "geometry.npz"), record)
+        assert answer.items() <= record.items()
+        assert all((export / frame["image_path"]).is_file() for frame in record["frame_references"])
+
+
+def test_the_layout_is_the_published_one(export, rendered):
+    batch, inputs = rendered[1], lines(export / "eval/inputs.jsonl")
+    cohort = [row["qa_id"] for row in inputs if row["group4"] == "HLH+LHH+HHH"]
+    subsets = {path.name: path.read_text().split() for path in (export / "subsets").iterdir()}
+    assert subsets == {"all_keep_24.txt": [row["qa_id"] for row in inputs], f"final_hh_{len(cohort)}.txt": cohort}
+    summary = json.loads((export / "summary.json").read_text())
+    assert [summary[name] for name in ("qa", "videos", "final_hh_qa", "frames")] == [24, 24, len(cohort), 24 * 33]
+    assert motion_writer.written(export) == set(range(COUNT))
+    videos = csv.DictReader((export / "videos/index.csv").read_text().splitlines())
+    for index, (row, video) in enumerate(zip(inputs, videos, strict=True)):
+        one, case = batch.select(index), export / "cases" / video["video_id"]
+        assert not {"answer", "answer_index", "cue", "image_motion_index", "evidence", "traps"} & set(row)
+        assert row["prompt_sha256"] == hashlib.sha256(row["prompt"].encode()).hexdigest()
+        with zipfile.ZipFile(export / video["zip"]) as archive:
+            frames = np.stack([Image.open(io.BytesIO(archive.read(name))) for name in archive.namelist()])
+            assert archive.read("20.jpg") == (case / "rgb_5.jpg").read_bytes()
+        assert np.abs(frames.astype(int) - one.context_images).mean() < 3
+        np.testing.assert_array_equal(np.load(case / "instance_masks.npz")["g2"], one.masks == 2)
+        np.testing.assert_array_equal(np.load(case / "geometry.npz")["depth"], one.depth)
+        marked = np.asarray(Image.open(export / row["frame_paths"][one.window[0]])).astype(int)
+        is_outline = (one.images != one.context_images[::4]).any(axis=-1)[one.window[0]]
+        assert not is_outline.any() or np.median(np.abs(marked - one.images[one.window[0]])[is_outline]) < 15
+        assert marked[0, 0].max() < 40  # the frame's name
+
+
+def test_the_model_runner_and_the_scorer_take_an_export(export, tmp_path, capsys):
+    spec = importlib.util.spec_from_file_location("run_vlm", Path(__file__).parents[3] / "baselines/run_vlm.py")
+    spec.loader.exec_module(run_vlm := importlib.util.module_from_spec(spec))
+    replies = {}
+    for item, record in zip(run_vlm.read_items(export), lines(export / "qa/qa.jsonl"), strict=True):
+        assert [path.is_file() for path in item.images] == [True] * 9
+        # The answer's own line of the prompt, except where image motion misleads.
+        line = next(line for line in item.prompt.splitlines() if line.endswith(f" {record['answer']}"))
+        replies[item.id] = "ABCDEF"[record["image_motion_index"]] if record["cue"] == "conflict" else line
+    (tmp_path / "replies.json").write_text(json.dumps(replies))
+    assert run(["score", str(export), str(tmp_path / "replies.json"), "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert {name: score["accuracy"] for name, score in report["by"]["cue"].items()} == {"consistent": 1, "conflict": 0}
+    assert report["by"]["task"]["camera_translation_direction"]["accuracy"] == 1
+    assert report["baselines"]["image motion, conflict"]["accuracy"] == 0
+
+
+def test_a_tile_shows_the_window_and_names_the_answer(rendered):
+    task, batch = rendered
+    one = batch.select(np.flatnonzero(batch.window[:, 1] - batch.window[:, 0] == 2)[0])
+    [tile] = motion_writer.tiles(task, one)
+    assert f"F{one.window[0]} to F{one.window[1]}: {task.texts(one)[0].answer.upper()}" in tile.caption
+    assert tile.strip.shape[1] // 96 == 3
+    np.testing.assert_array_equal(tile.strip[:, :96], tile.frames[one.window[0]])
+
+
+@pytest.mark.long
+def test_thousands_of_targets_are_large_enough(questions):
+    task = svibjax.make("motion/qa")
+    for start in range(0, 2_880, 240):
+        assert_well_seen(jax.device_get(task.render(questions.select(slice(start, start + 240)))))
+
+
+@pytest.mark.long
+def test_one_example_renders_any_frames_as_floats(rendered):
+    task, batch = rendered
+    one = batch.select(np.flatnonzero(batch.question == 4)[0])
+    again = task.render(one, frames=[4, 5], dtype="float32")
+    assert again.frame_numbers.tolist() == [4, 5]
+    assert "context_images" not in again
+    assert largest_difference(again.images[0] * 255, one.images[1]) <= 1.5
+
+
+@pytest.mark.long
+def test_generate_writes_full_size_frames_and_continues(tmp_path, capsys):
+    for count in ("2", "4"):
+        assert run(["generate", "motion/qa", "--groups", "HH", "--count", count, "--out", str(tmp_path), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out.splitlines()[-1])["kept"] == 2
+    assert sorted(path.name for path in (tmp_path / "subsets").iterdir()) == ["all_keep_4.txt", "final_hh_4.txt"]
+    assert Image.open(tmp_path / lines(tmp_path / "eval/inputs.jsonl")[3]["frame_paths"][8]).size == (416, 416)
