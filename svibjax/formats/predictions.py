@@ -57,7 +57,9 @@ def _key_fields(fields: list[str], records: list[Record], names: Names) -> dict[
     """The predictions' field for each of the references' by which rows are matched. Empty means by order."""
     ids = [name["id"] for name in names]
     ids_are_positions = ids == list(map(str, range(len(ids))))
-    described = {field: field for field in ("image", "caption") if field in fields and field in names[0]}
+    described: dict[str, str] = {
+        field: field for field in ("image", "caption") if field in fields and field in names[0]
+    }
     # Published captions have no ids, so a user's own numbering may not be ours.
     if len(described) == 2 and ids_are_positions:
         return described

@@ -14,7 +14,7 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.formats.output import write_file
 
 _SIGNATURE = "svibjax contact sheet"
-_COLUMNS, _GAP, _TITLE, _LINE, _LETTER = 8, 4, 24, 14, 5.8
+_COLUMNS, _GAP, _TITLE, _LINE, _LETTER = 8, 4, 24, 14, 6.4
 _STRIP = 4  # the frames of a clip that a still sheet shows
 _MILLISECONDS = 70
 
@@ -32,7 +32,9 @@ class Tile(NamedTuple):
         if self.cover is not None:
             return self.cover
         chosen = np.linspace(0, len(self.frames) - 1, min(_STRIP, len(self.frames))).round().astype(int)
-        return np.hstack(list(self.frames[chosen]))
+        return np.hstack(list(np.pad(self.frames[chosen], ((0, 0), (0, 0), (0, 1), (0, 0)), constant_values=255)))[
+            :, :-1
+        ]
 
 
 Panel = tuple[str, Sequence[Tile]]

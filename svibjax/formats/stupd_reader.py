@@ -4,7 +4,6 @@ import ast
 import csv
 import dataclasses
 import io
-import numbers
 import os
 import re
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -133,7 +132,7 @@ def _literal(record: Record, name: str, kind: type, example: str) -> Any:
 
 def _numbers(record: Record, name: str, values: Any, count: int, example: str) -> tuple[float, ...]:
     is_list = isinstance(values, list | tuple) and len(values) == count
-    if not is_list or not all(isinstance(value, numbers.Real) and abs(value) < 1e15 for value in values):
+    if not is_list or not all(isinstance(value, int | float) and abs(value) < 1e15 for value in values):
         raise record.refusal(name, f"numbers, as in {example}")
     return tuple(map(float, values))
 

@@ -106,7 +106,11 @@ def build_model(category: Mapping[str, Any], variant: Mapping[str, Any]) -> Mode
     for piece in (piece for piece in pieces if piece.is_seat):
         center, half, _ = piece.box
         flat = (half - piece.rounding / 2) * (1.0 if piece.kind == Kind.BOX else 0.75)
-        seat = np.array([center + half * (0, 0, 1), flat * (1, 1, 0)])
+        # Things rest on whatever stands just proud of the seat, such as road markings.
+        tops = centers[:, 2] + reaches[:, 2] - middle[2]
+        is_over = (np.abs(centers - middle - center) < flat + reaches)[:, :2].all(axis=1)
+        level = tops[is_over & (tops < center[2] + half[2] + 0.01 * flat[:2].min())].max()
+        seat = np.array([(*center[:2], level), flat * (1, 1, 0)])
     if "cavity" in category:
         cavity = np.array([category["cavity"]["at"] * stretch - middle, category["cavity"]["box"] * stretch / 2])
     return Model(pieces, high - low, seat, cavity)

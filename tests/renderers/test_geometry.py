@@ -55,6 +55,11 @@ def radial(p):
     return np.hypot(p[..., 0], p[..., 1])
 
 
+def to_segment(points, start, end):
+    along = np.clip((points - start) @ (end - start) / ((end - start) ** 2).sum(), 0, 1)
+    return np.linalg.norm(points - start - along[..., None] * (end - start), axis=-1)
+
+
 # A part, and a function of points in its frame that is negative inside it.
 SOLIDS = {
     "ellipsoid": (r.Part(r.Kind.ELLIPSOID, (1, 0.6, 0.8)), lambda p: np.linalg.norm(p / (1, 0.6, 0.8), axis=-1) - 1),
@@ -71,6 +76,10 @@ SOLIDS = {
     "torus": (
         r.Part(r.Kind.TORUS, (1, 1, 0.3), ratio=0.25),
         lambda p: np.hypot(radial(p) - 0.75, p[..., 2] * 0.25 / 0.3) - 0.25,
+    ),
+    "flared tube": (
+        r.Part(r.Kind.TUBE, (1, 1, 0.7), rounding=0.1, ratio=0.7),
+        lambda p: to_segment(np.stack([radial(p), p[..., 2]], -1), np.array([0.9, -0.6]), np.array([0.6, 0.6])) - 0.1,
     ),
     "icosahedron": (r.Part(r.Kind.ICOSAHEDRON, 0.8), lambda p: np.abs(p @ icosahedron_normals().T).max(-1) - 0.8),
 }

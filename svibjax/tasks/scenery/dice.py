@@ -13,6 +13,8 @@ from svibjax.renderers.vectors import Plane
 
 Attempt = TypeVar("Attempt")
 
+_LEAST_FREEDOM = 0.2  # before the very last try
+
 
 def uniform(words: Array) -> Array:
     """Random words as float32 in [0, 1), the same on every platform."""
@@ -24,6 +26,11 @@ class Dice:
 
     def __init__(self, numbers: Array, freedom: Plane = 1.0) -> None:
         self._numbers, self._used, self.freedom = numbers, 0, freedom
+
+    @property
+    def is_desperate(self) -> Array:
+        """Whether this is among the last third of the retries."""
+        return jnp.asarray(self.freedom < _LEAST_FREEDOM + 1e-3)
 
     def rest(self) -> "Dice":
         """The numbers not yet used. Each branch of a `switch` takes its own copy."""
@@ -38,7 +45,7 @@ class Dice:
         """Uniform in [low, high] at full freedom, and `safe` at none."""
         return safe + (self.any(low, high, shape) - safe) * self.freedom
 
-    def angle(self, safe: Plane, low: float = -180.0, high: float = 180.0, shape: tuple[int, ...] = ()) -> Array:
+    def angle(self, safe: Plane, low: Plane = -180.0, high: Plane = 180.0, shape: tuple[int, ...] = ()) -> Array:
         """`near` in degrees, given back in radians."""
         return jnp.radians(self.near(safe, low, high, shape))
 
@@ -58,7 +65,7 @@ def retry(
         # Folding in n is drawing word n, so stay clear of the example's own block.
         block = uniform(random_words(jax.random.fold_in(key, number + 2**16), numbers))
         left = (retries - number).astype(jnp.float32)
-        freedom = jnp.where(left > 0, jnp.clip(left * (2.4 / max(retries, 1)) - 0.6, 0.2, 1.0), 0.0)
+        freedom = jnp.where(left > 0, jnp.clip(left * (2.4 / max(retries, 1)) - 0.6, _LEAST_FREEDOM, 1.0), 0.0)
         return attempt(Dice(block, freedom))
 
     def step(state: tuple[Array, Attempt, Array]) -> tuple[Array, Attempt, Array]:

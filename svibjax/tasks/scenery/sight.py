@@ -7,6 +7,7 @@ Image coordinates run from −0.5 to 0.5 over the shorter side, x right and y do
 import functools
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -16,7 +17,7 @@ from svibjax.renderers.fusion import keep
 from svibjax.renderers.scene import Kind, array_module, rotation
 from svibjax.renderers.vectors import Plane, Vec, away_from_zero, compose, floats, larger, smaller
 from svibjax.tasks.scenery.bodies import Body
-from svibjax.tasks.scenery.boxes import placed, reach, turned
+from svibjax.tasks.scenery.boxes import corners, placed, turned
 
 # The share of its box's outline that a part fills, by `Kind`.
 _FILL = floats([0.62, 0.95, 0.75, 0.3, 0.6, 0.75])
@@ -86,8 +87,8 @@ def _hides(parts: Box, kinds: Array, points: Vec, camera: Vec) -> Array:
     inverse = step.map(lambda value: 1 / away_from_zero(value, 1e-9))
     middle, half = start * inverse * -1.0, inverse.map(jnp.abs)
     enters, leaves = functools.reduce(larger, middle - half), functools.reduce(smaller, middle + half)
-    out = start + step * leaves
-    by_the_mouth = (kinds == Kind.TUBE) & (enters < 0) & (out.x**2 + out.y**2 < 0.8)
+    into, out = start + step * larger(enters, 0.0), start + step * leaves
+    by_the_mouth = (kinds == Kind.TUBE) & (larger(into.x**2 + into.y**2, out.x**2 + out.y**2) < 0.8)
     return (larger(enters, 1e-4) < leaves) & (enters < 1) & ~by_the_mouth & (parts.half[..., 0] > 0)
 
 
@@ -105,16 +106,13 @@ def unhidden_share(bodies: Body, positions: Array, rotations: Array, present: Ar
 
 def projected_boxes(bodies: Body, positions: Array, rotations: Array, eye: Eye) -> Array:
     """[..., 4]: left, top, right and bottom round the images of the bodies' parts, hidden or not, from 0 to 1."""
-    parts, origin = bodies.parts, Vec.of(eye.position - positions).times_transposed(rotations)
-    right, down, forward, origin = (
-        vector.map(lambda plane: keep(plane)[..., None])
-        for vector in (*(Vec.of(row).times_transposed(rotations) for row in eye.rotation), origin)
-    )
-    offset = Vec.of(parts.center) - origin
-    closeness, lows, highs = 1 / offset.dot(forward), [], []
-    for axis in (right, down):
-        middle = offset.dot(axis) * closeness
-        half = reach(parts, axis - forward * middle) * closeness
-        lows.append(jnp.where(parts.half[..., 0] > 0, middle - half, jnp.inf).min(axis=-1))
-        highs.append(jnp.where(parts.half[..., 0] > 0, middle + half, -jnp.inf).max(axis=-1))
+    origin = Vec.of(eye.position - positions).times_transposed(rotations)
+    right, down, forward = (Vec.of(row).times_transposed(rotations) for row in eye.rotation)
+    right, down, forward, origin = jax.tree.map(lambda plane: keep(plane)[..., None], (right, down, forward, origin))
+    # Padding takes the first part's place.
+    points = corners(bodies.parts)
+    points = jnp.where(bodies.parts.half[..., None, :1] > 0, points, points[..., :1, :, :])
+    offset = Vec(*keep(jnp.moveaxis(points, -1, 0)).reshape(3, *points.shape[:-3], -1)) - origin
+    seen = [offset.dot(axis) / offset.dot(forward) for axis in (right, down)]
+    lows, highs = [plane.min(axis=-1) for plane in seen], [plane.max(axis=-1) for plane in seen]
     return jnp.stack(lows + highs, axis=-1) * eye.focal + 0.5

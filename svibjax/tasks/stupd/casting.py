@@ -18,6 +18,7 @@ from svibjax.tasks.stupd.senses import SENSES, Partner
 
 CATALOGUE = Catalogue()
 _JITTER = 0.12
+_EVENNESS = 0.42  # the smaller peer's bulk over the larger's, so that it can show from behind that one
 _LEAST_BULK = {Partner.PEER: 0.3, Partner.SUPPORT: 0.17}  # of either object, over the sum of their radii
 
 
@@ -68,35 +69,47 @@ def build_of(variant: Array) -> Build:
     return jax.tree.map(lambda field: jnp.asarray(field)[variant], builds())
 
 
-def _ratio_range(subject: Build, other: Build, partner: Partner) -> tuple[Any, Any]:
+def _ratio_range(subject: Build, other: Build, partner: Partner, evenness: Any = _EVENNESS) -> tuple[Any, Any]:
     """The scales of the subject, over its partner's, at which both can be seen and the subject fits on its seat."""
     xp, least = array_module(subject.half), _LEAST_BULK[partner]
     low = least * other.radius / xp.maximum(subject.bulk - least * subject.radius, 1e-6)
     high = (other.bulk - least * other.radius) / (least * subject.radius)
     if partner == Partner.SUPPORT:
         fits = xp.sort(other.seat[..., :2], axis=-1) / xp.sort(subject.half[..., :2], axis=-1)
-        high = xp.minimum(high, 0.98 * fits.min(axis=-1))
-    return low, high
+        return low, xp.minimum(high, 0.98 * fits.min(axis=-1))
+    even = other.bulk / subject.bulk
+    return xp.maximum(low, even * evenness), xp.minimum(high, even / evenness)
 
 
 def _container_stretch(subject: Build, container: Build) -> tuple[Any, Any]:
     """The least stretch across that holds the subject and shows it over the rim, and the stretch upwards."""
     xp, rim, height = array_module(subject.half), container.half[..., :2].min(axis=-1), subject.half[..., 2]
     footprint = xp.hypot(subject.half[..., 0], subject.half[..., 1])
-    across = xp.maximum(1.15 * footprint / container.cavity[..., :2].min(axis=-1), 1.9 * height / rim)
-    return across, xp.maximum(0.96 * height, 0.17 * rim * across) / container.cavity[..., 2]
+    across = xp.maximum(1.15 * footprint / container.cavity[..., :2].min(axis=-1), 2.3 * height / rim)
+    return across, xp.maximum(0.93 * height, 0.15 * rim * across) / container.cavity[..., 2]
 
 
+def _can_lean() -> np.ndarray:
+    """[V, V]: whether the subject tips past its balance by 43°, and meets the object above its own middle."""
+    thickness, height = (length[:, None] for length in builds().leaning)
+    return (thickness < 0.86 * height) & (builds().half[:, 2] > 0.75 * height)
+
+
+@functools.cache
 def _variant_pairs(partner: Partner) -> np.ndarray:
     """[V, V]: whether these two variants suit each other."""
     subject, other = (jax.tree.map(lambda field, axis=axis: np.expand_dims(field, axis), builds()) for axis in (1, 0))
     if partner in _LEAST_BULK:
         low, high = _ratio_range(subject, other, partner)
-        return (low <= high) & (low <= 1.5) & (high >= 1 / 1.7)
+        suited = (low <= high) & (low <= 1.7) & (high >= 1 / 1.7)
+        if partner == Partner.SUPPORT:
+            # Few pairs may rest that cannot lean, or their names would tell the two apart.
+            suited &= _can_lean() | ((low <= 0.9) & (high >= 1.3))
+        return suited
     if partner == Partner.CONTAINER:
         with np.errstate(all="ignore"):  # most objects have no cavity
             across, up = _container_stretch(subject, other)
-            is_seen = (subject.bulk > 0.21 * other.radius * across) & (
+            is_seen = (subject.bulk > 0.19 * other.radius * across) & (
                 subject.half[..., 2] > 0.7 * up * other.cavity[..., 2]
             )
         return is_seen & (across > 0.5) & (across < 2.2)
@@ -104,15 +117,8 @@ def _variant_pairs(partner: Partner) -> np.ndarray:
 
 
 @functools.cache
-def _category_pairs(partner: Partner) -> np.ndarray:
-    """[C, C]: whether all their variants do."""
-    starts = [category.variants.start for category in CATALOGUE.categories]
-    return np.logical_and.reduceat(np.logical_and.reduceat(_variant_pairs(partner), starts, axis=0), starts, axis=1)
-
-
-@functools.cache
 def allowed_pairs(relation: str) -> np.ndarray:
-    """[n, 2]: the subject and object categories of a sense. The object is −1 where there is none."""
+    """[n, 2]: the subject and object categories of a sense. All their variants suit. No object is −1."""
     sense, categories = SENSES[relation], CATALOGUE.categories
     roles, starts = np.array([item.role for item in categories]), [item.variants.start for item in categories]
     movable, standing = roles == "solid", np.isin(roles, ("solid", "grounded"))
@@ -123,10 +129,11 @@ def allowed_pairs(relation: str) -> np.ndarray:
         Partner.PEER: movable if sense.lifted in ("object", "both") else standing,
         Partner.SUPPORT: standing,
     }.get(sense.partner, roles == sense.partner.name.lower())
+    suited = _variant_pairs(sense.partner)
     if sense.arrangement == "lean":
-        thickness, height = builds().leaning
-        subjects = subjects & np.logical_and.reduceat(thickness < 0.86 * height, starts)
-    return np.argwhere(_category_pairs(sense.partner) & subjects[:, None] & objects)
+        suited = suited & _can_lean()
+    suited = np.logical_and.reduceat(np.logical_and.reduceat(suited, starts, axis=0), starts, axis=1)
+    return np.argwhere(suited & subjects[:, None] & objects)
 
 
 def draw_stretches(dice: Dice, partner: Array, subject: Build, other: Build) -> Array:
@@ -136,10 +143,12 @@ def draw_stretches(dice: Dice, partner: Array, subject: Build, other: Build) -> 
     length, width, height = subject.travelling * own
 
     def matched(partner: Partner) -> tuple[Array, Array]:
-        change = jnp.sqrt(jnp.clip(own / theirs, *_ratio_range(subject, other, partner)) * theirs / own)
+        limits = _ratio_range(subject, other, partner, _EVENNESS + 0.3 * (1 - dice.freedom))
+        change = jnp.sqrt(jnp.clip(own / theirs, *limits) * theirs / own)
         return own * change, jnp.full(3, theirs / change)
 
     across, up = _container_stretch(subject, other)
+    across *= dice.any(1.0, 1.35)
     road = room * jnp.maximum(1.5 * width, 0.4 * subject.radius * own) / other.seat[1]
     route = run * jnp.maximum(2.75 * length + 1.45 * subject.radius * own, 3.1 * length + 0.7 * subject.radius * own)
     bore = room * jnp.maximum(1.3 * width / other.cavity[1], 1.15 * height / other.cavity[2])
@@ -147,7 +156,7 @@ def draw_stretches(dice: Dice, partner: Array, subject: Build, other: Build) -> 
         Partner.NONE: (own, jnp.ones(3, jnp.float32)),
         Partner.PEER: matched(Partner.PEER),
         Partner.SUPPORT: matched(Partner.SUPPORT),
-        Partner.CONTAINER: (own, jnp.stack([across * room, across * room, up]) * own),
+        Partner.CONTAINER: (own, jnp.stack([across, across, up]) * own),
         Partner.TRACK: (own, jnp.stack([route / other.seat[0], road, road])),
         Partner.TUNNEL: (own, jnp.stack([run * jnp.maximum(1.15 * length / other.cavity[0], 0.6 * bore), bore, bore])),
     }

@@ -177,7 +177,7 @@ def land(dice: Dice, cast: Cast) -> Action:
     apex = jnp.maximum(needed, rim + 0.25 * cast.span) * dice.near(1.0, 1.0, 1.3)
     landing = jnp.floor(dice.any(15.0, 21.0)) / _LAST
     fall = landing / (1 + rising)
-    gravity, level = 2 * apex / fall**2, heading(dice.angle(0.0) + other_yaw) * -reach
+    gravity, level = 2 * apex / fall**2, heading(course(dice, 45.0)) * reach
     # Backwards there is no bounce, which would come before its cause.
     bounce = jnp.minimum(2 * fall * dice.any(0.1, 0.25), (_LAST - 5) / _LAST - landing) * ~cast.backwards
     start = position - level + UP * apex * (1 - rising**2)

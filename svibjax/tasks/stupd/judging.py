@@ -15,7 +15,7 @@ from svibjax.renderers.vectors import Plane, floats
 from svibjax.tasks.scenery.bodies import Body
 from svibjax.tasks.scenery.boxes import corners, placed, separation
 from svibjax.tasks.scenery.dice import Dice
-from svibjax.tasks.scenery.sight import Eye, frame_points, image_share, unhidden_share
+from svibjax.tasks.scenery.sight import Eye, frame_points, image_share, looking, unhidden_share
 from svibjax.tasks.stupd.casting import Cast
 from svibjax.tasks.stupd.clips import Action
 from svibjax.tasks.stupd.senses import FRAMES, NOBODY, OBJECT, SLOTS, Partner
@@ -23,23 +23,43 @@ from svibjax.tasks.stupd.stills import Layout
 
 LEAST_SCORE = 0.7  # once retries have run out, part of the margin on visibility may go
 _CLEAR = 0.27  # of the smaller radius
-_SUNK = 0.012  # likewise: road markings stand proud of the road
-_LEAST_UNHIDDEN = 0.6
+_SUNK = 0.001  # likewise, for rounding
+_LEAST_UNHIDDEN = 0.55
 _LEAST_AREA, _LEAST_AREA_IN_GROUP = 0.0033, 0.0018
 _TIMES = np.linspace(0, 1, 2 * FRAMES - 1, dtype=np.float32)
 _GLANCES = np.array([0, 8, 16, 25, 33, 42, 50, 58])
 _FIRST, _SECOND = np.triu_indices(SLOTS, 1)
 
 
-class Lens(NamedTuple):
-    """The camera's rotation and focal length, which are drawn before the label is looked at."""
+class Framing(NamedTuple):
+    """A camera, but for its position."""
 
     view: Array
     focal: Array
+    fill: Array
+    shift: Array
 
-    def frame(self, dice: Dice, points: Array) -> Eye:
-        fill, shift = dice.near(0.96, 0.72, 0.95), dice.any(-0.7, 0.7, (2,))
-        return frame_points(points.reshape(-1, 3), self.view, self.focal, fill, shift)
+    def around(self, points: Array) -> Eye:
+        return frame_points(points.reshape(-1, 3), *self)
+
+
+class Lens(NamedTuple):
+    """The camera's angles and focal length, which are drawn without a look at the label."""
+
+    elevation: Array
+    roll: Array
+    focal: Array
+
+    @staticmethod
+    def draw(dice: Dice) -> "Lens":
+        elevation, roll, field_of_view = dice.angle(0.0, floats([20, -5, 34]), floats([30, 5, 52]), (3,))
+        return Lens(elevation, roll, 0.5 / jnp.tan(field_of_view / 2))
+
+    def framing(self, dice: Dice) -> Framing:
+        """Late tries come close, to show small things, or stand back, to see over near ones. The last ones climb."""
+        fill = dice.near(jnp.where(dice.any() < 0.6, 0.96, 0.62), 0.72, 0.95)
+        elevation = jnp.where(dice.is_desperate, jnp.radians(dice.any(30.0, 48.0)), self.elevation)
+        return Framing(looking(elevation, self.roll), self.focal, fill, dice.any(-0.7, 0.7, (2,)))
 
 
 def _visibility(bodies: Body, positions: Array, rotations: Array, present: Array, eye: Eye, least_area: float) -> Array:
@@ -51,26 +71,30 @@ def _visibility(bodies: Body, positions: Array, rotations: Array, present: Array
 
 def _sight_cosine(eye: Eye, target: Array, offset: Array, bearing: Plane) -> Array:
     """Seen from above: between `offset` and a bearing, in degrees, from the right of the line of sight to `target`."""
-    sight = (target - eye.position)[:2]
+    sight = (target - eye.position).T
     angle = jnp.arctan2(offset[1], offset[0]) - jnp.arctan2(-sight[0], sight[1])
     return jnp.cos(angle - jnp.radians(bearing))
 
 
-def judge_still(dice: Dice, cast: Cast, lens: Lens, layout: Layout, arrangement: dict[str, Array]) -> tuple[Eye, Array]:
+def judge_still(cast: Cast, framing: Framing, layout: Layout, arrangement: dict[str, Array]) -> tuple[Eye, Array]:
     """`arrangement` says, for each name, whether it is this one."""
     positions, rotations, roles = layout[:3]
     present, pair = roles != NOBODY, cast.pair
     sides = (roles == OBJECT).astype(jnp.int32)
     hulls, radii = Box(positions, pair.half[sides], rotations), pair.radius[sides]
-    eye = lens.frame(dice, jnp.where(present[:, None, None], corners(hulls), positions[0]))
+    eye = framing.around(jnp.where(present[:, None, None], corners(hulls), positions[0]))
 
     gaps = separation(*(Box(*(field[slots] for field in hulls)) for slots in (_FIRST, _SECOND)))
     is_exempt = ~(present[_FIRST] & present[_SECOND]) | (layout.touching & (roles[_FIRST] != roles[_SECOND]))
     holds = layout.holds & (is_exempt | (gaps > _CLEAR * jnp.minimum(radii[_FIRST], radii[_SECOND]))).all()
 
-    cosine = _sight_cosine(eye, positions[1], positions[0] - positions[1], cast.bearing)
-    is_aimed = (jnp.where(cast.bearing == 0, jnp.abs(cosine), cosine) > 0.89) | (cast.partner == Partner.CONTAINER)
-    holds &= ~arrangement["stand"] | (is_aimed & (gaps[0] < 1.9 * cast.span))
+    cosine = _sight_cosine(
+        eye, positions[:2], positions[0] - positions[1], cast.bearing
+    )  # at both, so that it holds swapped
+    is_aimed = (jnp.where(cast.bearing == 0, jnp.abs(cosine), cosine) > 0.88).all() | (
+        cast.partner == Partner.CONTAINER
+    )
+    holds &= ~arrangement["stand"] | (is_aimed & ((gaps[0] < 1.9 * cast.span) | (cast.bearing != 0)))
     holds &= ~arrangement["flank"] | (
         jnp.abs(_sight_cosine(eye, positions[1], positions[2] - positions[1], 0.0)) > 0.75
     )
@@ -89,11 +113,11 @@ def judge_still(dice: Dice, cast: Cast, lens: Lens, layout: Layout, arrangement:
     return eye, lax.switch(holds * (1 + present[2].astype(jnp.int32)), [lambda: jnp.float32(0), in_pair, in_group])
 
 
-def judge_clip(dice: Dice, cast: Cast, lens: Lens, action: Action) -> tuple[Eye, Array]:
+def judge_clip(cast: Cast, framing: Framing, action: Action) -> tuple[Eye, Array]:
     present, pair = jnp.stack([True, cast.partner != Partner.NONE]), cast.pair
     positions, rotations = action.motion.poses(jnp.asarray(_TIMES))
     outline = corners(pair.hull(positions[::2], rotations[::2]))
-    eye = lens.frame(dice, jnp.where(present[:, None, None], outline, positions[0, 0]))
+    eye = framing.around(jnp.where(present[:, None, None], outline, positions[0, 0]))
 
     # The subject's box against the object's own box, and then each of its parts'.
     other = cast.other.hull(floats([[0, 0, 0]]), floats([np.eye(3)]))

@@ -68,18 +68,20 @@ def _pair(position: Array, turn: Array, other: Array, other_yaw: Array, touching
     return _layout(position, turn, 1, (other, about_z(other_yaw)), SUBJECT, touching, holds)
 
 
-def _count(dice: Dice, least: int, most: Plane) -> Array:
-    return jnp.floor(dice.near(least, least, most + 0.999))
+def _count(dice: Dice, least: int, most: Plane, safe: float | None = None) -> Array:
+    return jnp.floor(dice.near(least if safe is None else safe, least, most + 0.999))
 
 
 def stand(dice: Dice, cast: Cast, view: Array) -> Layout:
     """Both on the ground. `beside` takes either side, and `outside` any."""
-    (yaw, other_yaw), side, swing = any_yaw(dice, (2,)), dice.sign(), dice.angle(14.0, -22.0, 22.0)
+    (yaw, other_yaw), side = any_yaw(dice, (2,)), dice.sign()
+    # Exactly behind, one would seem to stand on the other.
+    swing = jnp.radians(dice.any(jnp.where(cast.bearing == 0, 0.0, 6.0), 22.0)) * dice.sign()
     bearing = jnp.where(cast.bearing == 0, QUARTER * (1 + side), jnp.radians(cast.bearing)) + swing
     bearing += jnp.where(cast.partner == Partner.CONTAINER, dice.angle(0.0), 0)
     distance = extent(cast.subject, yaw, bearing) + extent(cast.other, other_yaw, bearing) + cast.clearance
     # Late tries spread out, so that the nearer one hides less.
-    distance += cast.span * (0.5 * dice.any() + dice.near(0.9, 0.0, 0.1) * jnp.abs(jnp.sin(bearing)))
+    distance += cast.span * dice.any() * (0.5 + 3 * (1 - dice.freedom) * jnp.abs(jnp.sin(bearing)))
     return _pair(
         grounded(cast.subject) + heading(bearing) * distance, about_z(yaw), grounded(cast.other), other_yaw, False
     )
@@ -107,7 +109,7 @@ def lean(dice: Dice, cast: Cast, view: Array) -> Layout:
     other_yaw = bearing + QUARTER * jnp.floor(dice.any(0.0, 4.0))
     thickness, height = cast.build.leaning
     tilt = jnp.arctan(thickness / height) + dice.angle(4.0, 3.0, 10.0)
-    tilt = jnp.clip(tilt, dice.angle(18.0, 16.0, 28.0), np.radians(np.float32(43)))
+    tilt = jnp.clip(tilt, dice.angle(30.0, 16.0, 30.0), np.radians(np.float32(43)))
     is_long_in_x, on_end = subject.half[0] >= subject.half[1], cast.build.stands_on_end
     spin = jnp.where(is_long_in_x == on_end, 0, QUARTER) + QUARTER * (1 + dice.sign())
     turn = compose(about_z(bearing), compose(rotation(y=tilt - QUARTER * on_end), about_z(spin)))
@@ -151,12 +153,12 @@ def flank(dice: Dice, cast: Cast, view: Array) -> Layout:
 
 
 def crowd(dice: Dice, cast: Cast, view: Array) -> Layout:
-    count = _count(dice, 5, 8)
+    count = _count(dice, 5, 8, 6.0)
     return _ring(dice, cast.subject, cast.other, OBJECT, count, _gap_in_front(dice, count), 1.0)
 
 
 def encircle(dice: Dice, cast: Cast, view: Array) -> Layout:
-    count = _count(dice, 5, 8)
+    count = _count(dice, 5, 8, 6.0)
     return _ring(dice, cast.other, cast.subject, SUBJECT, count, _gap_in_front(dice, count), 0.15)
 
 

@@ -232,6 +232,8 @@ class TemporalTask(StupdTask):
         options |= {"relations": relations, "categories": categories, "frames": frames}
         options |= {"image_size": image_size, "quality": quality}
         super().__init__(task_id, options | {"rules": match_name("rules", rules, RULES)}, mesh)
+        if self.options["frames"][0]:
+            raise SvibjaxError(f"frames is {frames!r}, and a time point has frame 0 alone; add 0.")
         actors = _spatial_binds(SPATIAL, self.options["categories"])
         senses = np.unique(actors[:, 1])
         self._split = self._split_binds(*kind_binds(self.options["relations"], senses), slice(None, None, 2))

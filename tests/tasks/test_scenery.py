@@ -1,0 +1,118 @@
+"""Box geometry, daylight and filming, which the catalogue's families share."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scenes import to_world
+from stupd_checker import box_gaps
+
+from svibjax import renderers as r
+from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.modelling import Box
+from svibjax.renderers.rendering import draw_frame
+from svibjax.renderers.settings import Settings
+from svibjax.tasks.scenery import filming
+from svibjax.tasks.scenery.boxes import FAR, first_contact, separation
+from svibjax.tasks.scenery.sight import frame_points, looking
+from svibjax.tasks.scenery.staging import stage
+
+SUN = np.array([-0.5, 0.3, np.sqrt(0.66)], np.float32)
+SIZE = (96, 128)
+
+
+def random_boxes(random, count):
+    turns = np.array([r.rotation(*angles) for angles in random.uniform(-3, 3, (count, 3))])
+    return Box(
+        *(np.float32(field) for field in (random.normal(size=(count, 3)), random.uniform(0.1, 1, (count, 3)), turns))
+    )
+
+
+def test_boxes_touch_where_first_contact_says_and_not_before():
+    random = np.random.default_rng(0)
+    moving, fixed, direction = random_boxes(random, 300), random_boxes(random, 300), np.float32([0.6, 0, 0.8])
+    np.testing.assert_allclose(jax.jit(separation)(moving, fixed), box_gaps(moving, fixed), atol=1e-4)
+    distances = np.asarray(jax.jit(first_contact)(moving, fixed, direction))
+    steps = np.linspace(-8, 8, 801)
+    overlaps = box_gaps(moving._replace(center=moving.center + steps[:, None, None] * direction), fixed) < 0
+    hits = overlaps.any(axis=0)
+    assert 50 < hits.sum() < 250
+    np.testing.assert_allclose(distances[hits], steps[overlaps.argmax(axis=0)][hits], atol=0.021)
+    assert (distances[~hits] == FAR).mean() > 0.98  # the steps can miss a graze
+
+
+def test_a_framed_cloud_spans_its_share_of_the_image():
+    points = np.float32(np.random.default_rng(0).normal(size=(50, 3)))
+    seen = frame_points(points, looking(0.4, 0.1), jnp.float32(1.2), 0.7, jnp.zeros(2)).project(points)
+    assert np.ptp(seen, axis=0).max() == pytest.approx(0.7, abs=1e-4)
+    assert np.abs(seen).max() == pytest.approx(0.35, abs=1e-4)
+
+
+def shot(*variants):
+    """A ball of radius 0.5 in the air, and two more objects, on an even plain."""
+    catalogue = Catalogue()
+    rows = np.array([catalogue.variant_names.index(name) if name else -1 for name in variants])
+    fields = {
+        "sizes": [[1, 1, 1], [1.2, 1.2, 0.6], [0.7, 0.7, 1.3]],
+        "positions": [[0, 0, 1.5], [-1.4, 0, 0.3], [1.5, 1.2, 0.65]],
+        "rotations": [np.eye(3)] * 3,
+        "colors": np.full((3, 4, 3), 0.5),
+        "focal": 1.0,
+        "terrain": [1e3, 0, 0],
+        "sun": SUN,
+        "light": [0.6, 0.2],
+        "camera_position": [0, -5, 3],
+        "camera_rotation": looking(0.4, 0.0),
+    }
+    return stage(
+        catalogue,
+        jax.tree.map(jnp.float32, fields, is_leaf=lambda v: v is not fields) | {"variants": rows, "background": 1},
+        SIZE,
+    )
+
+
+@pytest.fixture(scope="module")
+def draw():
+    compiled = jax.jit(draw_frame, static_argnums=3)
+    settings = Settings(SIZE, "default", False, ("depth", "camera_matrices"), tiled=True)
+    return lambda scene, **changes: jax.device_get(compiled(scene, None, 0.0, dataclasses.replace(settings, **changes)))
+
+
+def test_a_ball_shades_the_ground_that_the_sun_cannot_see(draw):
+    frame, empty = draw(shot("ball/beach", None, None)), draw(shot(None, None, None))
+    points, is_ground = to_world(frame) - (0, 0, 1.5), (frame.mask == 0) & (frame.depth < 20)
+    miss = np.linalg.norm(np.cross(points, SUN), axis=-1)
+    ratio = frame.image.sum(axis=-1) / empty.image.sum(axis=-1)
+    assert (is_ground & (miss < 0.44)).sum() > 50
+    assert ratio[is_ground & (miss < 0.44)].max() < 0.65
+    assert np.quantile(ratio[is_ground & (miss > 0.56)], 0.02) == 1
+
+
+def test_culling_changes_no_pixel(draw):
+    scene = shot("ball/beach", "pot/stock", "chair/arms")
+    tiled, whole = draw(scene), draw(scene, tiled=False)
+    assert set(np.unique(tiled.mask)) == {0, 1, 2, 3}
+    assert (tiled.mask == whole.mask).mean() > 0.9995
+    assert (np.abs(tiled.image.astype(int) - whole.image) <= 2).mean() > 0.999
+
+
+@pytest.mark.parametrize("lockstep", [False, True])
+def test_black_and_held_frames_are_not_drawn(lockstep):
+    modes, drawn = np.tile(np.int32([2, 1, 1, 0, 2, 2, 0, 0, 0, 0]), 2), []
+
+    def draw(row):
+        jax.debug.callback(lambda row: drawn.append(int(row)), row)
+        return {"image": jnp.full(2, row + 1)}
+
+    # Chunks of four frames, on an accelerator.
+    film = (
+        (lambda modes: filming._in_chunks(draw, modes, (1024, 1024)))
+        if lockstep
+        else lambda modes: filming._in_turn(draw, modes)
+    )
+    images = np.asarray(jax.jit(film)(modes)["image"])
+    jax.effects_barrier()
+    assert images[:, 0].tolist() == [1, 1, 1, 0, 5, 6, 0, 0, 0, 0, 11, 11, 11, 0, 15, 16, 0, 0, 0, 0]
+    assert len(drawn) == (8 if lockstep else 6)
