@@ -122,7 +122,7 @@ def _text(record: Record, name: str) -> str:
 def _literal(record: Record, name: str, kind: type, example: str) -> Any:
     """None for an empty cell."""
     try:
-        value = ast.literal_eval(text) if (text := _text(record, name)) else None
+        value = ast.literal_eval(text.replace("\xa0", " ")) if (text := _text(record, name)) else None
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         raise record.refusal(name, f"a Python literal such as {example}") from None
     if value is not None and not isinstance(value, kind):
