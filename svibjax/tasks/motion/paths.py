@@ -111,7 +111,7 @@ def _angles(dice: Dice, brief: Brief, wanted: Vec, is_high: Array) -> Path:
     path = _path(dice, brief.window, shape, jnp.radians(length), jnp.radians(spare), _SWING)
     # Now and then the camera looks steeply down or lies on its side, and its axes part from the world's.
     oddity = jnp.where((brief.question == SLIDE) | (brief.question == SHIFT), dice.any(), 1)
-    tilt = _either(oddity < 0.06, dice.any(60.0, 76.0), dice.any(12.0, 28.0))
+    tilt = _either(oddity < 0.06, dice.any(60.0, 76.0), dice.any(12.0, _either(is_asked, 46.0, 28.0)))
     roll = dice.any(-4.0, 4.0) + _either((oddity >= 0.06) & (oddity < 0.12), 90 * dice.sign(), 0.0)
     return path._replace(middle=Vec(jnp.float32(0), jnp.radians(tilt), jnp.radians(roll)))
 
@@ -131,16 +131,21 @@ def _camera(dice: Dice, brief: Brief, wanted: Vec, is_high: Array, height: Array
 
 
 def _placed(dice: Dice, brief: Brief, paths: list[Path], height: Array, tilt: Array, focal: Array) -> list[Path]:
-    """The actors' paths moved in front of the camera, on either side of it, with their lower ends on the ground."""
-    side, other = dice.sign(), dice.any(0.6, 1.5)
+    """The actors' paths moved in front of the camera, on either side of it, with their lower ends on the ground.
+
+    They are spread as widely as the question allows, so that where one starts says little of what moves where.
+    """
+    is_pair, has_target = brief.question >= PAIR, brief.question >= SHIFT
+    farthest = _either(is_pair, 1.6, 2.2)
+    lead, other = (0.6 * (farthest / 0.6) ** dice.any() for _ in range(2))
     # Their distance changes most, and least like that of their images, if the lead starts or ends abreast.
     is_abreast = (brief.question == PAIR) & (dice.any() < 0.6)
-    lead = _either(is_abreast, other + jnp.abs(paths[0].chord.y) / 2, dice.any(0.6, 1.5))
-    placed, least = [], _either(brief.question >= PAIR, 0.1, 0.0)
-    spans = (least, _either(brief.question < SHIFT, 0.34, 0.24)), (0.1, _either(brief.question >= PAIR, 0.24, 0.45))
+    lead = _either(is_abreast, other + jnp.abs(paths[0].chord.y) / 2, lead)
+    spans = _either(is_pair, [(0.1, 0.26)] * 2, [(0.0, 0.36), (0.1, 0.45)])
+    placed, side, shift = [], dice.sign(), _either(has_target, 0.0, dice.any(-0.5, 0.5))
     for path, distance, sign, span in zip(paths, (lead, other), (side, -side), spans, strict=True):
         ahead = distance * jnp.cos(tilt) + dice.any(-0.2, 0.2) * jnp.sin(tilt)
-        aside = sign * dice.any(*span) * (ahead * jnp.cos(tilt) + height * jnp.sin(tilt)) / focal
+        aside = (shift + sign * dice.any(*span)) * (ahead * jnp.cos(tilt) + height * jnp.sin(tilt)) / focal
         placed.append(path._replace(middle=Vec(aside, ahead, jnp.abs(path.chord.z) / 2)))
     return placed
 
@@ -186,4 +191,5 @@ def propose(dice: Dice, brief: Brief, build: Build) -> Plan:
     shot = perform(plan, build, brief.window, _STEP_TIMES)
     inside = in_window(brief.window, STEPS + 1, closed=True)
     depths = jnp.stack([jnp.where(inside, (actor - shot.camera).dot(shot.forward), 0.5).max() for actor in shot.actors])
-    return plan._replace(scales=keep(depths / focal * (0.079 + 0.035 * dice.any(shape=(2,)) ** 3)))
+    growth = _either(brief.question >= PAIR, 0.04, 0.075) * dice.any(shape=(2,)) ** 2
+    return plan._replace(scales=keep(depths / focal * (0.079 + growth)))

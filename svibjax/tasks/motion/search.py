@@ -31,7 +31,7 @@ from svibjax.tasks.motion.vocabulary import (
 )
 from svibjax.tasks.scenery.dice import Dice, uniform
 
-ROUNDS = 512
+ROUNDS = 1_024
 _STOCK_ROUNDS = 16_384
 _PLANS = 32  # in a round
 _SLACK = 0.025  # added to the margins, and then spent on the error of the rough background depth

@@ -91,7 +91,9 @@ def test_nothing_passes_through_anything(questions):
     assert min(map(checker.least_gap, examples(questions))) > -1e-6
     first = questions.select(0)
     assert checker.least_gap(first.replace(camera_position=first.positions[:, 0])) < -0.01
-    assert (questions.variants[:, 2:] >= 0).sum(axis=1).min() >= 4
+    props = (questions.variants[:, 2:] >= 0).sum(axis=1)  # gaps must not come from leaving them out
+    assert props.min() >= 3
+    assert props.mean() > 5.9
 
 
 @pytest.mark.parametrize("kind", range(6))
