@@ -76,7 +76,7 @@ def plain_color(land: Landscape, point: Vec, pixel: Array) -> Array:
 def sky_color(land: Landscape, direction: Vec, pixel: Plane) -> Array:
     """[3, T]: the light from unit directions. `pixel` is the angle that a pixel spans."""
     rise = positive(direction.z)
-    x, y = keep(_turned(land, direction, 7.0))
+    x, y = keep(_turned(land, Vec(direction.x, direction.y, 0.0).unit(), 7.0))
     peaks = keep(mix(noise(x * 0.7, y * 0.7, 0.0), cell_value(jnp.floor(x * 2), jnp.floor(y * 2)), land.blockiness))
     below = keep(ramp((land.skyline_height * (1 + 0.7 * peaks) - rise) / pixel))
     u, v = keep(_turned(land, direction, 1.6 / (rise + 0.25)))
