@@ -32,7 +32,8 @@ written = entry_indices
 
 
 def tiles(task: CaptionTask, example: Captions) -> list[Tile]:
-    return [Tile(f"{'TRUE' if example.label else 'FALSE'}: {task.captions(example)[0]}", example.image[None])]
+    text = f"{'TRUE' if example.label else 'FALSE'}: {task.captions(example)[0]}"
+    return [Tile(text, np.asarray(example.image)[None])]
 
 
 def _prompt(task: CaptionTask, caption: str, relation: str, reference: str) -> str:
@@ -67,7 +68,7 @@ def write_example(task: CaptionTask, out: Path, index: int, example: Captions) -
         "true_in": TRUE_IN[example.true_in],
         "prompt": _prompt(task, caption, relation, reference),
     }
-    files = {f"images/{name}.png": png(example.image), f"masks/{name}.png": png(example.mask)}
+    files = {f"{field}s/{name}.png": png(example[field]) for field in ("image", "mask")}
     add_entry(out, index, files | {f"scenes/{name}.json": json.dumps(_scene(example)).encode()}, row)
 
 

@@ -41,6 +41,6 @@ def place_distractors(
             is_free &= ((points - point) ** 2).sum(axis=1) > (reach + _RADII) ** 2
         first = is_free.argmax()
         taken.append((points[first], jnp.asarray(_RADII)[first]))
-        placed.append((scales[first], positions[first], dice.angle(0.0), is_free[first]))
+        placed.append((scales[first], positions[first], dice.angle(0.0, -170.0, -10.0), is_free[first]))
     scales, positions, yaws, found = map(jnp.stack, zip(*placed, strict=True))
     return scales, positions, yaws, found

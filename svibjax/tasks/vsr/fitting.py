@@ -1,6 +1,7 @@
 """Arrangements in which the figure is on, in, against or over the ground."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from svibjax.renderers.vectors import floats
@@ -31,8 +32,7 @@ def inset(dice: Dice, cast: Cast) -> Layout:
     yaw = jnp.where(plan.to_scale, 0, yaw)
     slack = room[1, :2] - extent(figure, yaw, _LEVEL_AXES)
     offset = plan.play * dice.near(0.0, -1.0, 1.0, (2,))
-    is_slid = (dice.any() * slack.sum() < slack[0]) == (floats([1, 0]) > 0)
-    at_edge = jnp.where(is_slid, dice.sign() * dice.any(0.95, 1.0), offset)
+    at_edge = jnp.where(np.arange(2) == slack.argmax(), dice.sign() * dice.any(0.95, 1.0), offset)
     yaw += ground_yaw
     aside = extent(ground, ground_yaw, 0.0) + extent(figure, yaw, 0.0) + dice.near(*plan.gap) * cast.lesser
     outside = jnp.stack([dice.sign() * aside, -dice.any(0.05, 0.5) * cast.lesser, jnp.float32(0)])

@@ -29,7 +29,8 @@ class Footprint(NamedTuple):
 
     def within(self, center: Array, half: Array) -> "Footprint":
         """The footprints of boxes that are given in this one's frame."""
-        return Footprint(*keep(self.to_world(center[..., 0], center[..., 1])), half[..., 0], half[..., 1], *self[4:])
+        x, y = keep(self.to_world(center[..., 0], center[..., 1]))
+        return Footprint(x, y, half[..., 0], half[..., 1], self.cos, self.sin)
 
     def to_world(self, x: Plane, y: Plane) -> tuple[Array, Array]:
         return self.x + x * self.cos - y * self.sin, self.y + x * self.sin + y * self.cos

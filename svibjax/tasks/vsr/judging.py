@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from svibjax.renderers.vectors import floats
 from svibjax.tasks.scenery.bodies import Body
 from svibjax.tasks.scenery.boxes import FAR, corners
 from svibjax.tasks.scenery.dice import Dice
@@ -16,7 +17,7 @@ from svibjax.tasks.vsr.measures import Measures, Solid
 from svibjax.tasks.vsr.plans import Plan
 from svibjax.tasks.vsr.verdicts import verdict
 
-LEAST_SCORE = 0.85  # once retries have run out, part of the margin on visibility may go
+LEAST_SCORE = 0.75  # once retries have run out, part of the margin on visibility may go
 # These are estimates, so they are well above the 30%, 0.5% and two pixels that rendered masks are held to.
 _LEAST_UNHIDDEN, _LEAST_AREA, _LEAST_GAP = 0.6, 0.008, 3.5 / 128
 
@@ -31,6 +32,7 @@ class Troupe(NamedTuple):
     present: Array
     framed: Array  # a strip may run out of the picture
     has_rod: Array
+    shows_front: Array  # is turned about if its back is to the camera
 
 
 class Poses(NamedTuple):
@@ -43,7 +45,7 @@ class Poses(NamedTuple):
 
 def frame_pair(dice: Dice, troupe: Troupe, bodies: Body, poses: Poses) -> Eye:
     """One camera for both scenes, aimed off centre."""
-    view, focal = looking(dice.angle(*troupe.plan.elevation), 0.0), 0.5 / jnp.tan(dice.angle(28.0, 28.0, 42.0) / 2)
+    view, focal = looking(dice.angle(*troupe.plan.elevation), 0.0), 0.5 / jnp.tan(dice.angle(16.0, 28.0, 42.0) / 2)
     outline = corners(bodies.hull(poses.positions, poses.rotations))
     points = jnp.where(troupe.framed[:, None, None], outline, poses.positions[0, 0]).reshape(-1, 3)
     return frame_points(points, view, focal, dice.near(0.97, 0.68, 0.94), dice.any(-0.9, 0.9, (2,)))
@@ -65,7 +67,7 @@ def judge(troupe: Troupe, bodies: Body, poses: Poses, eye: Eye) -> tuple[Array, 
         footprints = Footprint.of(poses.positions, bodies.half, poses.yaws)
         solids = Solid(bodies, poses.positions, poses.yaws, troupe.fronted, footprints)
         figure, ground, prop = (jax.tree.map(lambda field, slot=slot: field[slot], solids) for slot in range(3))
-        ends = prop.position + np.float32([[1], [-1]]) * prop.body.half[0] * poses.rotations[2, :, 0]
+        ends = prop.position + floats([[1], [-1]]) * prop.body.half[0] * poses.rotations[2, :, 0]
         tests = Measures(figure, ground, prop, jnp.where(troupe.has_rod, ends, FAR), eye)
         truth, frames = verdict(tests, troupe.relation, troupe.frame)
         return truth.yes, truth.no, frames, _gap_in_view(figure.footprint, ground.footprint, eye)
@@ -73,10 +75,11 @@ def judge(troupe: Troupe, bodies: Body, poses: Poses, eye: Eye) -> tuple[Array, 
     def visibility(bodies: Body, poses: Poses) -> Array:
         unhidden = unhidden_share(bodies, poses.positions, poses.rotations, troupe.present, eye.position)
         area = unhidden * image_share(bodies, poses.positions, poses.rotations, eye)
-        return jnp.minimum(unhidden / _LEAST_UNHIDDEN, area / _LEAST_AREA)[:2].min()
+        # The area has less margin to give up, so it counts cubed.
+        return jnp.minimum(unhidden / _LEAST_UNHIDDEN, (area / _LEAST_AREA) ** 3)[:2].min()
 
     yes, no, frames, gaps = jax.vmap(label)(bodies, poses)
     is_true = (np.arange(2) == 1) == troupe.plan.negated
     holds = ((yes == is_true) & (no != is_true)).all() & (~troupe.plan.shows_gap | (gaps[1] > _LEAST_GAP))
     score = lax.cond(holds, lambda: jax.vmap(visibility)(bodies, poses).min(), lambda: jnp.float32(0))
-    return yes, jnp.where(is_true[0], *frames), score
+    return yes, jnp.where(is_true[0], frames[0], frames[1]), score

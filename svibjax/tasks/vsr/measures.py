@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from svibjax.renderers.fusion import keep
-from svibjax.renderers.vectors import away_from_zero, floats, larger, positive, smaller
+from svibjax.renderers.vectors import floats, larger, positive, smaller
 from svibjax.tasks.scenery.bodies import Body
 from svibjax.tasks.scenery.boxes import FAR
 from svibjax.tasks.scenery.sight import Eye
@@ -202,14 +202,14 @@ class Measures:
 
     @cached_property
     def _members(self) -> tuple[Array, Array, Array]:
-        """In the ground's frame: the centres [P, 2] of its parts, which are real, and the figure's centre."""
+        """In the ground's frame: its parts' centres [P, 2], which of them are no padding, and the figure's."""
         center, half, _ = self.ground.body.boxes
         return center[:, :2], half[:, 0] > 0, jnp.stack(self.ground.footprint.to_own(*self.figure.position[:2]))
 
     @cached_property
     def between(self) -> Truth:
         centers, _, spot = self._members  # a pair's members lie either side of its centre, along y
-        off, along = jnp.abs(spot) / away_from_zero(2 * centers[:, 1].max(), 1e-9)
+        off, along = jnp.abs(spot) / larger(2 * centers[:, 1].max(), 1e-9)
         return small(along, 0.25, 0.6) & small(off, 0.15, 0.6)
 
     @cached_property

@@ -66,20 +66,21 @@ def _about(middle: float, spread: float) -> Span:
 
 
 _CLOSE, _DISTANT, _REMOTE = (0.16, 0.1, 0.32), (1.55, 1.52, 1.9), (2.53, 2.51, 2.7)
+_CLOSER = (0.04, 0.1, 0.32)  # a head reaches beyond the legs, so the parts are further apart than the boxes
 _TOWARD, _AWAY = _about(180, 15), _about(0, 15)
 _FROM_ABOVE = (48, 34, 52)
 
-_DIRECTION = Plan("orient", ground="oriented", width=(1.8, 1.8), elevation=(44, 26, 46), gap=(0.3, 0.15, 0.6))
+_DIRECTION = Plan("orient", ground="oriented", width=(1.8, 1.8), elevation=(52, 26, 46), gap=(0.3, 0.15, 0.6))
 _BEHIND = _DIRECTION._replace(axis=(90, 180))
 _NEAR = Plan("stand", width=(1.8, 1.8), gap=_CLOSE, foil_gap=_DISTANT)
 _WITH = _NEAR._replace(width=(2.2, 2.2), bearing=(30, -45, 45), foil_gap=_REMOTE)
 _QUEUE = Plan("stand", "mover", "mover", width=(1.7, 1.7), gap=(0.2, 0.15, 0.5), foil_swing=_about(180, 15))
 _FACING = Plan("stand", "headed", figure_yaw=_TOWARD, foil_turn=(165, 105, 180))
-_HEADING = _FACING._replace(gap=_CLOSE, foil_turn=_about(180, 8))
+_HEADING = _FACING._replace(gap=_CLOSER, foil_turn=_about(180, 8))
 _ABREAST = Plan("stand", "long", "long", lengthwise=True, elevation=_FROM_ABOVE, bearing=(40, -90, 90))
 _PARALLEL = _ABREAST._replace(ground_yaw=_about(90, 30), figure_yaw=_about(0, 4), foil_turn=(80, 55, 90))
 _PERCH = Plan("inset", "footed", "support", room=Room.SEAT, width=(1.5, 1.15), shows_gap=True)._replace(
-    elevation=(28, 18, 38), ground_yaw=(-70, -90, -20), gap=(0.5, 0.35, 0.7)
+    fit=0.75, elevation=(30, 18, 38), ground_yaw=(-70, -90, -20), gap=(0.65, 0.35, 0.7)
 )
 _ON_TOP = _PERCH._replace(ground="topped")
 _MIDDLE = _ON_TOP._replace(ground="flat topped", fit=0.45, play=0.12, foil=Foil.EDGE, shows_gap=False)._replace(
@@ -87,7 +88,7 @@ _MIDDLE = _ON_TOP._replace(ground="flat topped", fit=0.45, play=0.12, foil=Foil.
 )
 _SHELF = Plan("shelve", "unlike a scaffold", "unlike a scaffold", "scaffold", width=(1.6, 1.6), elevation=(13, 10, 18))
 _ABUT = Plan("abut", "bulky", "walled", room=Room.SIDE, fit=0.85, height=0.9, shows_gap=True)._replace(
-    width=(1.5, 1.1), elevation=(20, 14, 30), gap=(0.45, 0.3, 0.6)
+    width=(1.5, 1.1), elevation=(20, 14, 30), gap=(0.6, 0.45, 0.85)
 )
 _INSIDE = Plan("inset", ground="container", room=Room.CAVITY, width=(1.4, 1.15), elevation=(58, 44, 60))._replace(
     deepen=1.15, play=0.5, gap=(0.25, 0.2, 0.5), ground_yaw=(-80, -90, 90)
@@ -97,7 +98,7 @@ _RINGED = _INSIDE._replace(ground="enclosure", deepen=1.0, gap=(0.45, 0.35, 0.7)
 _AROUND = _RINGED._replace(swapped=True, height=1.5)
 _LINK = Plan("link", "bulky", "bulky", "rod", width=(1.8, 1.5), bearing=(5, -20, 20), gap=(0.5, 0.45, 0.7))
 _SLOT = Plan("inset", "piece", "whole", room=Room.CAVITY, to_scale=True, play=0.0, shows_gap=True)._replace(
-    ground_yaw=_about(0, 25), elevation=(24, 16, 32), gap=(0.4, 0.3, 0.6)
+    ground_yaw=_about(0, 25), elevation=(24, 16, 32), gap=(0.6, 0.35, 0.7)
 )
 
 _PLANS: dict[tuple[str, ...], list[Plan]] = {
@@ -105,7 +106,7 @@ _PLANS: dict[tuple[str, ...], list[Plan]] = {
     ("right of", "at the right side of"): [_DIRECTION._replace(axis=(0, -90))],
     ("in front of",): [_DIRECTION._replace(axis=(-90, 0))],
     ("behind",): [_BEHIND],
-    ("at the back of",): [_BEHIND._replace(gap=(0.28, 0.15, 0.35))],
+    ("at the back of",): [_BEHIND._replace(gap=(0.33, 0.1, 0.42))],
     ("beside", "at the side of"): [_DIRECTION._replace(axis=(0, -90), gap=_CLOSE, foil_gap=_DISTANT)],
     ("beyond",): [_NEAR._replace(bearing=(72, 68, 90), gap=(0.6, 0.55, 1), foil_gap=UNCHANGED, foil_swing=_TOWARD)],
     ("ahead of",): [_QUEUE._replace(figure_yaw=_about(0, 10), ground_yaw=_about(0, 12))],
@@ -119,8 +120,8 @@ _PLANS: dict[tuple[str, ...], list[Plan]] = {
     ],
     ("with",): [_WITH],
     ("far from", "far away from"): [_WITH._replace(negated=True)],
-    ("at",): [_NEAR._replace(figure="plain to read", figure_yaw=_TOWARD)],
-    ("away from",): [_NEAR._replace(figure="plain to read", figure_yaw=(170, 110, 250), negated=True)],
+    ("at",): [_NEAR._replace(figure="plain to read", figure_yaw=_TOWARD, gap=_CLOSER)],
+    ("away from",): [_NEAR._replace(figure="plain to read", figure_yaw=(170, 110, 250), gap=_CLOSER, negated=True)],
     ("facing", "toward"): [_FACING],
     ("facing away from",): [_FACING._replace(figure_yaw=_AWAY)],
     ("to",): [_HEADING],
@@ -133,7 +134,7 @@ _PLANS: dict[tuple[str, ...], list[Plan]] = {
     ("across from",): [Plan("straddle", prop="track", width=(1.7, 1.7), elevation=(44, 30, 48), bearing=(8, -30, 30))],
     ("parallel to",): [_PARALLEL],
     ("perpendicular to",): [_PARALLEL._replace(figure_yaw=_about(90, 4))],
-    ("across",): [Plan("cross", "beam", "beam", room=Room.BACK, fit=0.65, width=(0.1, 1), elevation=(34, 28, 48))],
+    ("across",): [Plan("cross", "beam", "beam", room=Room.BACK, fit=0.55, width=(0.1, 1), elevation=(34, 28, 48))],
     ("over",): [_ON_TOP, _SHELF],
     ("above",): [_SHELF],
     ("under", "beneath"): [_ON_TOP._replace(swapped=True), _SHELF._replace(swapped=True)],

@@ -27,9 +27,9 @@ from svibjax.tasks.vsr.casting import scale_range, statures
 from svibjax.tasks.vsr.distractors import DISTRACTOR_NUMBERS, DISTRACTORS, place_distractors
 from svibjax.tasks.vsr.examples import Captions
 from svibjax.tasks.vsr.judging import LEAST_SCORE, Poses, Troupe, frame_pair, judge
-from svibjax.tasks.vsr.layouts import UP, Cast, Layout
+from svibjax.tasks.vsr.layouts import QUARTER, UP, Cast, Layout
 from svibjax.tasks.vsr.nouns import CATALOGUE, roles, upright_shapes
-from svibjax.tasks.vsr.plans import PLANS, plan_columns
+from svibjax.tasks.vsr.plans import PLANS, Plan, Room, plan_columns
 from svibjax.tasks.vsr.tokens import encode
 from svibjax.tasks.vsr.verdicts import OBJECT, TRUE_IN, VIEWER
 
@@ -50,7 +50,7 @@ class Source(NamedTuple):
     deck: np.ndarray  # the relations of successive pairs
     deck_length: np.uint32
     distractors: np.ndarray  # whether each category may be one
-    frame: np.int32
+    frame: Any  # an index of `REFERENCE_FRAMES`
 
 
 class Staged(NamedTuple):
@@ -63,6 +63,12 @@ class Staged(NamedTuple):
 
 def _of_plan(number: Array, read: Any) -> Array:
     return jnp.asarray(np.array([read(plan) for plan in PLANS], np.int32))[number]
+
+
+def _may_turn(plan: Plan) -> tuple[bool, bool, bool]:
+    """For each slot, whether a half turn leaves the arrangement whole."""
+    is_loose = plan.arrangement not in ("link", "abut")
+    return is_loose, is_loose and plan.room == Room.NONE, False
 
 
 def _draw_objects(words: Array, bind: Array, swapped: Array, distractors: Array) -> tuple[Array, Array]:
@@ -100,8 +106,9 @@ def _attempt(dice: Dice, troupe: Troupe, natural: Body, scales: Array, number: A
     spots = layout.spots.at[1, :2].add(-slide * ground_moves * floats([1, 1, 0]))
     stretches = stretches.at[2].set(layout.prop_half / prop.half)
     bodies, pitch = natural.stretched(stretches), rotation(y=-layout.prop_pitch)
-    rotations = about_z(layout.yaws)
-    poses = Poses(spots + bodies.half * UP, layout.yaws, rotations.at[:, 2].set(compose(rotations[:, 2], pitch)))
+    yaws = layout.yaws + 2 * QUARTER * (troupe.shows_front & (jnp.sin(layout.yaws[0]) > 0))
+    rotations = about_z(yaws)
+    poses = Poses(spots + bodies.half * UP, yaws, rotations.at[:, 2].set(compose(rotations[:, 2], pitch)))
     eye = frame_pair(for_camera, troupe, bodies, poses)
     labels, true_in, score = judge(troupe, bodies, poses, eye)
     return Staged(stretches, poses, eye, labels, true_in), score
@@ -128,7 +135,10 @@ class CaptionSampler:
         present = categories[:3] >= 0
         fronted = jnp.asarray([category.fronted for category in CATALOGUE.categories])[categories[:3]] & present
         is_strip, is_rod = (categories[2] == CATALOGUE.names.index(name) for name in ("track", "rod"))
-        troupe = Troupe(plan, relation, source.frame, fronted, present, present.at[2].min(~is_strip), is_rod)
+        # From behind, a fridge or a bookshelf is just a box.
+        shows_front = fronted & ~jnp.asarray(roles()["headed"])[categories[:3]] & (_of_plan(bind[3], _may_turn) > 0)
+        framed = present.at[2].min(~is_strip)
+        troupe = Troupe(plan, relation, source.frame, fronted, present, framed, is_rod, shows_front)
         leading = jnp.where(source.frame == OBJECT, TRUE_IN.index("object"), 1 + below(for_caption[2], 3))
         leading *= fronted[1] & (source.frame != VIEWER)
         natural = Body.of(upright_shapes()[0], variants[:, :3])
@@ -140,7 +150,7 @@ class CaptionSampler:
             Dice(uniform(for_distractors)), troupe, bodies, staged.poses, eye, extras
         )
         # From the figure and the ground to the subject and the object.
-        order = jnp.where(plan.swapped, np.int32([1, 0, 2, 3, 4]), np.arange(SLOTS, dtype=np.int32))
+        order = jnp.where(plan.swapped, np.array([1, 0, 2, 3, 4], np.int32), np.arange(SLOTS, dtype=np.int32))
         present = jnp.concatenate([present, found])
         named = jax.tree.map(lambda field: field[scene, order[:2]], bodies)
 
@@ -184,7 +194,9 @@ class CaptionSampler:
             jax.tree.map(lambda field, slot=slot: jnp.asarray(field)[variants[slot]], statures()) for slot in range(2)
         )
         low, high = scale_range(troupe.plan, figure, ground)
-        scales = jnp.stack([low, jnp.clip(ground.bulk / figure.bulk, low, high), high])
+        best = jnp.clip(ground.bulk / figure.bulk, low, high)
+        best = jnp.where(troupe.plan.room == Room.SEAT, jnp.sqrt(low * best), best)  # a figure hides its seat
+        scales = jnp.stack([low, best, high])
         names = [arrangement.__name__ for arrangement in _ARRANGEMENTS]
         number = _of_plan(plan, lambda plan: names.index(plan.arrangement))
 

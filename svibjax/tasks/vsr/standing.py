@@ -28,7 +28,8 @@ _FOIL = floats([0, 1])
 
 def _apart(dice: Dice, cast: Cast, bearings: Array, yaws: Array, ground_yaw: Array) -> Layout:
     plan = cast.plan
-    gap = dice.near(*plan.gap)
+    # No one gap is safe for all shapes, so every other late try still draws it freely.
+    gap = jnp.where((dice.freedom > 0) & (dice.any() < 0.5), dice.any(*plan.gap[1:]), dice.near(*plan.gap))
     gaps = jnp.stack([gap, jnp.where(plan.foil_gap[0] > 0, dice.near(*plan.foil_gap), gap)]) * cast.mean
     lengths = spaced(cast, yaws, ground_yaw, bearings, gaps)
     lengths = jnp.where(plan.foil_turn[0] > 0, lengths.max(), lengths)  # a figure that turns stays where it is
@@ -59,8 +60,8 @@ def orient(dice: Dice, cast: Cast) -> Layout:
     is_split = (cast.frame == EITHER) & (by_viewer | by_object)
     between = side * jnp.where(is_split, dice.angle(112.0, 90.0, 120.0), dice.angle(26.0, 0.0, 32.0))
     between = jnp.where(cast.frame == OBJECT, side * dice.angle(40.0, 0.0, 180.0), between)
-    aside = side * dice.angle(14.0, 0.0, 22.0)
-    bearing = viewer + jnp.select([by_viewer, by_object], [-aside, between + aside], between / 2 + aside / 3)
+    aside = side * dice.angle(22.0, 0.0, 22.0)
+    bearing = viewer + jnp.select([by_viewer, by_object], [-aside, between + aside], between / 2 + aside / 2)
     spread = dice.sign() * dice.angle(25.0, 0.0, 40.0)
     opposite = jnp.where(is_split, between / 2 + spread / 4, between / 2 + spread)
     opposite = jnp.where(cast.frame == OBJECT, between + spread, opposite)
@@ -110,7 +111,7 @@ def link(dice: Dice, cast: Cast) -> Layout:
     spot = toward(bearing, own + extent(cast.ground, ground_yaw, bearing) + dice.near(*cast.plan.gap) * cast.lesser)
     start, core = _core(cast.ground, ground_yaw), _core(cast.figure, yaw)
     rod = spot + core - start
-    drawn_off = own + (core * heading(bearing)).sum() + dice.near(0.35, 0.3, 0.5) * cast.lesser
+    drawn_off = own + (core * heading(bearing)).sum() + dice.near(0.45, 0.4, 0.65) * cast.lesser
     half = jnp.where(floats([1, 0, 0]) > 0, jnp.sqrt((rod**2).sum()) / 2, 0.04 * cast.mean)
     return Layout.of(
         [spot + toward(bearing, _FOIL * drawn_off), 0, start + rod / 2 - half * UP],
@@ -123,6 +124,6 @@ def link(dice: Dice, cast: Cast) -> Layout:
 def display(dice: Dice, cast: Cast) -> Layout:
     """Two loose blocks, the ground and the prop, lie before a build. In the foil it is built of the prop's kind."""
     bearings = mirrored(dice.angle(-55.0, -70.0, -40.0, (2,)), dice.sign() * floats([1, -1]))
-    spots = toward(bearings, dice.near(3.0, 2.7, 3.4, (2,)) * cast.lesser)
+    spots = toward(bearings, dice.near(3.2, 3.2, 3.8, (2,)) * cast.lesser)
     yaws = dice.angle(15.0, -30.0, 30.0), *dice.angle(30.0, shape=(2,))
     return Layout.of([0, *spots], list(yaws), cast.prop.half)

@@ -37,10 +37,10 @@ def _definitions(tests: Measures, frame: Array) -> dict[tuple[str, ...], Truth]:
     touch, near, level, faces, averts = tests.touch, tests.near, tests.level, tests.faces, tests.averts
     rests, covers, inside, wholly = tests.rests, tests.covers, tests.sunk(0.6), tests.sunk(0.98)
     both_fronted, is_aligned = figure.fronted & ground.fronted, under(tests.headings, 30)
-    is_next, floor_and_rim = near.yes & level.yes, tests.cavity_heights
+    is_next = near.yes & level.yes
     is_alongside = is_next & tests.parallel.yes & over(tests.off_axis(ground), 60)
-    overhangs = over(tests.ground.footprint.reaches(figure.footprint)[1] / ground.footprint.half_y, 1.5)
-    is_deep = under((figure.top - sum(floor_and_rim) / 2) / tests.lesser, 0)
+    overhangs = over(ground.footprint.reaches(figure.footprint)[1] / ground.footprint.half_y, 1.5)
+    is_deep = under((figure.top - sum(tests.cavity_heights) / 2) / tests.lesser, 0)
     is_higher = over(tests.headroom, -EPSILON)
     linked = tests.joined | tests.rod_joins
     return {

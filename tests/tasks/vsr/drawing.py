@@ -1,0 +1,43 @@
+"""Samples of one batch size on one device, so that the caption tests share a compiled sampler."""
+
+import functools
+
+import jax
+import numpy as np
+from helpers import one_device
+
+import svibjax
+
+BATCH = 140  # a pair of each relation
+GEOMETRY = ("sizes", "positions", "rotations", "facing", "part_centers", "part_sizes", "part_kinds", "seats")
+GEOMETRY += ("cavities", "camera_position", "camera_rotation")
+
+
+def make(task_id="vsr/random", **options):
+    return svibjax.make(task_id, mesh=one_device(), **options)
+
+
+def draw(task, batches=1, start=0, **options):
+    drawn = [jax.device_get(task.sample(start + BATCH * n + np.arange(BATCH), **options)) for n in range(batches)]
+    return jax.tree.map(lambda *fields: np.concatenate(fields), *drawn)
+
+
+@functools.cache
+def survey():
+    """200 pairs of each relation."""
+    return draw(make(), 200)
+
+
+@functools.cache
+def vocabulary():
+    return make().vocabulary
+
+
+def relation_of(batch, row):
+    return vocabulary()["relation"][batch.relation[row]]
+
+
+def scene_of(batch, row):
+    """A row as the export describes it."""
+    nouns = [vocabulary()["noun"][number] if number >= 0 else None for number in batch.categories[row]]
+    return {name: batch[name][row].astype(float) for name in GEOMETRY} | {"nouns": nouns}
