@@ -1,11 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
+NEWEST_PYTHON ?= python3.13
+TORCH ?= torch
 BIN := $(VENV)/bin
 # A folder with SVIB's published dSprites, CLEVR and CLEVRTex.
 SVIB_DATA ?= ../shared/data/svib
 export SVIB_DATA
 
-.PHONY: demo test test-long lint speed fidelity
+.PHONY: demo test test-long test-torch test-newest lint speed fidelity
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -21,6 +23,14 @@ test: $(VENV)/.installed
 test-long: $(VENV)/.installed
 	$(BIN)/pytest -m long
 
+test-torch: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet '$(TORCH)'
+	$(BIN)/pytest -m torch
+
+# The default tests on Python 3.13, which gets the newest JAX.
+test-newest:
+	$(MAKE) test PYTHON=$(NEWEST_PYTHON) VENV=.venv-newest
+
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -30,6 +40,7 @@ speed: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet -e '.[peers]'
 	$(BIN)/python renderers/speed.py
 	$(BIN)/python renderers/costs.py
+	$(BIN)/python tasks/export_speed.py
 
 fidelity: $(VENV)/.installed
 	$(BIN)/python renderers/fidelity.py --data $(SVIB_DATA) --sheet out/fidelity.png

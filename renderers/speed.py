@@ -23,7 +23,7 @@ def bench(task: str, quality: str, batch_size: int, devices: int, seconds: float
     """`svibjax bench` in a fresh process, so that the first batch includes all compilation."""
     command = [sys.executable, "-m", "svibjax", "bench", task, "--json", "--quality", quality]
     command += ["--batch-size", str(batch_size), "--seconds", str(seconds)]
-    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices), "SVIBJAX_CACHE": "off"}
     report = json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
     return report | report["results"][0]
 

@@ -7,6 +7,7 @@ from svibjax import renderers
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.stream import Stream
 from svibjax.core.task import Task
+from svibjax.dataset import Dataset, load
 from svibjax.formats.stupd_reader import read_stupd
 from svibjax.formats.svib_reader import read_svib
 from svibjax.formats.vsr_reader import read_vsr
@@ -17,11 +18,13 @@ from svibjax.tasks.svib.episodes import Episodes
 __version__ = "0.1.0"
 __all__ = [
     "Clips",
+    "Dataset",
     "Episodes",
     "Stream",
     "SvibjaxError",
     "Task",
     "list_tasks",
+    "load",
     "make",
     "read_stupd",
     "read_svib",

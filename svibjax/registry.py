@@ -2,31 +2,11 @@
 
 import importlib
 import inspect
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, cast
 
 from svibjax.core.errors import match_name
 from svibjax.core.task import Task
-from svibjax.formats.sheet import Tile
-
-
-class NativeFormat(Protocol):
-    """A module that lays out a family as it was published. An example is one row of a batch, in NumPy."""
-
-    IMAGE_SIZE: int  # of an export, by default
-    OUTPUTS: tuple[str, ...]  # that an export needs from `render`
-
-    def tiles(self, task: Any, example: Any) -> list[Tile]:
-        """What a preview shows of an example."""
-
-    def written(self, out: Path) -> set[int]:
-        """The examples that an export holds whole."""
-
-    def write_example(self, task: Any, out: Path, index: int, example: Any) -> None:
-        """Several threads call this at once."""
-
-    def write_tables(self, task: Any, out: Path) -> None:
-        """Write the files that list all examples."""
+from svibjax.formats.native import NativeFormat
 
 
 class Family(NamedTuple):

@@ -7,6 +7,8 @@ import pytest
 # Two devices, so that the default mesh shards. Tests of other counts start a process of their own.
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 2)
+# Commands that tests start leave the user's cache alone, and nothing looks for a model or data hub.
+os.environ |= {"SVIBJAX_CACHE": "off", "HF_HUB_OFFLINE": "1"}
 
 
 @pytest.hookimpl(tryfirst=True)

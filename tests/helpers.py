@@ -37,3 +37,7 @@ def assert_same(a, b):
 
 def one_device():
     return jax.sharding.Mesh(np.array(jax.devices()[:1]), ("only",))
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -10,7 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
+from jax.experimental import multihost_utils
 
+from svibjax.cli.cluster import ALONE, ClusterFlags
 from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, TaskIds
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.task import Task
@@ -28,7 +31,8 @@ def describe_devices() -> dict[str, Any]:
             [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
         )
         name = models[0].partition(":")[2].strip() if models else platform.processor() or name
-    return {"platform": device.platform, "device": name, "devices": jax.device_count(), "jax": jax.__version__}
+    counts = {"devices": jax.device_count(), "processes": jax.process_count()}
+    return {"platform": device.platform, "device": name, **counts, "jax": jax.__version__}
 
 
 def calls_per_second(call: Callable[[], Any], seconds: float) -> float:
@@ -47,10 +51,12 @@ def calls_per_second(call: Callable[[], Any], seconds: float) -> float:
 def measure(task: Task, batch_size: int | None, seconds: float) -> dict[str, Any]:
     """The speed of a task's stream, sampling included. Black and held frames do not count."""
     if batch_size is None:
-        batch_size = min(256, -(-512 // (task.frames_per_example * jax.device_count())) * jax.device_count())
+        batch_size = min(256, -(-512 // (task.frames_per_example * task.mesh.size)) * task.mesh.size)
     stream, started = task.stream(batch_size), time.perf_counter()
     jax.block_until_ready(next(stream))
     first_batch = time.perf_counter() - started
+    if jax.process_count() > 1:
+        multihost_utils.sync_global_devices(task.id)  # so that all are timed together
     timed = []
 
     def advance() -> Any:
@@ -70,6 +76,15 @@ def measure(task: Task, batch_size: int | None, seconds: float) -> dict[str, Any
     }
 
 
+def _pooled(row: dict[str, Any]) -> dict[str, Any]:
+    """The rates of all processes together, each of which streams on its own devices."""
+    if jax.process_count() == 1:
+        return row
+    names = ("episodes_per_second", "frames_per_second", "first_batch_seconds")
+    episodes, frames, waits = multihost_utils.process_allgather(np.array([row[name] for name in names], np.float32)).T
+    return row | dict(zip(names, map(float, (episodes.sum(), frames.sum(), waits.max())), strict=True))
+
+
 def bench(
     tasks: TaskIds = (),
     /,
@@ -78,22 +93,24 @@ def bench(
     seconds: float = 3.0,
     json: bool = False,
     flags: TaskFlags = DEFAULT_FLAGS,
+    cluster: ClusterFlags = ALONE,
 ) -> None:
     """Measure how fast tasks stream on this machine's devices, sampling included.
 
     Args:
         tasks: Task ids; one of each SVIB world by default.
-        batch_size: Episodes in a batch: 256, or fewer if they are clips.
+        batch_size: Episodes in each process's batch: 256, or fewer if they are clips.
         seconds: How long to measure each task, after its first batch.
         json: Print JSON.
     """
     if not 0 < seconds < math.inf:
         raise SvibjaxError(f"--seconds is {seconds}; use a number above 0.")
-    made = [flags.make(task_id) for task_id in tasks or _DEFAULT_TASKS]
+    task_ids = [flags.make(task_id).id for task_id in tasks or _DEFAULT_TASKS]  # checked before waiting for others
+    mesh = cluster.join()
     results, machine = [], describe_devices()
-    for task in made:
-        results.append(row := measure(task, batch_size, seconds))
-        if not json:
+    for task_id in task_ids:
+        results.append(row := _pooled(measure(flags.make(task_id, mesh=mesh), batch_size, seconds)))
+        if not json and jax.process_index() == 0:
             if len(results) == 1:
                 print("{devices} × {device} ({platform}), JAX {jax}".format(**machine), end=", ")
                 print("{} × {} pixels, {} quality".format(*row["image_size"], row["quality"]))
@@ -102,5 +119,5 @@ def bench(
                 "   batch {batch_size}, the first in {first_batch_seconds:.1f} s".format(**row),
                 flush=True,
             )
-    if json:
+    if json and jax.process_index() == 0:
         print(dumps(machine | {"results": results}, indent=2))

@@ -1,37 +1,23 @@
 """`svibjax generate`."""
 
+import dataclasses
+import datetime
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
 from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 import jax
-import numpy as np
 import tyro
+from rich import filesize
 
-from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, progress_bar, rendered_examples
-from svibjax.core.errors import check_integer, match_name
-from svibjax.core.task import Task
-from svibjax.formats.output import claim_folder
+from svibjax.cli.cluster import ALONE, ClusterFlags, parse_part
+from svibjax.cli.exporting import estimate, export, share_of
+from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags
+from svibjax.core.errors import SvibjaxError, check_integer, match_name
+from svibjax.formats.manifest import LAYOUTS, MAX_COUNT
+from svibjax.formats.stores import unit_for
 from svibjax.registry import native_format
-
-MAX_COUNT = 10**8  # folder names have eight digits
-
-
-def _write(task: Task, out: Path, missing: np.ndarray) -> None:
-    layout = native_format(task.id)
-    # Pillow releases the interpreter lock as it compresses, so threads write one batch while the next renders.
-    with ThreadPoolExecutor(jax.device_count("cpu") + 1) as pool, progress_bar() as progress:
-        bar = progress.add_task(task.id, total=len(missing))
-        writing: list[Future[None]] = []
-        for examples in rendered_examples(task, missing, outputs=layout.OUTPUTS):
-            for job in writing:
-                job.result()
-                progress.advance(bar)
-            writing = [pool.submit(layout.write_example, task, out, *example) for example in examples]
-        for job in writing:
-            job.result()
 
 
 def generate(
@@ -41,34 +27,48 @@ def generate(
     out: Path,
     count: int | None = None,
     format: str = "native",
+    shard: Annotated[str | None, tyro.conf.arg(metavar="I/N")] = None,
+    dry_run: bool = False,
     json: bool = False,
     flags: TaskFlags = DEFAULT_FLAGS,
+    cluster: ClusterFlags = ALONE,
 ) -> None:
-    """Write one split in its published layout. The same command continues an unfinished run.
+    """Write one split to a folder. The same command continues an unfinished run.
 
     Args:
         task: A task id; see `svibjax list`.
         out: The split's folder.
         count: Examples to write; the whole split by default.
-        format: native, the published layout.
+        format: native, the published layout; or parquet.
+        shard: Write only part I of N, counted from 0. The parts may run anywhere and at any time.
+        dry_run: Print the expected size and time from a short trial, and leave the folder alone.
         json: Print the summary as JSON.
     """
-    native = native_format(task)
-    made, out = flags.make(task, image_size=native.IMAGE_SIZE), out.expanduser()
-    layout = match_name("format", format, ["native"])
+    layout, part = match_name("format", format, LAYOUTS), parse_part("--shard", "0/1" if shard is None else shard)
+    if shard is not None and cluster.is_set:
+        raise SvibjaxError(
+            "--shard is for jobs that run apart, and processes that join share the work themselves; give one."
+        )
+    size = native_format(task).IMAGE_SIZE
+    made, out = flags.make(task, image_size=size), out.expanduser()  # checked before waiting for other processes
     count = len(made) if count is None else check_integer("--count", count, 1, MAX_COUNT)
-    pixels = {name: made.options[name] for name in ("image_size", "quality", "frames") if name in made.options}
-    recipe = {"command": "generate", "task": made.id, "task_version": made.version, "layout": layout}
-    claim_folder(out, recipe | made.identity | pixels)
-    held = native.written(out)
-    missing = np.fromiter((index for index in range(count) if index not in held), np.int64)
+    if cluster.is_set:
+        made, part = flags.make(task, image_size=size, mesh=cluster.join()), (jax.process_index(), jax.process_count())
+    report = {"task": made.id, "out": str(out)}
+
+    if dry_run:
+        share = len(share_of(count, unit_for(made, layout), part))
+        cost = estimate(made, layout, share) if share else {"bytes": 0, "seconds": 0}
+        text = f"{share:,} examples of {made.id} would take about {filesize.decimal(int(cost['bytes']))}"
+        duration = datetime.timedelta(seconds=round(cost["seconds"]))
+        print(dumps(report | {"examples": share} | cost) if json else f"{text} and {duration} here.")
+        return
     started = time.perf_counter()
-    if len(missing):
-        _write(made, out, missing)
-    native.write_tables(made, out)
-    seconds, kept = time.perf_counter() - started, count - len(missing)
+    outcome = export(made, layout, out, count, part)
+    seconds = time.perf_counter() - started
     if json:
-        print(dumps({"task": made.id, "out": str(out), "written": len(missing), "kept": kept, "seconds": seconds}))
+        print(dumps(report | dataclasses.asdict(outcome) | {"seconds": seconds}))
     else:
-        note = f"; {kept:,} were there already" if kept else ""
-        print(f"Wrote {len(missing):,} episodes of {made.id} to {out} in {seconds:.1f} s, with compilation{note}.")
+        notes = f"; {outcome.kept:,} were there already" * bool(outcome.kept)
+        notes += f"; {outcome.remaining:,} remain for other shards" * bool(outcome.remaining)
+        print(f"Wrote {outcome.written:,} examples of {made.id} to {out} in {seconds:.1f} s, with compilation{notes}.")

@@ -8,11 +8,13 @@ import jax
 import tyro
 
 from svibjax.cli.bench import bench
+from svibjax.cli.cache import use_compile_cache
 from svibjax.cli.generate import generate
 from svibjax.cli.listing import list_command
 from svibjax.cli.preview import preview
 from svibjax.cli.render import render
 from svibjax.cli.score import score
+from svibjax.cli.verify import verify
 from svibjax.core.errors import SvibjaxError
 
 _COMMANDS = {
@@ -20,6 +22,7 @@ _COMMANDS = {
     "preview": preview,
     "generate": generate,
     "render": render,
+    "verify": verify,
     "score": score,
     "bench": bench,
 }
@@ -38,7 +41,7 @@ def use_all_cores() -> None:
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     try:
-        tyro.extras.subcommand_cli_from_dict(
+        status: int | None = tyro.extras.subcommand_cli_from_dict(
             _COMMANDS,  # type: ignore[arg-type]
             prog="svibjax",
             description="Visual world-model benchmarks, generated on the device.",
@@ -51,9 +54,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("svibjax: interrupted. Run the same command again to continue.", file=sys.stderr)
         return 130
-    return 0
+    return status or 0
 
 
 def main() -> None:
     use_all_cores()
+    use_compile_cache()
     sys.exit(run())

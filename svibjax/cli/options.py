@@ -1,8 +1,9 @@
 """The flags and helpers that several commands share."""
 
 import dataclasses
+import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any
 
 import jax
@@ -89,14 +90,13 @@ DEFAULT_FLAGS = TaskFlags()
 def batch_size_for(size: tuple[int, int], count: int, frames: int = 1) -> int:
     """A batch of bounded memory, no larger than `count` needs, that the devices share evenly."""
     fitting = _PIXELS_PER_BATCH // (size[0] * size[1] * max(1, frames // 2))
-    return max(1, min(fitting, count, 256) // jax.device_count()) * jax.device_count()
+    return max(1, min(fitting, count, 256) // jax.local_device_count()) * jax.local_device_count()
 
 
-def rendered_examples(task: Task, indices: np.ndarray, **options: Any) -> Iterator[list[tuple[int, Any]]]:
-    """The examples with their indices, in NumPy, a batch at a time."""
-    size = batch_size_for(task.options["image_size"], len(indices), task.frames_per_example)
-    for start in range(0, len(indices), size):
-        chosen = indices[start : start + size].tolist()
+def rendered_examples(task: Task, indices: Iterable[int], size: int, **options: Any) -> Iterator[list[tuple[int, Any]]]:
+    """The examples with their indices, in NumPy, a batch of `size` at a time."""
+    waiting = iter(indices)
+    while chosen := list(itertools.islice(waiting, size)):
         batch = jax.device_get(task.batch(np.resize(chosen, size), **options))
         yield [(index, batch.select(row)) for row, index in enumerate(chosen)]
 

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, TaskIds, rendered_examples
+from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, TaskIds, batch_size_for, rendered_examples
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.task import Task
 from svibjax.formats.sheet import Panel, check_sheet_path, is_clip, write_animation, write_sheet
@@ -15,7 +13,8 @@ _MOST_PIXELS_IN_CLIPS = 2**28
 
 
 def _panel(task: Task, count: int) -> Panel:
-    layout, batches = native_format(task.id), rendered_examples(task, np.arange(count))
+    size = batch_size_for(task.options["image_size"], count, task.frames_per_example)
+    layout, batches = native_format(task.id), rendered_examples(task, range(count), size)
     tiles = [tile for examples in batches for _, example in examples for tile in layout.tiles(task, example)]
     return f"{task.id}, {task.options['split']}", tiles
 

@@ -12,7 +12,8 @@ import tyro
 from svibjax.cli.options import batch_size_for, parse_size, progress_bar
 from svibjax.core.errors import match_name
 from svibjax.core.mapping import default_mesh
-from svibjax.formats.output import claim_folder, write_file
+from svibjax.formats.manifest import claiming
+from svibjax.formats.output import write_file
 from svibjax.formats.svib_pictures import picture_files
 from svibjax.formats.svib_reader import find_scene_files
 from svibjax.formats.svib_scene import read_scene
@@ -45,7 +46,8 @@ def render(
         groups[world, len(scene.positions)].append((path.relative_to(folder), scene))
         digest.update(b"".join([bytes(path.relative_to(folder)), *(field.tobytes() for field in scene.values())]))
     recipe = {"command": "render", "scenes": digest.hexdigest()[:16], "image_size": size, "quality": quality}
-    claim_folder(out, recipe)
+    with claiming(out, recipe) as claim, claim.alone():
+        claim.record({})
 
     total = sum(map(len, groups.values()))
     with progress_bar() as progress:

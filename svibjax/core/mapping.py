@@ -5,6 +5,8 @@ working memory does not grow with the batch.
 """
 
 import functools
+import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +16,7 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from svibjax.core.compiling import TunedJit
+from svibjax.core.errors import SvibjaxError
 
 ACCELERATOR_PIXELS = 2**22  # rendered at once by one device
 WHOLE_SHARD = 0  # as a chunk size: the function takes all of a device's rows
@@ -79,7 +82,32 @@ def _map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, s
     return _in_multiples(split, batch, mesh.size)
 
 
-_compiled = TunedJit(_map_examples, static_argnums=(0, 1, 2))
+def _memory_of(mesh: Mesh) -> float:
+    """Bytes on each device, where that can be known. CPU devices share the machine's."""
+    if mesh.devices.flat[0].platform != "cpu":
+        return (mesh.local_devices[0].memory_stats() or {}).get("bytes_limit", math.inf)
+    try:
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / len(mesh.local_devices)
+    except (AttributeError, ValueError, OSError):
+        return math.inf
+
+
+def _map_within_memory(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
+    """The check runs once, as the program is traced."""
+    result = _map_examples(function, mesh, chunk, shared, batch)
+    needed, room = (
+        sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(result)),
+        _memory_of(mesh) * mesh.size,
+    )
+    if needed > room:
+        raise SvibjaxError(
+            f"A batch of {len(jax.tree.leaves(batch)[0]):,} would take {needed / 1e9:,.0f} GB, and the devices have "
+            f"{room / 1e9:,.0f} GB; lower batch_size or image_size, or ask for fewer frames or outputs."
+        )
+    return result
+
+
+_compiled = TunedJit(_map_within_memory, static_argnums=(0, 1, 2))
 
 
 def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:

@@ -1,6 +1,7 @@
 """The contract that every task family fulfils."""
 
 import abc
+import copy
 import hashlib
 import json
 import operator
@@ -86,6 +87,11 @@ class Task(abc.ABC, Generic[Examples]):
 
     @property
     @abc.abstractmethod
+    def vocabulary(self) -> Mapping[str, tuple[Any, ...]]:
+        """The names behind the integer fields."""
+
+    @property
+    @abc.abstractmethod
     def identity(self) -> dict[str, Any]:
         """The options that decide which example an index names."""
 
@@ -147,7 +153,11 @@ class Task(abc.ABC, Generic[Examples]):
         """One example as NumPy arrays."""
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"Index {index} is outside the {len(self):,} examples of {self.id}.")
-        return jax.tree.map(lambda field: np.array(field)[0, ...], self.batch([operator.index(index) % len(self)]))
+        task = self
+        if self.mesh.is_multi_process:  # the other processes are not asking for it
+            task = copy.copy(self)
+            task._mesh = Mesh(np.array(jax.local_devices()[:1]), ("examples",))
+        return jax.tree.map(lambda field: np.array(field)[0, ...], task.batch([operator.index(index) % len(self)]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (type(self), self.id, self.options)

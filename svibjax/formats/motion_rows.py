@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from svibjax.formats.journal import rounded
+from svibjax.formats.native import rounded
 from svibjax.tasks.motion.casting import CATALOGUE
 from svibjax.tasks.motion.marks import COLOR_NAMES
 from svibjax.tasks.motion.records import Questions

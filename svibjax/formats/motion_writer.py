@@ -7,16 +7,19 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from svibjax.formats.journal import add_entry, entry_indices, entry_rows
+from svibjax.core.errors import SvibjaxError
 from svibjax.formats.motion_pictures import jpeg, labelled
 from svibjax.formats.motion_rows import case_documents, media_paths, object_id, question_rows
-from svibjax.formats.output import reporting_disk_errors, write_file, writing_text
+from svibjax.formats.native import Entry
+from svibjax.formats.output import reporting_disk_errors, write_file, writing
+from svibjax.formats.pictures import read_picture
 from svibjax.formats.sheet import Tile
 from svibjax.tasks.motion.marks import outlined
 from svibjax.tasks.motion.records import Questions
@@ -26,6 +29,7 @@ from svibjax.tasks.motion.wording import target_descriptions, word
 
 IMAGE_SIZE = 416
 OUTPUTS = ("context", "depth")
+CREDIT = "SuperDyn (github.com/Ever2after/superdyn)"
 
 _SOURCE = "svibjax"
 _TABLES = {
@@ -46,8 +50,6 @@ _PROTOCOL = {
     "reply": "One letter. Options are lettered from A in their listed order.",
     "scoring": "svibjax score, by answer_index. Unparsable and missing replies are wrong.",
 }
-
-written = entry_indices
 
 
 def tiles(task: MotionTask, example: Questions) -> list[Tile]:
@@ -84,10 +86,23 @@ def _json(document: Any) -> bytes:
     return json.dumps(document, indent=2).encode() + b"\n"
 
 
-def write_example(task: MotionTask, out: Path, index: int, example: Questions) -> None:
+def texts(task: MotionTask, example: Questions) -> dict[str, str | list[str]]:
+    words = word(example)
+    return {"question": words.question, "options": list(words.options), "answer": words.answer, "prompt": words.prompt}
+
+
+def _video_id(task: MotionTask, index: int) -> str:
+    return f"{task.options['split']}_{index:08d}"
+
+
+def _video_path(video_id: str) -> str:
+    return f"videos/{_SOURCE}/{video_id}.zip"
+
+
+def entry(task: MotionTask, index: int, example: Questions) -> Entry:
     split, nine = task.options["split"], list(MEASURED_FRAMES)
-    video_id = f"{split}_{index:08d}"
-    cells = video_id, _SOURCE, index, CONTEXT_FRAMES, GROUPS[example.group], 1, f"videos/{_SOURCE}/{video_id}.zip"
+    video_id = _video_id(task, index)
+    cells = video_id, _SOURCE, index, CONTEXT_FRAMES, GROUPS[example.group], 1, _video_path(video_id)
     video: dict[str, Any] = dict(zip(_VIDEO_COLUMNS, cells, strict=True))
     plain, masks = [jpeg(image) for image in example.context_images], example.context_masks[nine]
     marked = zip(outlined(example.context_images[nine], masks, example.targets), masks, nine, strict=True)
@@ -102,10 +117,10 @@ def write_example(task: MotionTask, out: Path, index: int, example: Questions) -
     files[video["zip"]] = _zipped(
         {f"{number:02d}.jpg": image for number, image in enumerate(plain)}, zipfile.ZIP_STORED
     )
-    add_entry(out, index, files, question_rows(video_id, split, example) | {"video": video})
+    return Entry(files, question_rows(video_id, split, example) | {"video": video})
 
 
-def _write_subset(out: Path, stem: str, ids: list[str]) -> None:
+def _write_subset(out: Path, stem: str, ids: list[str]) -> str:
     """A subset's name holds its size, so an export that has grown drops the earlier list."""
     path = out / "subsets" / f"{stem}_{len(ids)}.txt"
     write_file(path, "".join(f"{name}\n" for name in ids).encode())
@@ -114,17 +129,18 @@ def _write_subset(out: Path, stem: str, ids: list[str]) -> None:
         with reporting_disk_errors(other):
             if size and other != path and other.read_bytes().split() == [name.encode() for name in ids[: int(size[1])]]:
                 other.unlink()
+    return f"subsets/{path.name}"
 
 
-def write_tables(task: MotionTask, out: Path) -> None:
+def write_tables(task: MotionTask, out: Path, rows: Iterator[Any]) -> list[str]:
     names: list[dict[str, str]] = []
     with contextlib.ExitStack() as stack:
-        tables = {key: stack.enter_context(writing_text(out / path)) for key, path in _TABLES.items()}
-        listed, index = (stack.enter_context(writing_text(out / path)) for path in ("qa/qa.json", "videos/index.csv"))
+        tables = {key: stack.enter_context(writing(out / path)) for key, path in _TABLES.items()}
+        listed, index = (stack.enter_context(writing(out / path)) for path in ("qa/qa.json", "videos/index.csv"))
         videos = csv.DictWriter(index, _VIDEO_COLUMNS, lineterminator="\n")
         videos.writeheader()
         listed.write("[")
-        for row in entry_rows(out):
+        for row in rows:
             for key, table in tables.items():
                 table.write(json.dumps(row[key]) + "\n")
             listed.write((",\n" if names else "\n") + json.dumps(row["qa"]))
@@ -132,10 +148,25 @@ def write_tables(task: MotionTask, out: Path) -> None:
             names.append(row["audit"])
         listed.write("\n]\n")
     cohort = [row["qa_id"] for row in names if row["group"] in COHORTS["HH"]]
-    _write_subset(out, "all_keep", [row["qa_id"] for row in names])
-    _write_subset(out, "final_hh", cohort)
+    subsets = _write_subset(out, "all_keep", [row["qa_id"] for row in names]), _write_subset(out, "final_hh", cohort)
     summary: dict[str, Any] = {"qa": len(names), "videos": len(names), "final_hh_qa": len(cohort)}
     summary["frames"] = CONTEXT_FRAMES * len(names)
     summary |= {f"{key}s": collections.Counter(sorted(row[key] for row in names)) for key in ("task", "group")}
     write_file(out / "summary.json", _json(summary | {"sources": {_SOURCE: len(names)}}))
     write_file(out / "eval/protocol.json", _json(_PROTOCOL))
+    return [*_TABLES.values(), *subsets, "qa/qa.json", "videos/index.csv", "summary.json", "eval/protocol.json"]
+
+
+def read_pictures(task: MotionTask, folder: Path, index: int, record: Questions) -> dict[str, np.ndarray]:
+    """The frames are JPEGs, so they are close to the rendered ones and not equal."""
+    video_id = _video_id(task, index)
+    video, geometry = folder / _video_path(video_id), folder / f"cases/{video_id}/geometry.npz"
+    try:
+        with zipfile.ZipFile(video) as archive, np.load(geometry) as arrays:
+            plain = [read_picture(archive.open(f"{number:02d}.jpg"), place=video) for number in record.frame_numbers]
+            masks = arrays["masks"]
+    except SvibjaxError:
+        raise
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise SvibjaxError(f"Cannot read {video} or {geometry} ({error}); run `svibjax verify` on {folder}.") from None
+    return {"images": np.asarray(outlined(np.stack(plain), masks, record.targets)), "masks": masks}

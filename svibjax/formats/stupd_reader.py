@@ -6,10 +6,11 @@ import dataclasses
 import io
 import os
 import re
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.formats.output import inside
 from svibjax.formats.text_records import Record, field_name, read_text
 from svibjax.tasks.stupd.intervals import TEMPORAL
 from svibjax.tasks.stupd.senses import SPATIAL
@@ -151,9 +152,10 @@ def _paths(record: Record, name: str, folder: Path) -> tuple[Path, ...] | None:
         return None
     if not names or not all(isinstance(each, str) for each in names):
         raise record.refusal(name, "a list of paths, such as ['on/0.png']")
-    if any(PureWindowsPath(each).anchor or ".." in PureWindowsPath(each).parts for each in names):
-        raise record.refusal(name, f"paths that stay inside the folder {FRAME_FOLDER}/")
-    return tuple(folder.joinpath(*PureWindowsPath(each).parts) for each in names)
+    try:
+        return tuple(inside(folder, each) for each in names)
+    except SvibjaxError:
+        raise record.refusal(name, f"paths that stay inside the folder {FRAME_FOLDER}/") from None
 
 
 def _name(record: Record, column: str, name: Any, choices: tuple[str, ...]) -> str:

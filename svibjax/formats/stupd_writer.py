@@ -2,13 +2,15 @@
 
 import contextlib
 import csv
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from svibjax.formats.journal import add_entry, entry_indices, entry_rows, png, rounded
-from svibjax.formats.output import writing_text
+from svibjax.formats.native import Entry, rounded
+from svibjax.formats.output import writing
+from svibjax.formats.pictures import png, read_picture
 from svibjax.formats.sheet import Tile
 from svibjax.formats.stupd_reader import ANNOTATIONS, FRAME_FOLDER, SIDES, STREAMS, TEMPORAL_TABLE
 from svibjax.tasks.stupd.casting import CATALOGUE
@@ -19,16 +21,17 @@ from svibjax.tasks.stupd.task import StupdTask
 
 IMAGE_SIZE = 128
 OUTPUTS = ("boxes_2d",)
+CREDIT = "STUPD (Agrawal, Azaman and Tan, arXiv:2309.06680)"
 
 _PUBLISHED_ORDER = ("after", "beyond", "before", "by", "between", "during", "while", "around", "at", "since")
 _EVENT_COLUMNS = [f"event_{name}_{field}" for field in ("id", "category", "type", "start_end") for name in STREAMS]
 _WHOLE_EXAMPLE = ("index", "valid", "labels", "drawn_for", "present")
 
-written = entry_indices
-
 
 def _streams(example: Clips) -> dict[str, Clips]:
-    """Those streams of a temporal example that it has."""
+    """Those streams that a temporal example has, by name. A spatial one is one stream without a name."""
+    if "intervals" not in example:
+        return {"": example}
     fields = Clips({name: field for name, field in example.items() if name not in _WHOLE_EXAMPLE})
     return {name: fields.select(row) for row, name in enumerate(STREAMS) if example.relation[row] >= 0}
 
@@ -40,6 +43,13 @@ def _labels(example: Clips) -> list[str]:
 def _phrase(episode: Clips) -> str:
     other = f" {CATALOGUE.names[episode.object]}" if episode.object >= 0 else ""
     return f"{CATALOGUE.names[episode.subject]} {SPATIAL[episode.relation].upper()}{other}"
+
+
+def texts(task: StupdTask, example: Clips) -> dict[str, str | list[str]]:
+    if "intervals" in example:
+        return {"labels": _labels(example), "events": [_phrase(stream) for stream in _streams(example).values()]}
+    names = (*CATALOGUE.names, "")
+    return {"subject": names[example.subject], "relation": SPATIAL[example.relation], "object": names[example.object]}
 
 
 def tiles(task: StupdTask, example: Clips) -> list[Tile]:
@@ -78,12 +88,20 @@ def _instance(episode: Clips, slot: int, rows: np.ndarray) -> dict[str, Any]:
     }
 
 
+def _written_rows(episode: Clips) -> np.ndarray:
+    """The places, among the rendered frames, of those that get a file."""
+    return np.flatnonzero(episode.frame_valid)[: None if episode.dynamic else 1]
+
+
+def _paths(episode: Clips, name: str) -> dict[str, list[str]]:
+    numbers = episode.frame_numbers[_written_rows(episode)] * episode.dynamic
+    stems = [f"{SPATIAL[episode.relation]}/{name}/{number:02d}" for number in numbers]
+    return {"images": [f"{stem}.png" for stem in stems], "masks": [f"{stem}_mask.png" for stem in stems]}
+
+
 def _episode(episode: Clips, name: str) -> tuple[dict[str, bytes], dict[str, str]]:
     """The files of one spatial episode, and the cells of its row."""
-    relation, rows = SPATIAL[episode.relation], np.flatnonzero(episode.frame_valid)
-    rows = rows if episode.dynamic else rows[:1]
-    stems = [f"{relation}/{name}/{number if episode.dynamic else 0:02d}" for number in episode.frame_numbers[rows]]
-    paths = {"images": [f"{stem}.png" for stem in stems], "masks": [f"{stem}_mask.png" for stem in stems]}
+    relation, rows, paths = SPATIAL[episode.relation], _written_rows(episode), _paths(episode, name)
     files = {
         f"{FRAME_FOLDER}/{path}": png(episode[field][row])
         for field, names in paths.items()
@@ -108,17 +126,16 @@ def _episode(episode: Clips, name: str) -> tuple[dict[str, bytes], dict[str, str
     return files, {name: str(cell) for name, cell in (cells | {"camera": camera}).items()}
 
 
-def write_example(task: StupdTask, out: Path, index: int, example: Clips) -> None:
-    is_temporal = "intervals" in example
-    streams = _streams(example) if is_temporal else {"": example}
+def entry(task: StupdTask, index: int, example: Clips) -> Entry:
+    streams = _streams(example)
     written = [_episode(stream, f"{index:08d}{name}") for name, stream in streams.items()]
     row: dict[str, Any] = {"index": index, "episodes": [cells for _, cells in written]}
-    if is_temporal:
+    if "intervals" in example:
         row |= {"labels": _labels(example), "intervals": example.intervals[: len(streams)].tolist()}
-    add_entry(out, index, {name: content for files, _ in written for name, content in files.items()}, row)
+    return Entry({name: content for files, _ in written for name, content in files.items()}, row)
 
 
-def write_tables(task: StupdTask, out: Path) -> None:
+def write_tables(task: StupdTask, out: Path, rows: Iterator[Any]) -> list[str]:
     with contextlib.ExitStack() as stack:
         tables: dict[str, Any] = {}
         counts: dict[str, int] = {}
@@ -127,14 +144,14 @@ def write_tables(task: StupdTask, out: Path) -> None:
             """Add a row to a table, and give its number there."""
             if name not in tables:
                 tables[name] = csv.DictWriter(
-                    stack.enter_context(writing_text(out / name)), list(cells), lineterminator="\n"
+                    stack.enter_context(writing(out / name)), list(cells), lineterminator="\n"
                 )
                 tables[name].writeheader()
             tables[name].writerow(cells)
             counts[name] = counts.get(name, 0) + 1
             return counts[name] - 1
 
-        for row in entry_rows(out):
+        for row in rows:
             names = [f"{ANNOTATIONS}/{cells['relation']}.csv" for cells in row["episodes"]]
             numbers = [append(*entry) for entry in zip(names, row["episodes"], strict=True)]
             if "intervals" in row:
@@ -144,3 +161,14 @@ def write_tables(task: StupdTask, out: Path) -> None:
                     fields["type"] = "time_point" if end - start == 1 else "event"
                     cells |= {f"event_{stream}_{field}": value for field, value in fields.items()}
                 append(TEMPORAL_TABLE, cells)
+    return sorted(tables)
+
+
+def read_pictures(task: StupdTask, folder: Path, index: int, record: Clips) -> dict[str, np.ndarray]:
+    shape = (*record.frame_valid.shape, *task.options["image_size"])
+    pictures = {"images": np.zeros((*shape, 3), np.uint8), "masks": np.zeros(shape, np.uint8)}
+    for number, (name, stream) in enumerate(_streams(record).items()):
+        for field, paths in _paths(stream, f"{index:08d}{name}").items():
+            frames = [read_picture(folder / FRAME_FOLDER / path, "RGB" if field == "images" else "L") for path in paths]
+            (pictures[field][number] if name else pictures[field])[stream.frame_valid] = frames  # a still is held
+    return pictures

@@ -7,7 +7,8 @@ import numpy as np
 
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.keys import MAX_INDEX, index_words
-from svibjax.formats.svib_pictures import read_image, read_mask
+from svibjax.formats.pictures import read_picture
+from svibjax.formats.svib_pictures import read_mask
 from svibjax.formats.svib_scene import read_scene
 from svibjax.tasks.svib.episodes import FRAMES, Episodes
 from svibjax.tasks.svib.worlds import World
@@ -44,7 +45,7 @@ def _read_episode(folder: Path, pixels: bool) -> tuple[World, Episodes]:
         episode.target_factors = target.source_factors
     for frame in FRAMES:
         if pixels and f"{frame}_factors" in episode:
-            episode[frame] = read_image(folder / f"{frame}.png")
+            episode[frame] = read_picture(folder / f"{frame}.png")
             if (mask := folder / f"{frame}_mask.png").exists():
                 episode[f"{frame}_mask"] = read_mask(mask, world, len(episode.positions))
     return world, episode

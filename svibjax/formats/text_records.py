@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.formats.output import read_bounded
 
+LARGEST_TEXT = 2**30
 _SEPARATORS = re.compile(r"[\s,\ufeff]*")  # joining files leaves byte-order marks inside
 
 
 def read_text(path: Path) -> str:
     """The file's text, with every line ending as a line feed."""
+    content = read_bounded(path, LARGEST_TEXT)
     try:
-        content = path.read_bytes()
         return re.sub(r"\r+\n?", "\n", content.decode(json.detect_encoding(content)))
-    except OSError as error:
-        raise SvibjaxError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
     except UnicodeDecodeError:
         raise SvibjaxError(f"{path} is not text in UTF-8 or UTF-16; save it as text in UTF-8.") from None
 

@@ -1,13 +1,15 @@
 """Lay captions out as VSR published them: a JSONL file for the split, and the images that it names."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from svibjax.formats.journal import add_entry, entry_indices, entry_rows, png, rounded
-from svibjax.formats.output import writing_text
+from svibjax.formats.native import Entry, rounded
+from svibjax.formats.output import writing
+from svibjax.formats.pictures import png, read_picture
 from svibjax.formats.sheet import Tile
 from svibjax.tasks.vsr.examples import Captions
 from svibjax.tasks.vsr.grammar import CATEGORY_OF, RELATIONS
@@ -17,6 +19,7 @@ from svibjax.tasks.vsr.verdicts import DIRECTIONS_OF, TRUE_IN
 
 IMAGE_SIZE = 416
 OUTPUTS = ()
+CREDIT = "VSR (Liu, Emerson and Collier, arXiv:2205.00363)"
 
 _GEOMETRY = (
     *("sizes", "positions", "rotations", "facing", "part_centers", "part_sizes", "seats", "cavities"),
@@ -27,8 +30,6 @@ _FRAME_NOTES = {
     "viewer": "Directions are the viewer's.",
     "object": "Directions are those of the {}, from its own point of view.",
 }
-
-written = entry_indices
 
 
 def tiles(task: CaptionTask, example: Captions) -> list[Tile]:
@@ -47,9 +48,22 @@ def _scene(example: Captions) -> dict[str, Any]:
     return {"nouns": names, "part_kinds": np.asarray(example.part_kinds).tolist(), **geometry}
 
 
-def write_example(task: CaptionTask, out: Path, index: int, example: Captions) -> None:
+def texts(task: CaptionTask, example: Captions) -> dict[str, str | list[str]]:
+    (caption,), relation = task.captions(example), RELATIONS[example.relation]
+    return {
+        "caption": caption,
+        "relation": relation,
+        "prompt": _prompt(task, caption, relation, nouns()[example.object]),
+    }
+
+
+def _name(task: CaptionTask, index: int) -> str:
+    return f"{task.options['split']}-{index:08d}"
+
+
+def entry(task: CaptionTask, index: int, example: Captions) -> Entry:
     split, (caption,), relation = task.options["split"], task.captions(example), RELATIONS[example.relation]
-    name, subject, reference = f"{split}-{index:08d}", nouns()[example.subject], nouns()[example.object]
+    name, subject, reference = _name(task, index), nouns()[example.subject], nouns()[example.object]
     row = {
         "image": f"{name}.png",
         "image_link": f"images/{name}.png",
@@ -68,10 +82,16 @@ def write_example(task: CaptionTask, out: Path, index: int, example: Captions) -
         "true_in": TRUE_IN[example.true_in],
         "prompt": _prompt(task, caption, relation, reference),
     }
-    files = {f"{field}s/{name}.png": png(example[field]) for field in ("image", "mask")}
-    add_entry(out, index, files | {f"scenes/{name}.json": json.dumps(_scene(example)).encode()}, row)
+    files = {f"images/{name}.png": png(example.image), f"masks/{name}.png": png(example.mask)}
+    return Entry(files | {f"scenes/{name}.json": json.dumps(_scene(example)).encode()}, row)
 
 
-def write_tables(task: CaptionTask, out: Path) -> None:
-    with writing_text(out / f"{task.options['split']}.jsonl") as file:
-        file.writelines(f"{json.dumps(row)}\n" for row in entry_rows(out))
+def write_tables(task: CaptionTask, out: Path, rows: Iterator[Any]) -> list[str]:
+    with writing(out / (name := f"{task.options['split']}.jsonl")) as file:
+        file.writelines(f"{json.dumps(row)}\n" for row in rows)
+    return [name]
+
+
+def read_pictures(task: CaptionTask, folder: Path, index: int, record: Captions) -> dict[str, np.ndarray]:
+    name = f"{_name(task, index)}.png"
+    return {"image": read_picture(folder / "images" / name), "mask": read_picture(folder / "masks" / name, "L")}

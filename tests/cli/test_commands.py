@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_same
+from helpers import assert_same, contents
 from PIL import Image
 
 import svibjax
@@ -16,10 +16,6 @@ TASK = "svib/dsprites/M-A"
 
 def generate(out, *more, count=4):
     return run(["generate", TASK, "--split", "test", "--count", str(count), "--out", str(out), *more])
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_list(capsys):
@@ -84,7 +80,7 @@ def test_a_failed_run_leaves_only_whole_episodes_and_continues(tmp_path, monkeyp
 def test_a_format_1_folder_is_continued_and_a_newer_one_refused(tmp_path, capsys):
     recipe = {"command": "generate", "task": TASK, "task_version": 1, "layout": "native", "split": "test", "seed": 0}
     recipe |= {"split_seed": None, "image_size": [128, 128], "quality": "default"}
-    for version, status in ((2, 2), (1, 0)):
+    for version, status in ((3, 2), (1, 0)):
         (tmp_path / ".svibjax.json").write_text(json.dumps({"format": version, "recipe": recipe}))
         assert generate(tmp_path) == status
     assert "upgrade svibjax" in capsys.readouterr().err

@@ -1,0 +1,33 @@
+"""The commands' own cache of compiled programs."""
+
+import os
+import sys
+from pathlib import Path
+
+import jax
+import platformdirs
+
+VARIABLE = "SVIBJAX_CACHE"
+_LARGEST = 2**31
+
+
+def use_compile_cache() -> None:
+    """Whoever can write to the cache can run code, so a folder that others can write to is not used."""
+    chosen = os.environ.get(VARIABLE)
+    if chosen == "off" or jax.config.values["jax_compilation_cache_dir"]:
+        return
+    folder = Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("svibjax")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except OSError:
+        return  # such as a read-only home: the command works, and only starts more slowly
+    if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+        print(
+            f"svibjax: others can write to {folder}, so nothing is cached; set {VARIABLE} to a private folder.",
+            file=sys.stderr,
+        )
+        return
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_compilation_cache_max_size", _LARGEST)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

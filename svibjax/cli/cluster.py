@@ -1,0 +1,75 @@
+"""Run a command as one of several processes."""
+
+import dataclasses
+import re
+from typing import Annotated
+
+import jax
+import numpy as np
+import tyro
+from jax.sharding import Mesh
+
+from svibjax.core.errors import SvibjaxError
+
+_MOST_PARTS = 2**20
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_WEEK = 7 * 24 * 3600
+
+
+def parse_part(flag: str, text: str) -> tuple[int, int]:
+    """I and N, from "I/N"."""
+    if (
+        not (part := re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text))
+        or not int(part[1]) < int(part[2]) <= _MOST_PARTS
+    ):
+        raise SvibjaxError(
+            f"{flag} is {text!r}; give I/N with I from 0 to N − 1, such as 0/4, and N at most {_MOST_PARTS:,}."
+        )
+    return int(part[1]), int(part[2])
+
+
+@dataclasses.dataclass(frozen=True)
+class ClusterFlags:
+    """Several processes that start together, through jax.distributed."""
+
+    distributed: bool = False
+    """Find the other processes from Slurm, Open MPI or a TPU pod."""
+    coordinator: Annotated[str | None, tyro.conf.arg(metavar="HOST:PORT")] = None
+    """Or name the address at which process 0 listens, and give --process."""
+    process: Annotated[str | None, tyro.conf.arg(metavar="I/N")] = None
+    """This process's number, from 0, and how many there are."""
+
+    @property
+    def is_set(self) -> bool:
+        return self.distributed or self.coordinator is not None or self.process is not None
+
+    def join(self) -> Mesh:
+        """Wait for the others, and give the mesh of this process's own devices."""
+        if self.is_set:
+            try:
+                # One that resumes may finish days before another.
+                jax.distributed.initialize(**self._address(), shutdown_timeout_seconds=_WEEK)
+            except SvibjaxError:
+                raise
+            except (ValueError, RuntimeError) as error:
+                raise SvibjaxError(
+                    f"Cannot join the other processes ({error}); outside a cluster, give --coordinator and --process."
+                ) from None
+        return Mesh(np.array(jax.local_devices()), ("examples",))
+
+    def _address(self) -> dict:
+        if self.coordinator is None and self.process is None:
+            return {}
+        if self.process is None or not (address := re.fullmatch(r"(\S+):\d{1,5}", self.coordinator or "")):
+            raise SvibjaxError("Give --coordinator HOST:PORT and --process I/N together, such as node0:1234 and 0/2.")
+        number, count = parse_part("--process", self.process)
+        return {
+            "coordinator_address": self.coordinator,
+            "coordinator_bind_address": self.coordinator if address[1] in _LOOPBACK else None,
+            "num_processes": count,
+            "process_id": number,
+            "cluster_detection_method": "deactivate",
+        }
+
+
+ALONE = ClusterFlags()

@@ -1,0 +1,34 @@
+"""Images and masks as files."""
+
+import io
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from svibjax.core.errors import SvibjaxError
+
+
+def png(pixels: ArrayLike, mode: str | None = None) -> bytes:
+    buffer, image = io.BytesIO(), Image.fromarray(np.asarray(pixels))
+    (image.convert(mode) if mode else image).save(buffer, "PNG", compress_level=3)
+    return buffer.getvalue()
+
+
+def read_picture(source: Path | IO[bytes], mode: str = "RGB", place: Path | None = None) -> np.ndarray:
+    """In Pillow's `mode`, so with any alpha dropped. `place` is the file that holds an embedded picture."""
+    try:
+        with Image.open(source) as image:
+            return np.array(image.convert(mode))
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise SvibjaxError(
+            f"Cannot read the image {place or source}: {error}. Restore the file, or generate it again."
+        ) from None
+
+
+def picture_modes(frames: tuple[str, ...]) -> dict[str, str]:
+    """Pillow's mode for each of a task's image fields, and for the mask that goes with it."""
+    masks = [{"image": "mask", "images": "masks"}.get(name, f"{name}_mask") for name in frames]
+    return dict.fromkeys(frames, "RGB") | dict.fromkeys(masks, "L")

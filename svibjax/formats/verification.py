@@ -1,0 +1,56 @@
+"""Check an export's files against its receipts."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from svibjax.core.errors import SvibjaxError
+from svibjax.formats.manifest import Export
+from svibjax.formats.output import inside
+from svibjax.formats.receipts import FINISHED, Receipt, find_receipt, receipt_path, stamp_file
+
+
+class Fault(NamedTuple):
+    path: str
+    problem: str
+
+
+def _file_faults(folder: Path, receipt: Receipt) -> Iterator[Fault]:
+    for name, (size, digest) in receipt.files.items():
+        try:
+            found = stamp_file(inside(folder, name))
+        except FileNotFoundError:
+            yield Fault(name, "missing")
+        except OSError as error:
+            yield Fault(name, f"unreadable: {error.strerror}")
+        else:
+            if found != [size, digest]:
+                yield Fault(name, f"truncated to {found[0]:,} of {size:,} bytes" if found[0] < size else "altered")
+
+
+def check_export(folder: Path, export: Export) -> Iterator[tuple[int, list[Fault]]]:
+    """For each receipt in turn: the number of files checked, and the faults. A run of absent receipts is one fault."""
+    if not export.has_receipts:
+        raise SvibjaxError(
+            f"{folder} is in format 1, which has no checksums; run its generate command again to add them."
+        )
+    starts, listed, gap = range(0, export.count, export.unit), set(), None
+    for name in (*starts, FINISHED):
+        path, receipt = receipt_path(folder, name), find_receipt(folder, name)
+        faults: list[Fault] = []
+        is_absent = isinstance(name, int) and not path.exists()
+        if gap is not None and not is_absent:
+            end = name if isinstance(name, int) else export.count
+            faults.append(Fault(f"examples {gap:,} to {end - 1:,}", "missing"))
+        gap = (name if gap is None else gap) if is_absent else None
+        wanted = min(export.unit, export.count - name) if isinstance(name, int) else export.count
+        if receipt is not None:
+            faults += _file_faults(folder, receipt)
+            listed |= {each for each in receipt.files if each.endswith(".parquet")}
+        if not is_absent and (receipt is None or receipt.count < wanted):
+            problem = "altered" if receipt is None and path.exists() else "missing, as the export is unfinished"
+            faults.append(Fault(path.relative_to(folder).as_posix(), problem))
+        yield len(receipt.files) if receipt else 0, faults
+    # A loader would read these too.
+    present = {path.relative_to(folder).as_posix() for path in folder.glob("data/[!.]*.parquet")}
+    yield 0, [Fault(name, "in no receipt") for name in sorted(present - listed)]

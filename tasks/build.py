@@ -1,0 +1,88 @@
+"""Build a benchmark's full splits, on one host or many. Every step continues where it stopped."""
+
+import contextlib
+import datetime
+import io
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import tyro
+from rich import filesize
+
+from svibjax.cli.cache import use_compile_cache
+from svibjax.cli.main import run, use_all_cores
+from svibjax.tasks.svib.rules import RULE_FOLDERS
+from svibjax.tasks.svib.worlds import WORLDS
+
+Benchmark = Literal["svib", "stupd", "vsr", "motion"]
+
+
+def steps(benchmark: Benchmark) -> Iterator[tuple[str, str]]:
+    """Each split's folder, and the arguments of `svibjax generate` that make it."""
+    if benchmark == "svib":
+        for name, world in WORLDS.items():
+            for rule, folder in RULE_FOLDERS.items():
+                for alpha in ("0.0", "0.2", "0.4", "0.6"):
+                    yield f"{world.folder}/{folder}/Train/alpha-{alpha}", f"svib/{name}/{rule} --alpha {alpha}"
+                yield f"{world.folder}/{folder}/Test", f"svib/{name}/{rule} --split test"
+    elif benchmark == "stupd":
+        for task in ("spatial", "temporal"):
+            for split in ("train", "test"):
+                yield f"{task}/{split}", f"stupd/{task} --split {split} --image-size 512"
+    else:
+        for task in ("vsr/random", "vsr/zeroshot") if benchmark == "vsr" else ("motion/qa",):
+            for split in ("train", "val", "test"):
+                yield f"{task.partition('/')[2]}/{split}", f"{task} --split {split}"
+
+
+def main(
+    benchmark: Benchmark,
+    /,
+    *,
+    out: Path,
+    format: str = "parquet",
+    shard: str = "0/1",
+    only: str = "",
+    count: int | None = None,
+    dry_run: bool = False,
+) -> int:
+    """Run `svibjax generate` for each split, at the published size.
+
+    Args:
+        out: Gets a folder for each split.
+        format: parquet or native.
+        shard: I/N: write only this part of every split.
+        only: Keep the splits whose folder's name holds this text.
+        count: Examples of each split, in place of all.
+        dry_run: Print each split's expected size and time on this host, and write nothing.
+    """
+    use_all_cores()
+    use_compile_cache()
+    chosen = [(folder, arguments) for folder, arguments in steps(benchmark) if only in folder]
+    if not chosen:
+        sys.exit(f"No split's folder holds {only!r}; they are named like {next(steps(benchmark))[0]}.")
+    size = seconds = 0.0
+    for folder, arguments in chosen:
+        command = ["generate", *arguments.split(), "--format", format, "--shard", shard, "--out", str(out / folder)]
+        command += [] if count is None else ["--count", str(count)]
+        with contextlib.redirect_stdout(io.StringIO() if dry_run else sys.stdout) as printed:
+            if status := run(command + ["--dry-run", "--json"] * dry_run):
+                return status
+        if isinstance(printed, io.StringIO):
+            cost = json.loads(printed.getvalue())
+            size, seconds = size + cost["bytes"], seconds + cost["seconds"]
+            print(_line(folder, cost["bytes"], cost["seconds"]), flush=True)
+    if dry_run:
+        print(_line("In all", size, seconds))
+    return 0
+
+
+def _line(name: str, size: float, seconds: float) -> str:
+    return f"{name:48}{filesize.decimal(int(size)):>10}   {datetime.timedelta(seconds=round(seconds))}"
+
+
+if __name__ == "__main__":
+    sys.exit(tyro.cli(main))

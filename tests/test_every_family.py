@@ -1,0 +1,35 @@
+import jax
+import numpy as np
+import pytest
+from helpers import largest_difference
+
+import svibjax
+from svibjax.cli.main import run
+
+TASKS = ["svib/clevrtex/M-A", "svib/clevr/omni", "stupd/spatial", "stupd/temporal", "vsr/zeroshot", "motion/qa"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("task_id", TASKS)
+def test_both_formats_hold_the_examples_and_a_stored_record_renders_again(tmp_path, task_id):
+    import datasets
+
+    batch = jax.device_get(svibjax.make(task_id, image_size=32).batch(np.arange(4)))
+    for layout in ("native", "parquet"):
+        flags = f"--count 4 --image-size 32 --format {layout} --out {tmp_path / layout}"
+        assert run(["generate", task_id, *flags.split()]) == run(["verify", str(tmp_path / layout)]) == 0
+        dataset = svibjax.load(tmp_path / layout)
+        stored = jax.tree.map(lambda *fields: np.stack(fields), *dataset)
+        assert {name: field.dtype for name, field in stored.items()} == {
+            name: field.dtype for name, field in batch.items()
+        }
+        for name, field in batch.items():
+            if (task_id, layout, name) == ("motion/qa", "native", "images"):  # JPEGs
+                assert np.abs(stored[name].astype(int) - field).mean() < 4
+            else:
+                np.testing.assert_array_equal(stored[name], field, err_msg=name)
+    frame = dataset.task.frames[0]
+    again = dataset.task.render({name: field for name, field in stored.items() if name != frame})
+    assert largest_difference(again[frame], batch[frame]) <= 1
+    rows = datasets.load_dataset(str(tmp_path / "parquet"), cache_dir=str(tmp_path / "cache"))["train"]
+    np.testing.assert_array_equal(rows[3][frame], batch[frame][3])
