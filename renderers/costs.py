@@ -35,17 +35,21 @@ def stream_peaks() -> list[float]:
     return [peaks[99], peaks[999]]
 
 
-def peak_memory(world: str, batch_size: int, image_size: int) -> tuple[float, float]:
+def peak_memory(task_id: str, batch_size: int, image_size: int) -> tuple[float, float]:
     """The process's peak and the batch's own size, in MB."""
     use_all_cores()
-    batch = jax.block_until_ready(
-        svibjax.make(f"svib/{world}/M-NA", image_size=image_size).batch(np.arange(batch_size))
-    )
+    batch = jax.block_until_ready(svibjax.make(task_id, image_size=image_size).batch(np.arange(batch_size)))
     return peak_megabytes(), sum(field.nbytes for field in batch.values()) / 1e6
 
 
-def report_memory() -> None:
-    for case in ((w, *size) for w in ("dsprites", "clevrtex") for size in ((256, 128), (2560, 128), (256, 512))):
+SVIB_SIZES = ((256, 128), (2560, 128), (256, 512))
+SVIB_CASES = [(f"svib/{world}/M-NA", *size) for world in ("dsprites", "clevrtex") for size in SVIB_SIZES]
+CATALOGUE_CASES = [("stupd/spatial", 256, 128), ("stupd/temporal", 64, 128), ("stupd/dynamic", 16, 512)]
+CATALOGUE_CASES += [("vsr/random", 512, 416), ("motion/qa", 64, 416)]
+
+
+def report_memory(cases: list[tuple[str, int, int]]) -> None:
+    for case in cases:
         with multiprocessing.get_context("spawn").Pool(1) as fresh:
             peak, output = fresh.apply(peak_memory, case)
         print(
@@ -60,6 +64,19 @@ def report_stream() -> None:
         print(
             "clevr stream: peak {:,.0f} MB after 100 batches, {:,.0f} MB after 1,000".format(*fresh.apply(stream_peaks))
         )
+
+
+def sampling_rate(task_id: str) -> float:
+    """Fresh examples a second, without pixels."""
+    use_all_cores()
+    task, batches = svibjax.make(task_id), (np.arange(start, start + 960) for start in itertools.count(0, 960))
+    return 960 * 1000 / milliseconds(lambda: task.sample(next(batches)))
+
+
+def report_sampling() -> None:
+    for task_id in ("stupd/static", "stupd/dynamic", "stupd/temporal", "vsr/random", "motion/qa"):
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            print(f"{task_id}: {fresh.apply(sampling_rate, (task_id,)):,.0f} examples/s without pixels", flush=True)
 
 
 def crowd(parts: int) -> r.Scene:
@@ -105,11 +122,18 @@ def report_gradients() -> None:
         report_gradient(world)
 
 
-REPORTS = {"memory": report_memory, "stream": report_stream, "growth": report_growth, "gradients": report_gradients}
+REPORTS: dict[str, Any] = {
+    "memory": functools.partial(report_memory, SVIB_CASES),
+    "catalogue-memory": functools.partial(report_memory, CATALOGUE_CASES),
+    "sampling": report_sampling,
+    "stream": report_stream,
+    "growth": report_growth,
+    "gradients": report_gradients,
+}
 
 
 def main(reports: tuple[str, ...] = tuple(REPORTS)) -> None:
-    """Measure memory on all cores, and time on one device."""
+    """Measure memory and sampling on all cores, and rendering time on one device."""
     for name in match_names("report", reports, list(REPORTS)):
         REPORTS[name]()
 

@@ -16,6 +16,12 @@ CASES = (
     ("CLEVR", "svib/clevr/M-NA", "default", 256, "MuJoCo"),
     ("CLEVRTex", "svib/clevrtex/M-NA", "default", 256, "MuJoCo"),
     ("CLEVR high", "svib/clevr/M-NA", "high", 32, "Cycles"),
+    ("STUPD static", "stupd/static", "default", 252, "MuJoCo"),
+    ("STUPD dynamic", "stupd/dynamic", "default", 32, "MuJoCo"),
+    ("STUPD spatial", "stupd/spatial", "default", 60, "MuJoCo"),
+    ("STUPD temporal", "stupd/temporal", "default", 20, "MuJoCo"),
+    ("Captions", "vsr/random", "default", 280, "MuJoCo"),
+    ("Motion", "motion/qa", "default", 48, "MuJoCo"),
 )
 
 
@@ -28,12 +34,13 @@ def bench(task: str, quality: str, batch_size: int, devices: int, seconds: float
     return report | report["results"][0]
 
 
-def main(devices: tuple[int, ...] = (1, 2), seconds: float = 4.0) -> None:
+def main(devices: tuple[int, ...] = (1, 2), seconds: float = 4.0, only: tuple[str, ...] = ("",)) -> None:
     """Print a Markdown table. Run it while the machine is otherwise idle.
 
     Args:
         devices: The numbers of CPU devices to measure with.
         seconds: For each measurement.
+        only: Keep the tasks whose ids start with one of these.
     """
     rivals: dict[str, Callable[[], float]] = {
         "Pillow": lambda: peers.pillow(seconds),
@@ -42,7 +49,7 @@ def main(devices: tuple[int, ...] = (1, 2), seconds: float = 4.0) -> None:
     }
     print("| Task | CPU devices | Frames/s | Peer | Peer's frames/s | Ratio | First batch |")
     print("|---|--:|--:|---|--:|--:|--:|")
-    for name, task, quality, batch_size, peer in CASES:
+    for name, task, quality, batch_size, peer in (case for case in CASES if case[1].startswith(only)):
         try:
             before = rivals[peer]()
         except peers.MissingPeerError as error:

@@ -165,6 +165,11 @@ class Task(abc.ABC, Generic[Examples]):
     def __repr__(self) -> str:
         return f"svibjax.make({self.id!r}, {', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
 
+    def _pixel_options(self, image_size: Any, quality: str | None) -> dict[str, Any]:
+        """Those of one call to `render`, with the task's own in place of None."""
+        given = {"image_size": image_size, "quality": quality}
+        return {name: self.options[name] if value is None else value for name, value in given.items()}
+
     def _sample(self, indices: Any, alpha: Any) -> Examples:
         mesh = self.mesh
         words, is_bare = index_words(indices)

@@ -1,6 +1,7 @@
 """Images and masks as files."""
 
 import io
+import os
 from pathlib import Path
 from typing import IO
 
@@ -32,3 +33,16 @@ def picture_modes(frames: tuple[str, ...]) -> dict[str, str]:
     """Pillow's mode for each of a task's image fields, and for the mask that goes with it."""
     masks = [{"image": "mask", "images": "masks"}.get(name, f"{name}_mask") for name in frames]
     return dict.fromkeys(frames, "RGB") | dict.fromkeys(masks, "L")
+
+
+def check_replaceable(path: Path, signature: str, flag: str, suffix: str = ".png") -> None:
+    """A picture may replace an earlier one with the same signature, and nothing else."""
+    if path.suffix.lower() != suffix:
+        raise SvibjaxError(f"{path} does not end in {suffix}; that is its format, so name it that way.")
+    try:
+        with Image.open(path) as image:
+            is_free = image.info.get("Software") == signature or image.info.get("comment") == signature.encode()
+    except (OSError, Image.DecompressionBombError):
+        is_free = not os.path.lexists(path)
+    if not is_free:
+        raise SvibjaxError(f"{path} exists and is no {signature}, so it was left alone; choose another {flag}.")

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 import string
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from svibjax.core.errors import SvibjaxError
@@ -24,12 +24,12 @@ class Predictions:
     matched_by: str
 
 
-def read_predictions(path: Path, names: Names) -> Predictions:
+def read_predictions(path: Path, names: Names, reference_fields: Collection[str] = ()) -> Predictions:
     records = read_prediction_records(path, {name["id"] for name in names})
     if not records:
         raise SvibjaxError(f"{path} holds no predictions; write one row for each reply.")
     fields = list(dict.fromkeys(field for record in records for field in record.fields))
-    reply_field = _reply_field(fields, path)
+    reply_field = _reply_field(fields, reference_fields, path)
     key = _key_fields([field for field in fields if field != reply_field], records, names)
     if not key and len(records) != len(names):
         raise SvibjaxError(
@@ -43,9 +43,11 @@ def read_predictions(path: Path, names: Names) -> Predictions:
     return Predictions(replies, reply_field, " and ".join(key.values()) or "order")
 
 
-def _reply_field(fields: list[str], path: Path) -> str:
+def _reply_field(fields: list[str], reference_fields: Collection[str], path: Path) -> str:
     others = [field for field in fields if field not in (*ID_FIELDS, *_POSITION_FIELDS, "image", "caption", "")]
-    if known := [field for field in REPLY_FIELDS if field in fields] or (others if len(others) == 1 else []):
+    known = [field for field in REPLY_FIELDS if field in fields] or (others if len(others) == 1 else [])
+    # In a copy of the references with a column added, `label` is the truth, and would score 100%.
+    if known and (known[0] not in reference_fields or set(others) <= {*reference_fields, *REPLY_FIELDS}):
         return known[0]
     raise SvibjaxError(
         f"{path} has the fields {', '.join(map(repr, fields[:12]))}, and it is not clear which holds the replies; "

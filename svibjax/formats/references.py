@@ -16,6 +16,7 @@ class References:
     path: Path
     captions: list[CaptionRow]
     questions: list[MotionQuestion]
+    fields: tuple[str, ...]
 
     @property
     def benchmark(self) -> str:
@@ -35,9 +36,9 @@ def read_references(path: Path) -> References:
         path = find_answer_file(path) or find_split_file(path)
     records = read_records(path)
     if "qa_id" in records[0].fields:
-        return References(path, [], motion_questions(records, path))
+        return References(path, [], motion_questions(records, path), tuple(records[0].fields))
     if "caption" in records[0].fields:
-        return References(path, caption_rows(records), [])
+        return References(path, caption_rows(records), [], tuple(records[0].fields))
     raise SvibjaxError(
         f"{records[0].place} has neither 'caption' nor 'qa_id', so this is no file of references; "
         "name the references first and the predictions second."

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
 
-from svibjax.core.errors import SvibjaxError
 from svibjax.formats.output import write_file
+from svibjax.formats.pictures import check_replaceable
 
 _SIGNATURE = "svibjax contact sheet"
 _COLUMNS, _GAP, _TITLE, _LINE, _LETTER = 8, 4, 24, 14, 6.4
@@ -45,17 +45,7 @@ def is_clip(tile: Tile) -> bool:
 
 
 def check_sheet_path(path: Path, suffix: str = ".png") -> None:
-    """A sheet may replace an earlier sheet, and nothing else."""
-    if path.suffix.lower() != suffix:
-        raise SvibjaxError(f"{path} does not end in .png; the sheet is a PNG file, so name it that way.")
-    if path.exists():
-        try:
-            with Image.open(path) as image:
-                is_ours = image.info.get("Software") == _SIGNATURE or _SIGNATURE.encode() == image.info.get("comment")
-        except (OSError, Image.DecompressionBombError):
-            is_ours = False
-        if not is_ours:
-            raise SvibjaxError(f"{path} exists and is no svibjax sheet, so it was left alone; choose another --out.")
+    check_replaceable(path, _SIGNATURE, "--out", suffix)
 
 
 def _lay_out(

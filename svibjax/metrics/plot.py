@@ -2,14 +2,11 @@
 
 import io
 import math
-import os
 import textwrap
 from pathlib import Path
 
-from PIL import Image
-
-from svibjax.core.errors import SvibjaxError
 from svibjax.formats.output import write_file
+from svibjax.formats.pictures import check_replaceable
 from svibjax.metrics.accuracy import Report, Score
 from svibjax.metrics.table import printable, sections
 
@@ -20,16 +17,7 @@ _MODEL_COLOR, _BASELINE_COLOR, _CHANCE_COLOR = "#1f5fa8", "#777777", "#d1495b"
 
 
 def check_plot_path(path: Path) -> None:
-    """A plot may replace an earlier plot, and nothing else."""
-    if path.suffix.lower() != ".png":
-        raise SvibjaxError(f"{path} does not end in .png; the plot is a PNG file, so name it that way.")
-    try:
-        with Image.open(path) as image:
-            is_free = image.info.get("Software") == _SIGNATURE
-    except (OSError, Image.DecompressionBombError):
-        is_free = not os.path.lexists(path)
-    if not is_free:
-        raise SvibjaxError(f"{path} exists and is no svibjax plot, so it was left alone; choose another --plot.")
+    check_replaceable(path, _SIGNATURE, "--plot")
 
 
 def _columns(report: Report) -> list[list[tuple[str, str, Score | None]]]:

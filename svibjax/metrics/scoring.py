@@ -33,7 +33,7 @@ def _read_training_rows(path: Path, references: References) -> References:
 
 def score_replies(references: Path, predictions: Path, train: Path | None = None) -> tuple[Report, Sources]:
     truth = read_references(references)
-    read = read_predictions(predictions, truth.names)
+    read = read_predictions(predictions, truth.names, truth.fields)
     seen = _read_training_rows(train, truth) if train else None
     if truth.captions:
         report = report_captions(truth.captions, read.replies, seen.captions if seen else ())

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, check_integer, match_name
+from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, check_integer, match_name, match_names
 from svibjax.core.keys import MAX_INDEX
 from svibjax.renderers.settings import QUALITIES
+
+Names = str | Iterable[str] | None
 
 
 def check_seed(name: str, seed: object) -> int:
@@ -29,3 +31,10 @@ def check_frames(frames: int | Iterable[int] | None, length: int) -> tuple[int, 
     if not listed:
         raise SvibjaxError(f"frames is empty; give numbers from 0 to {length - 1}. For no pixels, use sample().")
     return tuple(sorted({check_integer("A frame", frame, 0, length - 1) for frame in listed}))
+
+
+def choose_names(what: str, names: Names, choices: tuple[str, ...]) -> tuple[str, ...]:
+    """At least one of `choices`; all of them for None."""
+    if not (chosen := choices if names is None else match_names(what, names, choices)):
+        raise SvibjaxError(f"No {what} is chosen; leave the option out, or choose from: {', '.join(choices)}.")
+    return chosen

@@ -166,3 +166,8 @@ def test_a_plot_replaces_no_other_file(captions, tmp_path, refusal):
         before = path.read_bytes()
         assert str(path) in refusal(captions, replies, "--plot", path)
         assert path.read_bytes() == before
+
+
+def test_the_truth_in_a_copy_of_the_references_is_not_taken_for_the_replies(captions, tmp_path, refusal):
+    rows = [json.loads(line) | {"my_vlm": "yes"} for line in (captions / "test.jsonl").read_text().splitlines()]
+    assert "name that one 'prediction'" in refusal(captions, write(tmp_path / "copy.jsonl", rows))

@@ -32,31 +32,25 @@ from svibjax.tasks.motion.vocabulary import (
     TRAPS,
 )
 from svibjax.tasks.motion.wording import Wording, word
-from svibjax.tasks.options import check_frames, common_options
+from svibjax.tasks.options import Names, check_frames, choose_names, common_options
 from svibjax.tasks.scenery.filming import DRAWN, PIXEL_FIELDS, film
 from svibjax.tasks.scenery.staging import FRAME_FIELDS, SCENE_FIELDS
-
-Names = str | Iterable[str] | None
 
 _OUTPUTS = (*(name for name in OUTPUTS_3D if name != "flow"), "context")
 _RENDERED = (*PIXEL_FIELDS, "context_images", "context_masks")
 _WORDED = ("question", "window", "targets", "categories", "options", "answer")
 
 
-def _some(what: str, names: Names, choices: tuple[str, ...]) -> tuple[str, ...]:
-    if not (chosen := choices if names is None else match_names(what, names, choices)):
-        raise SvibjaxError(f"No {what} is chosen; leave the option out, or choose from: {', '.join(choices)}.")
-    return chosen
-
-
 def _check_groups(names: Names) -> tuple[str, ...]:
-    chosen = {group for name in _some("group", names, (*GROUPS, *COHORTS)) for group in COHORTS.get(name, (name,))}
+    chosen = {
+        group for name in choose_names("group", names, (*GROUPS, *COHORTS)) for group in COHORTS.get(name, (name,))
+    }
     return tuple(group for group in GROUPS if group in chosen)
 
 
 def _check_questions(names: Names, cue: str | None) -> tuple[str, ...]:
     possible = QUESTIONS if cue is None else tuple(QUESTIONS[number] for number in QUESTIONS_WITH_CUE[cue])
-    chosen = possible if names is None else _some("question", names, QUESTIONS)
+    chosen = possible if names is None else choose_names("question", names, QUESTIONS)
     if impossible := [name for name in chosen if name not in possible]:
         raise SvibjaxError(
             f"{impossible[0]!r} never has the cue {cue!r}; leave cue out, or choose from: {', '.join(possible)}."
@@ -165,9 +159,7 @@ class MotionTask(Task[Questions]):
             softness: Pixels by which edges are widened.
         """
         scenes = self._own(scenes, (*SCENE_FIELDS, *FRAME_FIELDS, "targets"))
-        options = {"image_size": image_size, "quality": quality}
-        options = {name: self.options[name] if value is None else value for name, value in options.items()}
-        settings: dict[str, Any] = options | {"dtype": dtype, "softness": softness}
+        settings = self._pixel_options(image_size, quality) | {"dtype": dtype, "softness": softness}
         if scenes.focal.ndim == 0:
             return self.render(scenes.select(None), frames=frames, outputs=outputs, **settings).select(0)
         outputs = match_names("output", outputs, _OUTPUTS)

@@ -10,14 +10,14 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 
-from svibjax.core.errors import ImageSize, SvibjaxError, match_name, match_names
+from svibjax.core.errors import ImageSize, SvibjaxError, match_name
 from svibjax.core.keys import root_key
 from svibjax.core.pools import BindSplit
 from svibjax.core.splits import check_alpha
 from svibjax.core.task import Task
 from svibjax.objects.backgrounds import background_names
 from svibjax.renderers.scene import array_module
-from svibjax.tasks.options import check_frames, check_seed, common_options
+from svibjax.tasks.options import Names, check_frames, check_seed, choose_names, common_options
 from svibjax.tasks.scenery.filming import BLACK, DRAWN, HELD, PIXEL_FIELDS, film
 from svibjax.tasks.scenery.staging import FRAME_FIELDS, SCENE_FIELDS
 from svibjax.tasks.stupd.casting import CATALOGUE, allowed_pairs
@@ -30,14 +30,6 @@ from svibjax.tasks.stupd.temporal import TemporalSampler, TemporalSource, kind_b
 EXAMPLES_PER_RELATION = {"train": 4_000, "val": 500, "test_id": 1_000, "test": 1_000}
 _RELATIONS = {"stupd/static": STATIC, "stupd/dynamic": DYNAMIC, "stupd/spatial": SPATIAL, "stupd/temporal": TEMPORAL}
 _LENGTHS = {"stupd/static": 1, "stupd/dynamic": FRAMES, "stupd/spatial": FRAMES, "stupd/temporal": LONGEST}
-
-Names = str | Iterable[str] | None
-
-
-def _chosen(what: str, names: Names, choices: tuple[str, ...]) -> tuple[str, ...]:
-    if not (chosen := choices if names is None else match_names(what, names, choices)):
-        raise SvibjaxError(f"No {what} is chosen; leave the option out, or choose from: {', '.join(choices)}.")
-    return chosen
 
 
 def _spatial_binds(relations: Iterable[str], categories: tuple[str, ...]) -> np.ndarray:
@@ -61,8 +53,8 @@ class StupdTask(Task[Clips]):
         options = options | common_options(EXAMPLES_PER_RELATION, *common)
         options["alpha"] = None if options["alpha"] is None else check_alpha(options["alpha"])
         options["split_seed"] = check_seed("split_seed", 0 if options["split_seed"] is None else options["split_seed"])
-        options["relations"] = _chosen("relation", options["relations"], _RELATIONS[task_id])
-        options["categories"] = _chosen("category", options["categories"], CATALOGUE.names)
+        options["relations"] = choose_names("relation", options["relations"], _RELATIONS[task_id])
+        options["categories"] = choose_names("category", options["categories"], CATALOGUE.names)
         options["frames"] = check_frames(options["frames"], _LENGTHS[task_id])
         super().__init__(task_id, options, mesh)
         self.split_sizes = {name: count * len(options["relations"]) for name, count in EXAMPLES_PER_RELATION.items()}
@@ -145,9 +137,9 @@ class StupdTask(Task[Clips]):
         ):
             raise SvibjaxError(f"These are no scenes of {self.id}; pass what its sample() returned.")
         scenes = Clips({name: field for name, field in scenes.items() if name not in PIXEL_FIELDS})
+        options = self._pixel_options(image_size, quality) | {"outputs": outputs, "dtype": dtype, "softness": softness}
         if scenes.valid.ndim == 0:
-            options = {"outputs": outputs, "image_size": image_size, "quality": quality, "dtype": dtype}
-            return self.render(scenes.select(None), frames=frames, softness=softness, **options).select(0)
+            return self.render(scenes.select(None), frames=frames, **options).select(0)
         numbers = np.array(self.options["frames"] if frames is None else check_frames(frames, length), np.int32)
         modes, axes = self._modes(scenes, numbers), (slice(None),) * scenes.dynamic.ndim
         chosen = (
@@ -155,17 +147,7 @@ class StupdTask(Task[Clips]):
             if len(numbers) == length
             else scenes | {name: scenes[name][(*axes, numbers)] for name in FRAME_FIELDS}
         )
-        pixels = film(
-            CATALOGUE,
-            self.mesh,
-            chosen,
-            modes,
-            image_size=self.options["image_size"] if image_size is None else image_size,
-            quality=self.options["quality"] if quality is None else quality,
-            outputs=outputs,
-            dtype=dtype,
-            softness=softness,
-        )
+        pixels = film(CATALOGUE, self.mesh, chosen, modes, **options)
         return scenes.replace(frame_numbers=numbers + 0 * modes, frame_valid=modes != BLACK, **pixels)
 
 

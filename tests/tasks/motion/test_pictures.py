@@ -11,13 +11,15 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from helpers import largest_difference
+from helpers import contents, largest_difference
 from PIL import Image, ImageFilter
 from tasks.motion import checker
 
 import svibjax
 from svibjax.cli.main import run
 from svibjax.formats import motion_writer
+from svibjax.formats.receipts import read_receipt
+from svibjax.formats.stores import NativeStore
 
 pytestmark = pytest.mark.xdist_group("motion")
 
@@ -71,10 +73,13 @@ def test_pixels_follow_the_stored_poses(rendered):
 @pytest.fixture(scope="module")
 def export(rendered, tmp_path_factory):
     (task, batch), out = rendered, tmp_path_factory.mktemp("motion")
+    store = NativeStore(task, motion_writer, out)
     for index in range(COUNT):
-        motion_writer.write_example(task, out, index, batch.select(index))
+        store.prepare(index, batch.select(index))
         if index in (COUNT // 2, COUNT - 1):  # an export that grew
-            motion_writer.write_tables(task, out)
+            tables = store.write_tables()
+    listed = {name for index in range(COUNT) for name in read_receipt(out, index).files} | set(tables)
+    assert listed == {path.as_posix() for path in contents(out) if path.parts[0] != ".svibjax"}
     return out
 
 
@@ -95,7 +100,9 @@ def test_the_layout_is_the_published_one(export, rendered):
     assert subsets == {"all_keep_24.txt": [row["qa_id"] for row in inputs], f"final_hh_{len(cohort)}.txt": cohort}
     summary = json.loads((export / "summary.json").read_text())
     assert [summary[name] for name in ("qa", "videos", "final_hh_qa", "frames")] == [24, 24, len(cohort), 24 * 33]
-    assert motion_writer.written(export) == set(range(COUNT))
+    pictures = motion_writer.read_pictures(rendered[0], export, 3, batch.select(3))
+    np.testing.assert_array_equal(pictures["masks"], batch.masks[3])
+    assert np.abs(pictures["images"].astype(int) - batch.images[3]).mean() < 3
     videos = csv.DictReader((export / "videos/index.csv").read_text().splitlines())
     for index, (row, video) in enumerate(zip(inputs, videos, strict=True)):
         one, case = batch.select(index), export / "cases" / video["video_id"]
