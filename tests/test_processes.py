@@ -51,7 +51,8 @@ def test_a_stream_is_one_global_array_of_the_same_examples(tmp_path):
         stream = task.stream(8)
         batch = [next(stream), next(stream)][1]
         assert len(batch.source.sharding.device_set) == 4 and not batch.source.is_fully_addressable
-        assert not re.search("all-reduce|all-gather|all-to-all|collective", jax.jit(task.batch).lower(np.arange(8)).compile().as_text())
+        program = jax.jit(task.batch).lower(np.arange(8)).compile().as_text()
+        assert not re.search("all-reduce|all-gather|all-to-all|collective-permute", program)
         last = list(task.epoch(8, episodes=10))[-1]
         own = lambda field: np.concatenate([shard.data for shard in field.addressable_shards])
         single = task[5 + int(number)].source

@@ -137,7 +137,8 @@ class StupdTask(Task[Clips]):
         ):
             raise SvibjaxError(f"These are no scenes of {self.id}; pass what its sample() returned.")
         scenes = Clips({name: field for name, field in scenes.items() if name not in PIXEL_FIELDS})
-        options = self._pixel_options(image_size, quality) | {"outputs": outputs, "dtype": dtype, "softness": softness}
+        options: dict[str, Any] = {"outputs": outputs, "dtype": dtype, "softness": softness}
+        options |= self._pixel_options(image_size, quality)
         if scenes.valid.ndim == 0:
             return self.render(scenes.select(None), frames=frames, **options).select(0)
         numbers = np.array(self.options["frames"] if frames is None else check_frames(frames, length), np.int32)

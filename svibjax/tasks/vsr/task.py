@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from jax.sharding import Mesh
 
-from svibjax.core.errors import ImageSize, SvibjaxError, match_name, match_names
+from svibjax.core.errors import ImageSize, SvibjaxError, match_name
 from svibjax.core.keys import permutation, root_key
 from svibjax.core.pools import Pools
 from svibjax.core.splits import check_alpha, check_traceable_alpha
 from svibjax.core.task import Task
 from svibjax.objects.backgrounds import background_names
-from svibjax.tasks.options import check_seed, common_options
+from svibjax.tasks.options import Names, check_seed, choose_names, common_options
 from svibjax.tasks.scenery.filming import DRAWN, PIXEL_FIELDS, film
 from svibjax.tasks.scenery.staging import FRAME_FIELDS, SCENE_FIELDS
 from svibjax.tasks.vsr.casting import REFERENCE_FRAMES, CaptionSplit, allowed_binds
@@ -29,10 +29,8 @@ _DECK = sum(MEASURED_ROWS.values())
 _SINGULARS = {"images": "image", "masks": "mask"}
 
 
-def _chosen_relations(names: str | Iterable[str] | None, mix: str) -> tuple[str, ...]:
-    chosen = RELATIONS if names is None else match_names("relation", names, RELATIONS)
-    if not chosen:
-        raise SvibjaxError(f"No relation is chosen; leave the option out, or choose from: {', '.join(RELATIONS)}.")
+def _chosen_relations(names: Names, mix: str) -> tuple[str, ...]:
+    chosen = choose_names("relation", names, RELATIONS)
     unseen = [name for name in chosen if not MEASURED_ROWS[name]]
     if mix == "measured" and unseen and chosen != RELATIONS:
         raise SvibjaxError(
@@ -55,7 +53,7 @@ class CaptionTask(Task[Captions]):
         alpha: float | None = None,
         seed: int = 0,
         split_seed: int | None = None,
-        relations: str | Iterable[str] | None = None,
+        relations: Names = None,
         reference_frame: str = "either",
         mix: str = "uniform",
         image_size: ImageSize = 128,
@@ -128,9 +126,8 @@ class CaptionTask(Task[Captions]):
             raise SvibjaxError(f"These are no scenes of {self.id}; pass what its sample() returned.")
         stale = [_SINGULARS.get(name, name) for name in PIXEL_FIELDS]
         scenes = Captions({name: field for name, field in scenes.items() if name not in stale})
-        options = {"outputs": outputs, "dtype": dtype, "softness": softness}
-        options["image_size"] = self.options["image_size"] if image_size is None else image_size
-        options["quality"] = self.options["quality"] if quality is None else quality
+        options: dict[str, Any] = {"outputs": outputs, "dtype": dtype, "softness": softness}
+        options |= self._pixel_options(image_size, quality)
         if scenes.tokens.ndim == 1:
             return self.render(scenes.select(None), **options).select(0)
         clips = scenes | {name: scenes[name][:, None] for name in FRAME_FIELDS}
