@@ -12,14 +12,18 @@ from svibjax.formats.stupd_reader import read_stupd
 from svibjax.formats.svib_reader import read_svib
 from svibjax.formats.vsr_reader import read_vsr
 from svibjax.registry import list_tasks, make
+from svibjax.tasks.motion.records import Questions
 from svibjax.tasks.stupd.episodes import Clips
 from svibjax.tasks.svib.episodes import Episodes
+from svibjax.tasks.vsr.examples import Captions
 
 __version__ = "0.1.0"
 __all__ = [
+    "Captions",
     "Clips",
     "Dataset",
     "Episodes",
+    "Questions",
     "Stream",
     "SvibjaxError",
     "Task",

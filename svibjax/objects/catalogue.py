@@ -13,7 +13,6 @@ from svibjax.objects.paints import DECALS, PAINTS
 from svibjax.renderers.scene import Kind, Part
 
 FILES = ("small", "furniture", "living", "vehicles", "grounded", "containers", "track", "tunnel")
-ROLES = ("solid", "grounded", "container", "track", "tunnel")
 PROBES = 32
 
 

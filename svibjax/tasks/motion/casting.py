@@ -57,9 +57,3 @@ def draw_actors(words: Array) -> Array:
     count = len(ACTOR_NAMES)
     first = below(words[0], count)
     return category_among(ACTOR_NAMES, jnp.stack([first, (first + 1 + below(words[1], count - 1)) % count]))
-
-
-def draw_variants(words: Array, categories: Array) -> Array:
-    rows = jnp.asarray([(item.variants.start, len(item.variants)) for item in CATALOGUE.categories], jnp.int32)
-    first, count = rows[categories].T
-    return first + below(words, count)

@@ -14,7 +14,7 @@ from jax import Array
 
 from svibjax.core.keys import balanced_choice, below, example_key, permutation, random_words
 from svibjax.renderers.vectors import Vec
-from svibjax.tasks.motion.casting import CATALOGUE, builds, draw_actors, draw_variants
+from svibjax.tasks.motion.casting import CATALOGUE, builds, draw_actors
 from svibjax.tasks.motion.paths import Brief
 from svibjax.tasks.motion.props import PROP_NUMBERS, PROPS, draw_props, place_props
 from svibjax.tasks.motion.records import Questions
@@ -39,6 +39,7 @@ from svibjax.tasks.motion.vocabulary import (
     TRAVEL,
     WINDOWS,
 )
+from svibjax.tasks.scenery.bodies import draw_variants
 from svibjax.tasks.scenery.boxes import about_z
 from svibjax.tasks.scenery.dice import Dice, uniform
 from svibjax.tasks.scenery.staging import draw_look, look_words
@@ -151,7 +152,7 @@ class MotionSampler:
         brief, lead = _draw_brief(source, index, for_brief)
         options = _shuffled_options(brief.question, for_options)
         categories = jnp.concatenate([draw_actors(for_categories[:2]), draw_props(for_categories[2:])])
-        variants, order = draw_variants(for_variants, categories), jnp.stack([lead, 1 - lead])
+        variants, order = draw_variants(CATALOGUE, for_variants, categories), jnp.stack([lead, 1 - lead])
         build = jax.tree.map(lambda column: jnp.asarray(column)[variants[order]], builds())
         # The lead always travels farther; its slot makes it A or B.
         for_lead = brief._replace(answer=jnp.where(brief.question == TRAVEL, 0, brief.answer))

@@ -6,8 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from svibjax.objects.catalogue import Shapes
+from svibjax.core.keys import below
+from svibjax.objects.catalogue import Catalogue, Shapes
 from svibjax.objects.modelling import Box
+from svibjax.renderers.vectors import Plane
 from svibjax.tasks.scenery.boxes import stretched
 
 
@@ -49,3 +51,15 @@ class Body(NamedTuple):
     def footprint(self) -> Array:
         """Half the diagonal of its box's base."""
         return jnp.sqrt((self.half[..., :2] ** 2).sum(axis=-1))
+
+
+def extent(body: Body, yaw: Plane, bearing: Plane) -> Array:
+    """How far an upright body's box reaches along a bearing."""
+    return jnp.abs(jnp.cos(bearing - yaw)) * body.half[..., 0] + jnp.abs(jnp.sin(bearing - yaw)) * body.half[..., 1]
+
+
+def draw_variants(catalogue: Catalogue, words: Array, categories: Array) -> Array:
+    """One variant of each category, from a random word. Category −1 gets one of the first."""
+    ranges = jnp.asarray([(item.variants.start, len(item.variants)) for item in catalogue.categories], jnp.int32)
+    first, count = ranges[jnp.maximum(categories, 0)].T
+    return first + below(words, count)

@@ -12,6 +12,8 @@ from svibjax.renderers.fusion import keep
 from svibjax.renderers.vectors import Plane, Vec, away_from_zero, compose, floats, inverse_root
 
 FAR = 1e9
+UP = floats([0, 0, 1])
+QUARTER = np.float32(np.pi / 2)
 
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)), np.float32)
 

@@ -61,6 +61,7 @@ def retry(
     The first third of the attempts are free and the second third close in; the last one uses safe values only.
     """
 
+    @jax.jit  # so that it is traced once
     def run(number: Array) -> tuple[Attempt, Array]:
         # Folding in n is drawing word n, so stay clear of the example's own block.
         block = uniform(random_words(jax.random.fold_in(key, number + 2**16), numbers))

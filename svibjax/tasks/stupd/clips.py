@@ -6,21 +6,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from svibjax.renderers.vectors import Plane, floats
-from svibjax.tasks.scenery.boxes import about_z, heading, placed
+from svibjax.tasks.scenery.bodies import extent
+from svibjax.tasks.scenery.boxes import QUARTER, UP, about_z, heading, placed
 from svibjax.tasks.scenery.dice import Dice
 from svibjax.tasks.stupd.casting import Cast
 from svibjax.tasks.stupd.motion import Motion
-from svibjax.tasks.stupd.poses import (
-    QUARTER,
-    UP,
-    any_yaw,
-    course,
-    extent,
-    grounded,
-    lowest,
-    resting_pose,
-    slide_to_touch,
-)
+from svibjax.tasks.stupd.poses import any_yaw, course, grounded, lowest, resting_pose, slide_to_touch
 from svibjax.tasks.stupd.senses import FRAMES, Partner
 
 _LAST = FRAMES - 1

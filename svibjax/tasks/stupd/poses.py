@@ -5,25 +5,17 @@ import numpy as np
 from jax import Array
 
 from svibjax.objects.modelling import Box
-from svibjax.renderers.vectors import Plane, Vec, floats
-from svibjax.tasks.scenery.bodies import Body
-from svibjax.tasks.scenery.boxes import FAR, about_z, first_contact, heading, pairs, reach, turned
+from svibjax.renderers.vectors import Vec, floats
+from svibjax.tasks.scenery.bodies import Body, extent
+from svibjax.tasks.scenery.boxes import FAR, QUARTER, UP, about_z, first_contact, heading, pairs, reach, turned
 from svibjax.tasks.scenery.dice import Dice
 from svibjax.tasks.stupd.casting import Cast
 from svibjax.tasks.stupd.senses import Partner
-
-UP = floats([0, 0, 1])
-QUARTER = np.float32(np.pi / 2)
 
 
 def grounded(body: Body) -> Array:
     """The position of an upright body that stands on the origin."""
     return body.half * UP
-
-
-def extent(body: Body, yaw: Plane, bearing: Plane) -> Array:
-    """How far an upright body's box reaches along a bearing."""
-    return jnp.abs(jnp.cos(bearing - yaw)) * body.half[..., 0] + jnp.abs(jnp.sin(bearing - yaw)) * body.half[..., 1]
 
 
 def any_yaw(dice: Dice, shape: tuple[int, ...] = ()) -> Array:

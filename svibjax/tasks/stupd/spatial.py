@@ -13,10 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from svibjax.core.keys import balanced_choice, below, example_key, random_words
+from svibjax.core.keys import balanced_choice, example_key, random_words
 from svibjax.core.pools import Pools
 from svibjax.renderers.vectors import compose, floats
-from svibjax.tasks.scenery.bodies import Body
+from svibjax.tasks.scenery.bodies import Body, draw_variants
 from svibjax.tasks.scenery.boxes import about_z, turned
 from svibjax.tasks.scenery.dice import Dice, retry, uniform
 from svibjax.tasks.scenery.sight import Eye, projected_boxes
@@ -105,9 +105,7 @@ class Stager:
         """`bind` is (subject, relation, object), and `times` [T] run from 0 to 1."""
         categories = bind[::2]
         for_variants, for_camera, for_look = jnp.split(random_words(key, _BLOCKS[-1]), _BLOCKS[:-1])
-        ranges = jnp.asarray([(item.variants.start, len(item.variants)) for item in CATALOGUE.categories], jnp.int32)
-        first, count = ranges[jnp.maximum(categories, 0)].T
-        variants, dice = first + below(for_variants, count), Dice(uniform(for_camera))
+        variants, dice = draw_variants(CATALOGUE, for_variants, categories), Dice(uniform(for_camera))
         call, world = Call(key, bind[1], categories, variants, Lens.draw(dice)), about_z(dice.angle(0.0))
 
         stagers = [self._still] * self.stills + [self._clip] * self.clips

@@ -9,21 +9,11 @@ from jax import Array
 
 from svibjax.renderers.scene import rotation
 from svibjax.renderers.vectors import Plane, compose, floats
-from svibjax.tasks.scenery.bodies import Body
-from svibjax.tasks.scenery.boxes import about_z, heading, placed, turned
+from svibjax.tasks.scenery.bodies import Body, extent
+from svibjax.tasks.scenery.boxes import QUARTER, UP, about_z, heading, placed, turned
 from svibjax.tasks.scenery.dice import Dice
 from svibjax.tasks.stupd.casting import Cast
-from svibjax.tasks.stupd.poses import (
-    QUARTER,
-    UP,
-    any_yaw,
-    course,
-    extent,
-    grounded,
-    lowest,
-    resting_pose,
-    slide_to_touch,
-)
+from svibjax.tasks.stupd.poses import any_yaw, course, grounded, lowest, resting_pose, slide_to_touch
 from svibjax.tasks.stupd.senses import NOBODY, OBJECT, SLOTS, SUBJECT, Partner
 
 _MEMBERS = np.arange(SLOTS - 1, dtype=np.float32)

@@ -5,9 +5,10 @@ import numpy as np
 from jax import Array
 
 from svibjax.renderers.vectors import floats
-from svibjax.tasks.scenery.boxes import FAR, about_z, first_contact, heading, pairs, placed, turned
+from svibjax.tasks.scenery.bodies import extent
+from svibjax.tasks.scenery.boxes import FAR, QUARTER, UP, about_z, first_contact, heading, pairs, placed, turned
 from svibjax.tasks.scenery.dice import Dice
-from svibjax.tasks.vsr.layouts import QUARTER, UP, Cast, Layout, any_yaw, extent, half_turn_or_none, mirrored, toward
+from svibjax.tasks.vsr.layouts import Cast, Layout, any_yaw, half_turn_or_none, mirrored, toward
 from svibjax.tasks.vsr.measures import lengthwise
 from svibjax.tasks.vsr.plans import Foil, Room
 

@@ -6,16 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from svibjax.objects.modelling import Box
-from svibjax.renderers.vectors import Plane, Vec, floats
-from svibjax.tasks.scenery.bodies import Body
-from svibjax.tasks.scenery.boxes import about_z, heading, reach
+from svibjax.renderers.vectors import Plane, floats
+from svibjax.tasks.scenery.bodies import Body, extent
+from svibjax.tasks.scenery.boxes import QUARTER, heading
 from svibjax.tasks.scenery.dice import Dice
 from svibjax.tasks.vsr.measures import lengthwise
 from svibjax.tasks.vsr.plans import Plan
-
-QUARTER = np.float32(np.pi / 2)
-UP = floats([0, 0, 1])
 
 
 class Cast(NamedTuple):
@@ -58,11 +54,6 @@ class Layout(NamedTuple):
             full(prop_half, 3),
             full(prop_pitch),
         )
-
-
-def extent(body: Body, yaw: Plane, bearing: Plane) -> Array:
-    """How far an upright body's box reaches along a bearing."""
-    return reach(Box(None, body.half, about_z(yaw - bearing)), Vec(1.0, 0.0, 0.0))
 
 
 def mirrored(bearing: Array, side: Array) -> Array:

@@ -17,8 +17,8 @@ from svibjax.core.keys import below, example_key, random_words
 from svibjax.core.pools import Pools
 from svibjax.renderers.scene import rotation
 from svibjax.renderers.vectors import compose, floats
-from svibjax.tasks.scenery.bodies import Body
-from svibjax.tasks.scenery.boxes import about_z
+from svibjax.tasks.scenery.bodies import Body, draw_variants
+from svibjax.tasks.scenery.boxes import QUARTER, UP, about_z
 from svibjax.tasks.scenery.dice import Dice, retry, uniform
 from svibjax.tasks.scenery.sight import Eye
 from svibjax.tasks.scenery.staging import draw_look, look_words
@@ -27,7 +27,7 @@ from svibjax.tasks.vsr.casting import scale_range, statures
 from svibjax.tasks.vsr.distractors import DISTRACTOR_NUMBERS, DISTRACTORS, place_distractors
 from svibjax.tasks.vsr.examples import Captions
 from svibjax.tasks.vsr.judging import LEAST_SCORE, Poses, Troupe, frame_pair, judge
-from svibjax.tasks.vsr.layouts import QUARTER, UP, Cast, Layout
+from svibjax.tasks.vsr.layouts import Cast, Layout
 from svibjax.tasks.vsr.nouns import CATALOGUE, roles, upright_shapes
 from svibjax.tasks.vsr.plans import PLANS, Plan, Room, plan_columns
 from svibjax.tasks.vsr.tokens import encode
@@ -81,10 +81,9 @@ def _draw_objects(words: Array, bind: Array, swapped: Array, distractors: Array)
     is_free = distractors & (numbers != named[0]) & (numbers != named[1])
     extras = lax.top_k(jnp.where(is_free, uniform(words[SLOTS + 1 :]), -1), DISTRACTORS)[1]
     categories = jnp.concatenate([named, jnp.where(is_built, blocks[0] + block[1], prop)[None], extras])
-    ranges = jnp.asarray([(item.variants.start, len(item.variants)) for item in CATALOGUE.categories], jnp.int32)
-    first, count = ranges[jnp.maximum(categories, 0)].T
-    is_build = is_built & (np.arange(SLOTS) == 0)
-    return categories, first + jnp.where(is_build, block[:, None], below(words[:SLOTS], count))
+    variants = draw_variants(CATALOGUE, words[:SLOTS], categories)
+    first = draw_variants(CATALOGUE, jnp.uint32(0), categories[0])
+    return categories, jnp.where(is_built & (np.arange(SLOTS) == 0), first + block[:, None], variants)
 
 
 def _attempt(dice: Dice, troupe: Troupe, natural: Body, scales: Array, number: Array, leading: Array) -> Any:
@@ -200,8 +199,4 @@ class CaptionSampler:
         names = [arrangement.__name__ for arrangement in _ARRANGEMENTS]
         number = _of_plan(plan, lambda plan: names.index(plan.arrangement))
 
-        @jax.jit  # so that it is traced once
-        def attempt(numbers: Array, freedom: Array) -> tuple[Staged, Array]:
-            return _attempt(Dice(numbers, freedom), troupe, natural, scales, number, leading)
-
-        return retry(key, lambda dice: attempt(dice.any(shape=(_NUMBERS,)), dice.freedom), _NUMBERS, self.retries)
+        return retry(key, lambda dice: _attempt(dice, troupe, natural, scales, number, leading), _NUMBERS, self.retries)

@@ -4,22 +4,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from svibjax.renderers.vectors import floats
-from svibjax.tasks.scenery.bodies import Body
-from svibjax.tasks.scenery.boxes import about_z, heading, turned
+from svibjax.tasks.scenery.bodies import Body, extent
+from svibjax.tasks.scenery.boxes import QUARTER, UP, about_z, heading, turned
 from svibjax.tasks.scenery.dice import Dice
-from svibjax.tasks.vsr.layouts import (
-    QUARTER,
-    UP,
-    Cast,
-    Layout,
-    any_yaw,
-    drawn_yaw,
-    extent,
-    half_turn_or_none,
-    mirrored,
-    spaced,
-    toward,
-)
+from svibjax.tasks.vsr.layouts import Cast, Layout, any_yaw, drawn_yaw, half_turn_or_none, mirrored, spaced, toward
 from svibjax.tasks.vsr.measures import lengthwise
 from svibjax.tasks.vsr.verdicts import EITHER, OBJECT, TRUE_IN
 

@@ -13,7 +13,7 @@ from tasks.vsr import checker
 from tasks.vsr.drawing import BATCH, make, relation_of, survey
 
 import svibjax
-from svibjax.cli import options as cli_options
+from svibjax.cli import exporting
 from svibjax.cli.main import run
 from svibjax.core import task as task_module
 
@@ -70,7 +70,7 @@ def test_contact_and_gaps_show():
 def test_export_is_read_checked_and_scored(tmp_path, capsys, monkeypatch):
     # One device and one batch size, as in the other tests, so that nothing is compiled again.
     monkeypatch.setattr(task_module, "default_mesh", lambda: make().mesh)
-    monkeypatch.setattr(cli_options, "batch_size_for", lambda *_: BATCH)
+    monkeypatch.setattr(exporting, "batch_size_for", lambda *_: BATCH)
     out = tmp_path / "export"
     for count in (20, BATCH):
         assert run(["generate", "vsr/random", "--image-size", "128", "--count", str(count), "--out", str(out)]) == 0
