@@ -16,7 +16,7 @@ def _panel(task: Task, count: int) -> Panel:
     size = batch_size_for(task.options["image_size"], count, task.frames_per_example)
     layout, batches = native_format(task.id), rendered_examples(task, range(count), size)
     tiles = [tile for examples in batches for _, example in examples for tile in layout.tiles(task, example)]
-    return f"{task.id}, {task.options['split']}", tiles
+    return f"{task.id}, {task.options['split']}", sorted(tiles, key=is_clip)
 
 
 def preview(tasks: TaskIds, /, *, out: Path, count: int = 8, flags: TaskFlags = DEFAULT_FLAGS) -> None:

@@ -25,6 +25,7 @@ ALIASES = {"hair": "fur"}
 DECALS = ("eye", "glass", "screen")  # they lie flat on other parts, so their shadows are left out
 COLOR_DRAWS = 8
 
+_LEAST_CONTRAST = 0.36
 _SKIN = ("#4a2c1d", "#8a5a3c", "#c8936b", "#f3d0b5")
 _FUR = ("#35302e", "#6b4529", "#b5763a", "#cdb58f", "#8e8c8c")
 
@@ -44,7 +45,13 @@ def _along(stops: tuple[str, ...], share: Array) -> Array:
     return (weights[..., None] * np.stack([linear(stop) for stop in stops])).sum(axis=-2)
 
 
-def draw_colors(uniform: Array) -> Array:
+def _standing_out(uniform: Array, plain: Array) -> Array:
+    """A colour too like the plain's has its channels moved half way round their range."""
+    is_alike = ((uniform - jnp.sqrt(plain)) ** 2).sum(axis=-1, keepdims=True) < _LEAST_CONTRAST**2
+    return 0.02 + 0.88 * jnp.where(is_alike, (uniform + 0.5) % 1, uniform) ** 2
+
+
+def draw_colors(uniform: Array, plain: Array) -> Array:
     """[..., 4, 3]: linear colours for the `DRAWN` paints, from numbers [..., COLOR_DRAWS] in [0, 1)."""
-    main, trim = (0.02 + 0.88 * uniform[..., start : start + 3] ** 2 for start in (0, 3))
+    main, trim = (_standing_out(uniform[..., start : start + 3], plain) for start in (0, 3))
     return jnp.stack([main, trim, _along(_SKIN, uniform[..., 6]), _along(_FUR, uniform[..., 7])], axis=-2)

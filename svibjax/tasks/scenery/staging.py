@@ -39,13 +39,14 @@ def draw_look(words: Array, distance: Array) -> dict[str, Array]:
     """Colours, background and light. The ground's pattern is sized to the camera's `distance` from the action."""
     dice = Dice(uniform(words[1:]))
     elevation, azimuth = dice.angle(0.0, 40.0, 72.0), dice.angle(0.0)
-    level = jnp.cos(elevation)
+    level, background = jnp.cos(elevation), below(words[0], len(background_names()))
+    plain = jnp.asarray(landscapes().soil + landscapes().cover)[background] / 2
     return {
-        "background": below(words[0], len(background_names())),
+        "background": background,
         "terrain": jnp.stack([distance * dice.any(0.08, 0.14), dice.any(0.0, 2 * math.pi), dice.any(0.0, 100.0)]),
         "sun": jnp.stack([level * jnp.cos(azimuth), level * jnp.sin(azimuth), jnp.sin(elevation)]),
         "light": jnp.stack([dice.any(0.55, 0.9), dice.any(0.3, 0.45)]),
-        "colors": draw_colors(dice.any(shape=((len(words) - 8) // COLOR_DRAWS, COLOR_DRAWS))),
+        "colors": draw_colors(dice.any(shape=((len(words) - 8) // COLOR_DRAWS, COLOR_DRAWS)), plain),
     }
 
 

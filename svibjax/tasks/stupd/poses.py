@@ -31,7 +31,7 @@ def course(dice: Dice, most: float, safe: float = 12.0) -> Array:
 def resting_pose(dice: Dice, cast: Cast) -> tuple[Array, Array, Array]:
     """The subject on the object's seat or its cavity's floor: its position, and the yaws of both."""
     subject, other, is_inside = cast.subject, cast.other, cast.partner == Partner.CONTAINER
-    other_yaw = dice.angle(-70.0, -270.0, 90.0)
+    other_yaw = dice.angle(-70.0, -185.0, 5.0)  # from behind, a thing on a bench would seem to stand beyond it
     center, half = jnp.where(is_inside, other.cavity, other.seat)
     lengthwise = jnp.where((half[0] >= half[1]) == (subject.half[0] >= subject.half[1]), 0, QUARTER)
     lengthwise += QUARTER * (1 + dice.sign())

@@ -63,12 +63,12 @@ def _count(dice: Dice, least: int, most: Plane, safe: float | None = None) -> Ar
 
 
 def stand(dice: Dice, cast: Cast, view: Array) -> Layout:
-    """Both on the ground. `beside` takes either side, and `outside` any."""
+    """Both on the ground. `beside` takes either side, and `outside` any but the far one."""
     (yaw, other_yaw), side = any_yaw(dice, (2,)), dice.sign()
     # Exactly behind, one would seem to stand on the other.
     swing = jnp.radians(dice.any(jnp.where(cast.bearing == 0, 0.0, 6.0), 22.0)) * dice.sign()
     bearing = jnp.where(cast.bearing == 0, QUARTER * (1 + side), jnp.radians(cast.bearing)) + swing
-    bearing += jnp.where(cast.partner == Partner.CONTAINER, dice.angle(0.0), 0)
+    bearing += jnp.where(cast.partner == Partner.CONTAINER, side * dice.angle(0.0, -20.0, 70.0), 0)
     distance = extent(cast.subject, yaw, bearing) + extent(cast.other, other_yaw, bearing) + cast.clearance
     # Late tries spread out, so that the nearer one hides less.
     distance += cast.span * dice.any() * (0.5 + 3 * (1 - dice.freedom) * jnp.abs(jnp.sin(bearing)))
@@ -81,7 +81,7 @@ def stack(dice: Dice, cast: Cast, view: Array) -> Layout:
     """One on the ground, and the other in the air over it."""
     yaw, other_yaw = any_yaw(dice, (2,))
     lower_half = jnp.where(cast.swapped, cast.subject.half[2], cast.other.half[2])
-    gap = cast.clearance + cast.span * dice.near(0.3, 0.1, 0.5)
+    gap = cast.clearance + cast.span * dice.near(0.4, 0.25, 0.7)
     aside = (cast.subject.half[2] + cast.other.half[2] + gap) * dice.near(0.0, 0.0, 0.25)
     lift = UP * (2 * lower_half + gap) + heading(dice.angle(0.0)) * aside
     position, other = grounded(cast.subject) + lift * ~cast.swapped, grounded(cast.other) + lift * cast.swapped
@@ -95,8 +95,11 @@ def rest(dice: Dice, cast: Cast, view: Array) -> Layout:
 
 def lean(dice: Dice, cast: Cast, view: Array) -> Layout:
     """Tilted past its balance towards a side of the object, and slid along the ground until it touches."""
-    subject, other, bearing = cast.subject, cast.other, course(dice, 32.0)
+    subject, other = cast.subject, cast.other
+    # The camera sees the side that is leant on, and the object's front.
+    bearing = QUARTER + dice.sign() * dice.angle(65.0, 48.0, 82.0)
     other_yaw = bearing + QUARTER * jnp.floor(dice.any(0.0, 4.0))
+    other_yaw += 2 * QUARTER * (jnp.sin(other_yaw) > 0)
     thickness, height = cast.build.leaning
     tilt = jnp.arctan(thickness / height) + dice.angle(4.0, 3.0, 10.0)
     tilt = jnp.clip(tilt, dice.angle(30.0, 16.0, 30.0), np.radians(np.float32(43)))
