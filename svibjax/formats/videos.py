@@ -1,0 +1,30 @@
+"""Frames of video files, through PyAV."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from svibjax.core.errors import SvibjaxError
+
+
+def read_frames(path: Path, numbers: set[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """The number and RGB pixels of each chosen frame of an MP4 file, counting from 0, in one pass."""
+    try:
+        import av
+    except ImportError:
+        raise SvibjaxError('Reading video needs PyAV; install it with `pip install "svibjax[video]"`.') from None
+
+    last, count = max(numbers), 0
+    try:
+        # The format is named, since FFmpeg would otherwise follow a playlist to other files.
+        with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
+            for frame in container.decode(video=0) if container.streams.video else ():
+                if count in numbers:
+                    yield count, frame.to_ndarray(format="rgb24")
+                if count == last:
+                    return
+                count += 1
+    except (OSError, av.FFmpegError) as error:
+        raise SvibjaxError(f"Cannot read the video {path}: {error.strerror or error}. Restore the file.") from None
+    raise SvibjaxError(f"{path} has {count:,} frames, and its annotations use frame {last:,}; restore the file.")
