@@ -38,6 +38,11 @@ def _family(task_id: str) -> tuple[str, Family]:
     return task_id, _FAMILIES[task_id.partition("/")[0]]
 
 
+def family_name(task: Task) -> str:
+    """One of "svib", "stupd", "vsr" or "motion". A world of the user's own is "svib"."""
+    return task.id.partition("/")[0]
+
+
 def native_format(task_id: str) -> NativeFormat:
     return cast(NativeFormat, importlib.import_module(_family(task_id)[1].native))
 

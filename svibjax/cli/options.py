@@ -61,6 +61,10 @@ class TaskFlags:
     """One side in pixels, or height x width: 128, but 416 for an export of captions or motion."""
     quality: str = "default"
     """default or high."""
+    rollout_steps: int | None = None
+    """SVIB: apply the rule this many times, and keep every frame."""
+    strict: bool = False
+    """SVIB: keep held-out binds out of training targets too."""
     relations: Names = None
     """STUPD and VSR: only these relations."""
     categories: Names = None
@@ -80,6 +84,10 @@ class TaskFlags:
 
     def make(self, task_id: str, **defaults: Any) -> Task:
         given = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
+        if given.pop("strict"):
+            given["strict"] = True
+        if "rollout_steps" in given:
+            given["steps"] = given.pop("rollout_steps")
         parsed = {name: _PARSERS[name](value) for name, value in given.items() if name in _PARSERS}
         return make(task_id, **defaults | given | parsed)
 

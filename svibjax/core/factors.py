@@ -41,5 +41,15 @@ class FactorSpace:
 
     def unravel(self, binds: Any) -> Any:
         """Factor indices [..., F] of flat binds, in NumPy or JAX."""
-        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
-        return binds[..., None] // np.array(strides, np.int32) % np.array(self.shape, np.int32)
+        return binds[..., None] // self._strides % np.array(self.shape, np.int32)
+
+    def ravel(self, factors: Any) -> Any:
+        return (factors * self._strides).sum(axis=-1, dtype=np.int32)
+
+    def words(self, indices: Any) -> str:
+        """One bind's values."""
+        return " ".join(str(factor.values[index]) for factor, index in zip(self.factors, indices, strict=True))
+
+    @property
+    def _strides(self) -> np.ndarray:
+        return np.array([math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))], np.int32)

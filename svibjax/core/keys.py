@@ -4,6 +4,7 @@ Only raw bits are drawn from JAX, whose derived distributions may change between
 """
 
 import hashlib
+import math
 from typing import Any
 
 import jax
@@ -51,10 +52,19 @@ def balanced_choice(root: Any, index: Array, count: int) -> Array:
     return below(turn % count + place, count)
 
 
+def _host_words(count: int, names: tuple[object, ...]) -> np.ndarray:
+    """NumPy's own generators may change between releases."""
+    return np.frombuffer(hashlib.shake_128("/".join(map(str, names)).encode()).digest(8 * count), "<u8")
+
+
 def permutation(count: int, *names: object) -> np.ndarray:
-    """A shuffle of range(count) that depends on `names` alone. NumPy's own may change between releases."""
-    stream = hashlib.shake_128("/".join(map(str, names)).encode()).digest(8 * count)
-    return np.argsort(np.frombuffer(stream, "<u8"), kind="stable")
+    """A shuffle of range(count) that depends on `names` alone."""
+    return np.argsort(_host_words(count, names), kind="stable")
+
+
+def host_integers(bound: int, shape: tuple[int, ...], *names: object) -> np.ndarray:
+    """Uniform int32 in [0, bound) that depend on `names` alone, made without a device."""
+    return (_host_words(math.prod(shape), names) % np.uint64(bound)).astype(np.int32).reshape(shape)
 
 
 def index_words(indices: Any) -> tuple[Any, bool]:

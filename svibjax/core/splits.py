@@ -16,6 +16,7 @@ from svibjax.core.factors import FactorSpace
 from svibjax.core.keys import permutation
 
 MAX_ALPHA = 0.8
+MAX_BINDS = 2**22  # so that `traced_count` stays within uint32
 
 
 def check_alpha(alpha: object) -> float:
@@ -52,7 +53,10 @@ class SplitFamily:
 
     def traced_count(self, alpha: Array) -> Array:
         """len(train(alpha)) for a traced α, or 0 if it is out of range."""
-        extra = jnp.ceil((alpha - 2e-7) * (len(self.rest) + len(self.test))).astype(jnp.int32)
+        # Long multiplication of α's six decimals, since float32 cannot count a million binds exactly.
+        high, low = jnp.divmod(jnp.round(jnp.clip(alpha, 0, MAX_ALPHA) * 1e6).astype(jnp.uint32), 1000)
+        others = len(self.rest) + len(self.test)
+        extra = ((high * others + (low * others + 999) // 1000 + 999) // 1000).astype(jnp.int32)
         count = len(self.core) + jnp.minimum(extra, len(self.rest))
         return jnp.where((alpha >= 0) & (alpha <= MAX_ALPHA + 2e-7), count, 0)
 

@@ -1,3 +1,4 @@
+import dataclasses
 import hashlib
 import itertools
 import json
@@ -8,9 +9,9 @@ import pytest
 from helpers import RULES, SVIB_TASKS, WORLDS, assert_same, run_python
 
 import svibjax
-from svibjax.tasks.svib import sampler as sampler_module
-from svibjax.tasks.svib.rules import RULE_FOLDERS, published_rule, quadrants_of
-from svibjax.tasks.svib.sampler import Sampler, constructed_offsets
+from svibjax.tasks.svib import pairs
+from svibjax.tasks.svib.pairs import constructed_offsets
+from svibjax.tasks.svib.rules import RULE_FOLDERS
 from svibjax.tasks.svib.visibility import visible_pixels
 from svibjax.tasks.svib.worlds import CAMERA
 from svibjax.tasks.svib.worlds import WORLDS as WORLD_TABLE
@@ -76,8 +77,9 @@ def test_rules_turn_every_published_source_into_its_target(svib_data, world, rul
     table = WORLD_TABLE[world]
     episodes = svibjax.read_svib(svib_data / table.folder / RULE_FOLDERS[rule], pixels=False)
     assert len(episodes.valid) >= 56
-    quadrants = quadrants_of(episodes.positions - table.center)
-    target = published_rule(rule, table.appearance).apply(table.space, episodes.source_factors, quadrants)
+    target, _ = svibjax.make(f"svib/{world}/{rule}").rule.step(
+        episodes.source_factors, episodes.positions - table.center
+    )
     np.testing.assert_array_equal(target, episodes.target_factors)
 
 
@@ -159,10 +161,15 @@ def test_global_flags_change_no_episode(tmp_path, flag):
         assert [stored[key].dtype for key in expected] == [field.dtype for field in expected.values()]
 
 
+def limit_retries(monkeypatch, task, retries):
+    sampler, source = task._sampler(None)
+    hasty = dataclasses.replace(sampler, placement=dataclasses.replace(sampler.placement, retries=retries))
+    monkeypatch.setattr(task, "_sampler", lambda alpha: (hasty, source))
+
+
 def test_exhausted_retries_give_a_flagged_valid_scene_with_the_same_labels(monkeypatch):
     task, usual = svibjax.make("svib/clevr/M-NA"), sample("svib/clevr/M-NA")
-    sampler, source = task._sampler(None)
-    monkeypatch.setattr(task, "_sampler", lambda alpha: (Sampler(sampler.world, sampler.rule, retries=0), source))
+    limit_retries(monkeypatch, task, 0)
     forced = jax.device_get(task.sample(INDICES))
     assert forced.fallback.sum() > 20
     assert forced.valid.all()
@@ -173,9 +180,8 @@ def test_exhausted_retries_give_a_flagged_valid_scene_with_the_same_labels(monke
 
 def test_an_impossible_scene_is_invalid_under_jit_and_an_error_outside(monkeypatch):
     task = svibjax.make("svib/clevr/S-A")
-    sampler, source = task._sampler(None)
-    monkeypatch.setattr(sampler_module, "LEAST_PIXELS", 128 * 128)
-    monkeypatch.setattr(task, "_sampler", lambda alpha: (Sampler(sampler.world, sampler.rule, retries=1), source))
+    monkeypatch.setattr(pairs, "LEAST_PIXELS", 128 * 128)
+    limit_retries(monkeypatch, task, 1)
     assert not jax.jit(task.sample)(np.array([5, 6])).valid.any()
     with pytest.raises(svibjax.SvibjaxError, match=r"Example 5 .* no valid scene"):
         task.sample([5, 6])
@@ -187,8 +193,8 @@ def test_the_constructed_placement_is_valid_for_all_shapes_sizes_and_quadrants(n
     reach, axes = 3 * world.grid, [world.space.names.index(factor) for factor in ("shape", "size")]
     kinds = np.zeros((world.space.shape[axes[0]] * 2, len(world.space.names)), np.int32)
     kinds[:, axes] = list(itertools.product(range(world.space.shape[axes[0]]), (0, 2)))
-    pairs = np.array(list(itertools.product(kinds, repeat=2)))
-    count = jax.jit(lambda positions, camera: visible_pixels(world, pairs, positions, camera))
+    couples = np.array(list(itertools.product(kinds, repeat=2)))
+    count = jax.jit(lambda positions, camera: visible_pixels(world, couples, positions, camera))
     for signs in np.reshape(list(itertools.product((False, True), repeat=4)), (-1, 2, 2)):
         positions = constructed_offsets(np.where(signs, 0, -reach), np.where(signs, reach, -1)) / world.grid
         assert np.linalg.norm(positions[0] - positions[1]) >= 4

@@ -13,45 +13,62 @@ from jax.sharding import Mesh
 from svibjax.core.errors import ImageSize, SvibjaxError, match_names
 from svibjax.core.mapping import images_per_chunk, map_examples, runs_in_lockstep
 from svibjax.renderers.rendering import Frame, draw_frame
+from svibjax.renderers.scene import Scene
 from svibjax.renderers.settings import Settings, check_settings, check_softness
-from svibjax.tasks.svib.episodes import FRAMES, Episodes
+from svibjax.renderers.sprites import Sprites
+from svibjax.tasks.svib.episodes import DRAWN_FROM, FRAMES, ROLLOUT, Episodes, pixel_field, without_pixels
 from svibjax.tasks.svib.staging import stage
 from svibjax.tasks.svib.worlds import World
-
-_SHARED_OUTPUTS = ("intrinsics", "camera_from_world")
 
 
 @dataclasses.dataclass(frozen=True)
 class Painter:
-    """The pixels of one episode. A frame's flow leads to the other frame."""
+    """The pixels of one episode. Flow leads from source to target and back, and in a rollout to the next step."""
 
     world: World
     frames: tuple[str, ...]
     settings: Settings
 
     def __call__(self, softness: Array, episode: Episodes) -> Episodes:
-        def draw(factors: Array, others: Array | None) -> Frame:
-            following = None if others is None else stage(self.world, others, episode)
-            return draw_frame(stage(self.world, factors, episode), following, softness, self.settings)
+        def staged(state: Episodes) -> Scene | Sprites:
+            return stage(self.world, state.factors, episode.replace(**state))
 
-        flows = "flow" in self.settings.outputs
-        opposite = dict(zip(FRAMES, reversed(FRAMES), strict=True))
-        jobs = [
-            (episode[f"{name}_factors"], episode[f"{opposite[name]}_factors"] if flows else None)
-            for name in self.frames
-        ]
-        if self.world.is_3d and len(jobs) > 1:
-            # A loop, so that the 3D renderer is compiled once.
-            both = jax.lax.map(lambda job: draw(*job), jax.tree.map(lambda *leaves: jnp.stack(leaves), *jobs))
-            drawn = [both.select(row) for row in range(len(jobs))]
+        def draw(job: tuple[Episodes, Episodes | None]) -> Frame:
+            return draw_frame(staged(job[0]), job[1] and staged(job[1]), softness, self.settings)
+
+        jobs = [self._job(episode, name) for name in self.frames]
+        if ROLLOUT in self.frames or (self.world.is_3d and len(jobs) > 1):
+            # One loop, so that the renderer is compiled once. The rollout comes last.
+            stills = len(jobs) - (ROLLOUT in self.frames)
+            rows = [*jax.tree.map(lambda leaf: leaf[None], jobs[:stills]), *jobs[stills:]]
+            frames = jax.lax.map(draw, jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *rows))
+            drawn = [frames.select(row if row < stills else slice(stills, None)) for row in range(len(jobs))]
         else:
-            drawn = [draw(*job) for job in jobs]
+            drawn = list(map(draw, jobs))
         pixels = Episodes()
         for name, frame in zip(self.frames, drawn, strict=True):
             for output, value in frame.items():
-                prefixed = output if output in _SHARED_OUTPUTS else f"{name}_{output}"
-                pixels[name if output == "image" else prefixed] = value
+                field = pixel_field(name, output)
+                pixels[field] = value[0] if name == ROLLOUT and field == output else value
         return pixels
+
+    def _job(self, episode: Episodes, name: str) -> tuple[Episodes, Episodes | None]:
+        """What changes from frame to frame, and the same for the frame that flow leads to."""
+
+        def state(frame: str) -> Episodes:
+            factors, positions = DRAWN_FROM[frame]
+            changing = Episodes(factors=episode[factors])
+            if "target_positions" in episode or "frame_positions" in episode:
+                shape = (*changing.factors.shape[:-1], 2)
+                changing.positions = jnp.broadcast_to(episode.get(positions, episode.positions), shape)
+            return changing
+
+        if "flow" not in self.settings.outputs:
+            return state(name), None
+        if name == ROLLOUT:
+            last = len(episode.factors) - 1
+            return state(name), state(name).select(np.minimum(np.arange(last + 1) + 1, last))
+        return state(name), state(FRAMES[name == FRAMES[0]])
 
 
 def paint(
@@ -67,23 +84,15 @@ def paint(
     softness: Any = 0.0,
 ) -> Episodes:
     """`scenes` with their pixels added. `SvibTask.render` describes the options."""
-    geometry = ["positions", *(["camera", "lights"] if world.is_3d else []), *(["ground"] if world.grounds else [])]
-    if not isinstance(scenes, dict) or any(name not in scenes for name in ["source_factors", *geometry]):
-        raise SvibjaxError(
-            f"These are no {world.name} scenes; pass what sample() or read_svib() returned for that world."
-        )
-    held = [name for name in FRAMES if f"{name}_factors" in scenes]
-    inputs = Episodes({name: scenes[name] for name in [*geometry, *(f"{name}_factors" for name in held)]})
-    for name in held:
-        _check_factors(world, inputs[f"{name}_factors"])
+    inputs = checked_inputs(world, scenes)
+    held = [name for name, (factors, _) in DRAWN_FROM.items() if factors in inputs]
     lockstep = runs_in_lockstep(mesh)
     settings = check_settings(image_size, quality, dtype, outputs, is_3d=world.is_3d, lockstep=lockstep)
     chosen = match_names("frame", held if frames is None else frames, held)
     if not chosen:
         raise SvibjaxError(f"frames is empty; choose from: {', '.join(held)}. For no pixels, use sample().")
-    if "flow" in settings.outputs and len(held) < 2:
+    if "flow" in settings.outputs and "target" not in held:
         raise SvibjaxError("Flow leads from source to target, and these scenes have no target; leave 'flow' out.")
-    inputs = jax.tree.map(lambda field: field.astype(np.float32) if field.dtype == np.float64 else field, inputs)
     is_bare = inputs.positions.ndim == 2
     pixels = map_examples(
         Painter(world, chosen, settings),
@@ -93,9 +102,22 @@ def paint(
         inputs.select(None) if is_bare else inputs,
     )
     # Pixels of an earlier render may have another size, so none of them is kept.
-    stale = [name for name in scenes if name.startswith((*FRAMES, *_SHARED_OUTPUTS)) and name not in inputs]
-    kept = Episodes({name: field for name, field in scenes.items() if name not in stale})
-    return kept.replace(**(pixels.select(0) if is_bare else pixels))
+    return without_pixels(scenes).replace(**(pixels.select(0) if is_bare else pixels))
+
+
+def checked_inputs(world: World, scenes: Episodes) -> Episodes:
+    """The fields of a caller's record that decide its pixels."""
+    geometry = ["positions", *(["camera", "lights"] if world.is_3d else []), *(["ground"] if world.grounds else [])]
+    if not isinstance(scenes, dict) or any(name not in scenes for name in ["source_factors", *geometry]):
+        raise SvibjaxError(
+            f"These are no {world.name} scenes; pass what sample() or read_svib() returned for that world."
+        )
+    inputs = Episodes({name: scenes[name] for name in geometry})
+    for factors, positions in DRAWN_FROM.values():
+        if factors in scenes:
+            _check_factors(world, scenes[factors])
+            inputs |= {name: scenes[name] for name in (factors, positions) if name in scenes}
+    return jax.tree.map(lambda field: field.astype(np.float32) if field.dtype == np.float64 else field, inputs)
 
 
 def _check_factors(world: World, factors: Any) -> None:

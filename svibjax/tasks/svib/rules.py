@@ -1,12 +1,19 @@
-"""Rules as data: each writes sums of source factors into target factors."""
+"""What every rule does, however it is written: take a step, and tell its causal parents."""
 
+import abc
 import dataclasses
+import functools
+import hashlib
+import itertools
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
 
-from svibjax.core.factors import FactorSpace
+from svibjax.core.keys import host_integers
+from svibjax.renderers.scene import array_module
+from svibjax.tasks.svib.worlds import World
 
 RULE_FOLDERS = {
     "S-A": "Single_Atomic",
@@ -14,44 +21,111 @@ RULE_FOLDERS = {
     "M-A": "Multiple_Atomic",
     "M-NA": "Multiple_Non-Atomic",
 }
+AXES = ("x", "y")
+_PROBES = 4096
+
+Columns = dict[str, Any]
+"""Integers [..., O] for each factor, for "quadrant", and for "x" and "y" in grid steps from the centre."""
 
 
 class Term(NamedTuple):
-    """A factor's index, or "quadrant", of the object itself or of the next one."""
+    """An input of a rule, read from the object itself or from another."""
 
     name: str
     of_other: bool = False
 
 
-@dataclasses.dataclass(frozen=True)
-class Rule:
-    """Each assigned factor becomes the sum of its terms, modulo its number of values."""
-
-    assignments: tuple[tuple[str, tuple[Term, ...]], ...]
-
-    def apply(self, space: FactorSpace, factors: Any, quadrants: Any) -> Array:
-        """Target factors [..., O, F] from source factors [..., O, F] and quadrants [..., O]."""
-        source = {name: space.column(factors, name) for name in space.names} | {"quadrant": quadrants}
-        target = dict(source)
-        for name, terms in self.assignments:
-            total = sum(jnp.roll(source[term.name], -term.of_other, axis=-1) for term in terms)
-            target[name] = total % len(space.vocabulary[name])
-        return jnp.stack([target[name] for name in space.names], axis=-1)
-
-
-def published_rule(name: str, appearance: str) -> Rule:
-    """`appearance` is the factor that the M rules rewrite: the colour, or CLEVRTex's material."""
-    shape, other_appearance = Term("shape"), Term(appearance, True)
-    assignments: dict[str, dict[str, tuple[Term, ...]]] = {
-        "S-A": {"shape": (Term("shape", True),)},
-        "S-NA": {"shape": (shape, Term("shape", True))},
-        "M-A": {appearance: (shape,), "size": (other_appearance,)},
-        "M-NA": {appearance: (shape, Term("quadrant")), "size": (other_appearance, Term("quadrant", True))},
-    }
-    return Rule(tuple(assignments[name].items()))
-
-
-def quadrants_of(offsets: Any) -> Array:
+def quadrants_of(offsets: Any) -> Any:
     """1 to 4, anticlockwise from the upper right, for offsets [..., 2] from the centre. An axis counts as positive."""
     right, up = offsets[..., 0] >= 0, offsets[..., 1] >= 0
-    return jnp.where(up, 2 - right, 3 + right).astype(jnp.int32)
+    return array_module(offsets).where(up, 2 - right, 3 + right).astype(np.int32)
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule(abc.ABC):
+    """Rewrites all objects at once. A factor wraps round its values, and a position round the floor."""
+
+    world: World
+
+    @property
+    @abc.abstractmethod
+    def written(self) -> tuple[str, ...]:
+        """The factors and axes that it assigns."""
+
+    @abc.abstractmethod
+    def _values(self, columns: Columns) -> Columns:
+        """What it assigns, before wrapping."""
+
+    @property
+    def moves(self) -> bool:
+        return any(axis in self.written for axis in AXES)
+
+    @property
+    def parents(self) -> dict[str, tuple[Term, ...]]:
+        """The inputs of each factor that changes."""
+        return {
+            name: tuple(dict.fromkeys(Term(cause, j != i) for i, causes in enumerate(rows) for cause, j in causes))
+            for name, rows in self._causes.items()
+            if name != "position"
+        }
+
+    @property
+    def kind(self) -> str:
+        """Single if one factor changes, and atomic if none has two parents. Position counts as one factor."""
+        is_atomic = all(len(causes) <= 1 for rows in self._causes.values() for causes in rows)
+        return f"{'S' if len(self._causes) <= 1 else 'M'}-{'A' if is_atomic else 'NA'}"
+
+    @property
+    def behaviour(self) -> str:
+        """A digest of what it does to the probe scenes."""
+        results = self._rewrite(self._probes())
+        return hashlib.sha256(b"".join(np.asarray(results[name], "<i4").tobytes() for name in results)).hexdigest()[:16]
+
+    def step(self, factors: Any, offsets: Any) -> tuple[Any, Any]:
+        """The next factors [..., O, F] and grid offsets [..., O, 2], in NumPy or JAX."""
+        space, xp = self.world.space, array_module(factors, offsets)
+        columns = {name: space.column(factors, name) for name in space.names}
+        columns |= {"quadrant": quadrants_of(offsets), "x": offsets[..., 0], "y": offsets[..., 1]}
+        columns |= self._rewrite(columns)
+        moved = xp.stack([columns[axis] for axis in AXES], axis=-1) if self.moves else offsets
+        return xp.stack([columns[name] for name in space.names], axis=-1), moved
+
+    def unroll(self, factors: Any, offsets: Any, steps: int) -> tuple[Any, Any]:
+        """The same for steps 0 to `steps`, on a new first axis."""
+        later = jax.lax.scan(lambda state, _: (self.step(*state),) * 2, (factors, offsets), length=steps)[1]
+        return jnp.concatenate([factors[None], later[0]]), jnp.concatenate([offsets[None], later[1]])
+
+    def _ranges(self) -> dict[str, tuple[int, int]]:
+        """Each column's lowest value and number of values."""
+        space, reach = self.world.space, self.world.grid_reach
+        factors = {name: (0, count) for name, count in zip(space.names, space.shape, strict=True)}
+        return factors | {"quadrant": (1, 4)} | dict.fromkeys(AXES, (-reach, 2 * reach))
+
+    def _rewrite(self, columns: Columns) -> Columns:
+        values, wrapped = self._values(columns), {}
+        for name, (low, count) in self._ranges().items():
+            if name in values:
+                wrapped[name] = (values[name] - low) % count + low if low else values[name] % count
+        return wrapped
+
+    def _probes(self, label: str = "probe") -> Columns:
+        shape = (_PROBES, self.world.objects)
+        return {name: low + host_integers(count, shape, label, name) for name, (low, count) in self._ranges().items()}
+
+    @functools.cached_property
+    def _causes(self) -> dict[str, list[list[tuple[str, int]]]]:
+        """For each thing that changes, and each object: the (name, object) inputs whose replacement alters it."""
+        objects, probes, others = self.world.objects, self._probes(), self._probes("replacement")
+        results = jax.device_get(self._rewrite(probes))
+        changed = [name for name in results if (results[name] != probes[name]).any()]
+        merged = {name: "position" if name in AXES else name for name in probes}
+        causes: dict[str, list[dict[tuple[str, int], None]]] = {
+            merged[name]: [{} for _ in range(objects)] for name in changed
+        }
+        for slot, cause in itertools.product(range(objects), probes):
+            replaced = np.where(np.arange(objects) == slot, others[cause], probes[cause])
+            altered = jax.device_get(self._rewrite(probes | {cause: replaced}))
+            for name in changed:
+                for affected in np.flatnonzero((altered[name] != results[name]).any(axis=0)):
+                    causes[merged[name]][affected][merged[cause], slot] = None
+        return {name: [list(row) for row in rows] for name, rows in causes.items()}

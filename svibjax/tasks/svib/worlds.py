@@ -1,10 +1,17 @@
 """The three worlds: their factors, and where objects, the camera and the lamps may stand."""
 
 import dataclasses
+import functools
+import math
+from fractions import Fraction
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
 
 from svibjax.core.factors import Factor, FactorSpace
 
-OBJECTS = 2
 CAMERA = (7.4811, -6.5076, 5.3437)
 CAMERA_JITTER = 0.5
 FOCAL = 35 / 32
@@ -50,6 +57,32 @@ class World:
     spacing: float = 1.0
     spaces_target: bool = False
     grounds: tuple[str, ...] = ()
+    objects: int = 2
+
+    @property
+    def grid_reach(self) -> int:
+        return round(self.reach * self.grid)
+
+    @functools.cached_property
+    def reaches(self) -> np.ndarray:
+        """For each size, the grid steps that an object may stand from the centre."""
+        return self.grid_reach - self.in_steps(self.margin)
+
+    @functools.cached_property
+    def radii(self) -> np.ndarray:
+        """For each size, an object's share of the least distance, in grid steps."""
+        return self.in_steps(self.spacing)
+
+    def in_steps(self, multiple: float) -> np.ndarray:
+        """`multiple` times each size, rounded up to grid steps."""
+        sizes, scale = self.space.vocabulary["size"], Fraction(str(multiple)) * self.grid
+        return np.array([math.ceil(scale * Fraction(str(size))) for size in sizes], np.int32)
+
+    def by_size(self, table: np.ndarray, factors: Array) -> Array:
+        return jnp.asarray(table)[self.space.column(factors, "size")]
+
+    def positions(self, offsets: Any) -> Any:
+        return offsets.astype(np.float32) / self.grid + self.center
 
 
 _SIZES_3D = Factor("size", (1.0, 1.5, 2.0))
