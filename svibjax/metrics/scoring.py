@@ -1,14 +1,23 @@
-"""From files of references and replies to a report."""
+"""From files of references and predictions to a report."""
 
 import dataclasses
 from pathlib import Path
 
+import numpy as np
+
 from svibjax.core.errors import SvibjaxError
+from svibjax.formats.episode_folder import EpisodeFolder
+from svibjax.formats.pictures import read_picture
+from svibjax.formats.predicted_images import PredictedImages, find_predicted_images
 from svibjax.formats.predictions import read_predictions
 from svibjax.formats.references import References, read_references
 from svibjax.metrics.accuracy import Report
 from svibjax.metrics.caption_report import report_captions
+from svibjax.metrics.imagination import ImaginationScores, score_imagination
 from svibjax.metrics.motion_report import report_motion
+from svibjax.tasks.svib.episodes import Episodes
+
+_BATCH_SIZE = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,3 +49,22 @@ def score_replies(references: Path, predictions: Path, train: Path | None = None
     else:
         report = report_motion(truth.questions, read.replies, seen.questions if seen else ())
     return report, Sources(str(truth.path), str(predictions), read.reply_field, read.matched_by)
+
+
+def score_images(
+    references: Path, predictions: Path, count: int | None = None, lpips: Path | None = None
+) -> tuple[ImaginationScores, PredictedImages]:
+    folder = EpisodeFolder(references)
+    task = folder.task
+    if "target" not in task.frames:
+        raise SvibjaxError(f"The episodes in {references} have no target; name a split of a task with a rule.")
+    batches = folder.batches(task, _BATCH_SIZE, count=count)
+    found = find_predicted_images(predictions, folder.names, count, task.options["image_size"])
+    unread = iter(found.paths)
+
+    def read_next(batch: Episodes) -> np.ndarray:
+        images = np.zeros_like(batch.source)
+        images[batch.present] = [read_picture(next(unread)) for _ in range(batch.present.sum())]
+        return images
+
+    return score_imagination(read_next, task, batches=batches, lpips=lpips), found

@@ -1,0 +1,64 @@
+"""Make the file of LPIPS weights: `python -m svibjax.metrics.lpips_converter ALEXNET HEADS OUT`. Needs PyTorch."""
+
+import importlib
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+import tyro
+
+from svibjax.core.errors import SvibjaxError
+from svibjax.formats.output import writing
+from svibjax.metrics.lpips import LAYERS, check_weights
+
+_TORCHVISION_LAYERS = (0, 3, 6, 8, 10)
+
+
+def _read_tensors(path: Path, names: list[str]) -> list[np.ndarray]:
+    try:
+        torch = importlib.import_module("torch")
+    except ImportError:
+        raise SvibjaxError("Reading .pth files needs PyTorch; run `pip install 'torch>=2.6'`.") from None
+    try:
+        state = torch.load(path.expanduser(), map_location="cpu", weights_only=True)
+    except (OSError, EOFError, RuntimeError, ValueError, LookupError, pickle.UnpicklingError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is no PyTorch file of tensors"
+        raise SvibjaxError(f"Cannot read {path}: {cause}. Check the path, or download it again.") from None
+    for name in names:
+        if not isinstance(state, dict) or not torch.is_tensor(state.get(name)):
+            raise SvibjaxError(
+                f"{path} has no tensor {name!r}; name torchvision's AlexNet first, and the lpips package's "
+                "weights/v0.1/alex.pth second."
+            )
+    return [state[name].detach().float().numpy() for name in names]
+
+
+def convert_lpips(alexnet: Path, heads: Path, out: Path, /) -> None:
+    """Join AlexNet's convolutions and the LPIPS heads in one file.
+
+    Args:
+        alexnet: torchvision's alexnet-owt-7be5be79.pth.
+        heads: weights/v0.1/alex.pth of the lpips package.
+        out: A new .npz file.
+    """
+    alexnet, heads, out = Path(alexnet), Path(heads), Path(out).expanduser()
+    if out.suffix.lower() != ".npz" or out.exists():
+        raise SvibjaxError(f"{out} exists or does not end in .npz, and nothing was written; name a new .npz file.")
+    trunk = _read_tensors(alexnet, [f"features.{n}.{part}" for n in _TORCHVISION_LAYERS for part in ("weight", "bias")])
+    scales = _read_tensors(heads, [f"lin{number}.model.1.weight" for number in range(len(LAYERS))])
+    arrays = {}
+    for name, kernel, bias, head in zip(LAYERS, trunk[::2], trunk[1::2], scales, strict=True):
+        in_hwio = kernel.transpose(2, 3, 1, 0) if kernel.ndim == 4 else kernel
+        arrays |= {f"{name}.kernel": in_hwio, f"{name}.bias": bias, f"{name}.head": head.ravel()}
+    checked = check_weights(arrays, f"{alexnet} with {heads}")
+    with writing(out, "wb") as file:
+        np.savez(file, **checked)  # type: ignore[arg-type]
+
+
+if __name__ == "__main__":
+    try:
+        tyro.cli(convert_lpips)
+    except SvibjaxError as refusal:
+        print(f"svibjax: {refusal}", file=sys.stderr)
+        sys.exit(2)

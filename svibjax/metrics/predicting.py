@@ -1,0 +1,141 @@
+"""Run a user's predictor on SVIB batches, on one host or on several."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh
+
+from svibjax.core.errors import SvibjaxError, check_integer
+from svibjax.core.stream import MAX_POOL
+from svibjax.core.task import Task
+from svibjax.tasks.svib.episodes import Episodes
+
+Predictor = Callable[[Episodes], Any]
+"""From a batch without its targets to images [B, H, W, 3]: floats from 0 to 1, or uint8."""
+
+_VISIBLE = ("index", "positions", "camera", "lights", "ground", "valid", "fallback", "present")
+
+
+def check_has_targets(task: Task) -> None:
+    if not isinstance(task, Task) or "target" not in task.frames:
+        raise SvibjaxError(
+            f"{getattr(task, 'id', task)!r} has no target image to predict; "
+            "pass a task with a rule, such as svibjax.make('svib/dsprites/S-A')."
+        )
+
+
+def remake(task: Task, mesh: Mesh, **changes: Any) -> Task:
+    """The same task on these devices, with some options changed."""
+    rebuild, (kind, task_id, options) = task.__reduce__()
+    return rebuild(kind, task_id, options | changes | {"mesh": mesh})
+
+
+def on_this_host(task: Task) -> Task:
+    """The task, drawing without the help of other processes."""
+    if not task.mesh.is_multi_process:
+        return task
+    return remake(task, Mesh(np.array(jax.local_devices()), ("examples",)))
+
+
+def inputs_of(batch: Episodes) -> Episodes:
+    """What a model may see. Flow leads to the target, so it goes too."""
+    return Episodes(
+        {name: batch[name] for name in batch if name in _VISIBLE or (name.startswith("source") and "flow" not in name)}
+    )
+
+
+def whole(field: Any) -> np.ndarray:
+    """All rows of an array on this host, wherever they lie. Every process must ask."""
+    is_spread = isinstance(field, jax.Array) and not field.is_fully_addressable
+    return np.asarray(multihost_utils.process_allgather(field, tiled=True) if is_spread else field)
+
+
+def as_unit_floats(images: np.ndarray) -> np.ndarray:
+    return images / np.float32(255) if images.dtype == np.uint8 else np.clip(images.astype(np.float32), 0, 1)
+
+
+def predicted(predict: Predictor, inputs: Episodes, present: np.ndarray) -> np.ndarray:
+    """The model's images as floats from 0 to 1, black on the padding."""
+    images, shape = whole(predict(inputs)), tuple(inputs.source.shape)
+    if images.shape != shape or not (images.dtype == np.uint8 or jax.dtypes.issubdtype(images.dtype, np.floating)):
+        raise SvibjaxError(
+            f"The predictor returned {images.dtype}{list(images.shape)}; return images of shape {list(shape)}, "
+            "as floats from 0 to 1 or as uint8."
+        )
+    images = np.where(present[:, None, None, None], as_unit_floats(images), np.float32(0))
+    if spoiled := int(np.isnan(images).any(axis=(1, 2, 3)).sum()):
+        raise SvibjaxError(f"The predictor returned NaN in {spoiled} images of a batch; check the model's weights.")
+    return images
+
+
+def squared_errors(images: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """SVIB's "MSE" of each image: the sum over pixels and channels."""
+    return np.square(images - targets).sum(axis=(1, 2, 3), dtype=np.float64).astype(np.float32)
+
+
+def batches_to_score(
+    task: Task, batches: Iterable[Episodes] | None, count: int | None, batch_size: int
+) -> Iterator[tuple[Episodes, Episodes]]:
+    """Each batch as it came, and in NumPy with a `present` that ends after `count` episodes."""
+    left = MAX_POOL if count is None else check_integer("count", count, 1, MAX_POOL)
+    is_empty = True
+    for batch in task.epoch(batch_size, episodes=count) if batches is None else batches:
+        _check_batch(task, batch)
+        fields = Episodes({name: whole(batch[name]) for name in sorted(batch) if "mask" not in name})
+        present = fields.get("present", np.ones(len(fields.source), bool)).astype(bool)
+        fields.present = present & (np.cumsum(present) <= left)
+        if fields.present.any():
+            _check_hosts_agree(fields)
+            left, is_empty = left - int(fields.present.sum()), False
+            yield Episodes(batch), fields
+        if not left:
+            break
+    if is_empty:
+        raise SvibjaxError(
+            "batches holds no episode; pass a fresh iterator, or leave it out to score the task's split."
+        )
+
+
+def _check_batch(task: Task, batch: Any) -> None:
+    needed = ("source", "target", "source_factors", "target_factors", "positions")
+    if not isinstance(batch, dict) or any(name not in batch for name in needed):
+        raise SvibjaxError(
+            f"Each of batches must be a batch of episodes with {', '.join(needed)}; pass a single one as [batch]."
+        )
+    shape = (*task.options["image_size"], 3)
+    for name in ("source", "target"):
+        if batch[name].shape[1:] != shape or batch[name].dtype != np.uint8:
+            raise SvibjaxError(
+                f"A batch's {name} is {batch[name].dtype}{list(batch[name].shape)}, and the task's images are "
+                f"uint8[B, {', '.join(map(str, shape))}]; make the task with the batches' image_size."
+            )
+    if batch["target_factors"].shape[-1] != len(task.vocabulary):
+        raise SvibjaxError(f"The batches are of another world than {task.id}; pass the task that they belong to.")
+
+
+def _check_hosts_agree(fields: Episodes) -> None:
+    if jax.process_count() > 1:
+        copies = multihost_utils.process_allgather(fields.positions)
+        if not (copies == copies[0]).all():
+            raise SvibjaxError("The hosts passed different batches; pass the same on each, and they share the work.")
+
+
+def share_out(measure: Callable[[slice], dict[str, np.ndarray]], present: np.ndarray) -> dict[str, np.ndarray]:
+    """Let each host `measure` its own rows of a batch, and give every host the results for all that are present."""
+    hosts = jax.process_count()
+    rows = slice(jax.process_index(), None, hosts)
+    table = {}
+    for name, values in measure(rows).items():
+        table[name] = np.zeros((len(present), *values.shape[1:]), np.float32)
+        table[name][rows] = values
+    if hosts > 1:
+        table = {name: parts.sum(axis=0) for name, parts in multihost_utils.process_allgather(table).items()}
+    return {name: values[present] for name, values in table.items()}
+
+
+def joined(tables: Iterable[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """One table with the rows of all."""
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *tables)
