@@ -82,14 +82,18 @@ class TaskFlags:
     groups: Names = None
     """Motion: only these motion groups, or HH for that cohort."""
 
-    def make(self, task_id: str, **defaults: Any) -> Task:
+    def options(self) -> dict[str, Any]:
+        """Those that are set, as `make` takes them."""
         given = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
         if given.pop("strict"):
             given["strict"] = True
         if "rollout_steps" in given:
             given["steps"] = given.pop("rollout_steps")
         parsed = {name: _PARSERS[name](value) for name, value in given.items() if name in _PARSERS}
-        return make(task_id, **defaults | given | parsed)
+        return given | parsed
+
+    def make(self, task_id: str, **defaults: Any) -> Task:
+        return make(task_id, **defaults | self.options())
 
 
 DEFAULT_FLAGS = TaskFlags()

@@ -1,4 +1,4 @@
-"""Accuracy with 95% intervals, and the report that both benchmarks fill."""
+"""Accuracy with 95% intervals, and the report that the benchmarks fill."""
 
 import collections
 import dataclasses
@@ -26,13 +26,13 @@ class Report:
 
     benchmark: str
     overall: Score
-    pairs: Score | None  # both rows right; only where the references have pairs
-    answered: Score | None  # without the missing rows; only where some are missing
-    figures: dict[str, float]
-    baselines: dict[str, Score]
-    by: dict[str, dict[str, Score]]
-    missing: list[str]
-    unparsable: dict[str, str]  # the reply of each id
+    pairs: Score | None = None  # both rows right; only where the references have pairs
+    answered: Score | None = None  # without the missing rows; only where some are missing
+    figures: dict[str, float] = dataclasses.field(default_factory=dict)
+    baselines: dict[str, Score] = dataclasses.field(default_factory=dict)
+    by: dict[str, dict[str, Score]] = dataclasses.field(default_factory=dict)
+    missing: list[str] = dataclasses.field(default_factory=list)
+    unparsable: dict[str, str] = dataclasses.field(default_factory=dict)  # the reply of each id
 
 
 def wilson_interval(correct: int, count: int) -> tuple[float, float]:

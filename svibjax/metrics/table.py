@@ -24,8 +24,8 @@ def _examples(texts: list[str]) -> str:
     return f" ({', '.join(texts[:_EXAMPLES])}{', ...' if len(texts) > _EXAMPLES else ''})" if texts else ""
 
 
-def format_table(report: Report) -> str:
-    shown, lines = sections(report), []
+def format_scores(report: Report) -> str:
+    shown, lines = {heading: scores for heading, scores in sections(report).items() if scores}, []
     width = max(len(printable(name)) for heading, scores in shown.items() for name in (heading, *scores))
     for heading, scores in shown.items():
         lines.append(f"{heading:{width + 2}} {'right':>7} {'of':>7} {'%':>6}  {'95% interval':>14}  chance")
@@ -37,6 +37,12 @@ def format_table(report: Report) -> str:
             )
         lines.append("")
     lines += [f"{name.replace('_', ' ').capitalize()}: {share:.1%}" for name, share in report.figures.items()]
+    return "\n".join(lines).rstrip()
+
+
+def format_table(report: Report) -> str:
+    """With the replies that could not be scored."""
+    lines = [format_scores(report)]
     unparsable = [f"{name!a}: {reply[:40]!a}" for name, reply in report.unparsable.items()]
     lines.append(f"Unparsable, counted as wrong: {len(unparsable):,}{_examples(unparsable)}")
     lines.append(f"Missing, counted as wrong: {len(report.missing):,}{_examples(list(map(ascii, report.missing)))}")
