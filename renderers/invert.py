@@ -25,7 +25,8 @@ from svibjax.formats.sheet import check_sheet_path, write_sheet
 from svibjax.renderers.camera import View
 from svibjax.renderers.vectors import Vec
 from svibjax.tasks.svib import staging
-from svibjax.tasks.svib.worlds import RGB, WORLDS, World
+from svibjax.tasks.svib.values import RGB
+from svibjax.tasks.svib.worlds import WORLDS, World
 
 SIDE = 128
 TOLERANCE = {"dsprites": 1.0, "clevr": 2.0}  # pixels

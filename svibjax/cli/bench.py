@@ -17,6 +17,7 @@ from svibjax.cli.cluster import ALONE, ClusterFlags
 from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, TaskIds
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.task import Task
+from svibjax.registry import make
 
 _DEFAULT_TASKS = ("svib/dsprites/M-NA", "svib/clevr/M-NA", "svib/clevrtex/M-NA")
 _ROUNDS = 5
@@ -98,18 +99,18 @@ def bench(
     """Measure how fast tasks stream on this machine's devices, sampling included.
 
     Args:
-        tasks: Task ids; one of each SVIB world by default.
+        tasks: Task ids or TOML files; one of each SVIB world by default.
         batch_size: Episodes in each process's batch: 256, or fewer if they are clips.
         seconds: How long to measure each task, after its first batch.
         json: Print JSON.
     """
     if not 0 < seconds < math.inf:
         raise SvibjaxError(f"--seconds is {seconds}; use a number above 0.")
-    task_ids = [flags.make(task_id).id for task_id in tasks or _DEFAULT_TASKS]  # checked before waiting for others
+    checked = list(map(flags.make, tasks or _DEFAULT_TASKS))  # before waiting for other processes
     mesh = cluster.join()
     results, machine = [], describe_devices()
-    for task_id in task_ids:
-        results.append(row := _pooled(measure(flags.make(task_id, mesh=mesh), batch_size, seconds)))
+    for task in checked:
+        results.append(row := _pooled(measure(make(task.id, **task.options, mesh=mesh), batch_size, seconds)))
         if not json and jax.process_index() == 0:
             if len(results) == 1:
                 print("{devices} × {device} ({platform}), JAX {jax}".format(**machine), end=", ")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import os
 import time
 from json import dumps
 from pathlib import Path
@@ -15,9 +16,26 @@ from svibjax.cli.cluster import ALONE, ClusterFlags, parse_part
 from svibjax.cli.exporting import estimate, export, share_of
 from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags
 from svibjax.core.errors import SvibjaxError, check_integer, match_name
+from svibjax.core.task import Task
 from svibjax.formats.manifest import LAYOUTS, MAX_COUNT
 from svibjax.formats.stores import unit_for
-from svibjax.registry import native_format
+from svibjax.formats.svib_definition import names_a_file, stored_definition
+from svibjax.registry import make, native_format
+from svibjax.tasks.svib.definitions import is_own_id
+
+
+def _own_task(task: str, out: Path, flags: TaskFlags, size: int) -> Task | None:
+    """The task of an own world's export in `out`, which goes on by its stored definition if the file has gone."""
+    if (stored := stored_definition(out)) is None or not (is_own_id(task) or names_a_file(task)):
+        return None
+    held = flags.make(stored.task_id, image_size=size, definition=stored.definition.document)
+    is_gone = names_a_file(task) and not os.path.lexists(Path(task).expanduser())
+    if not is_gone and task != held.id and flags.make(task).fingerprint != held.fingerprint:
+        raise SvibjaxError(
+            f"{out} holds another world or rule than {task} now defines, and nothing was written; to continue the "
+            f"export as it began, name {held.id} in place of the file, or else choose another folder with --out."
+        )
+    return held
 
 
 def generate(
@@ -36,7 +54,7 @@ def generate(
     """Write one split to a folder. The same command continues an unfinished run.
 
     Args:
-        task: A task id; see `svibjax list`.
+        task: A task id from `svibjax list`, or a TOML file that defines a world.
         out: The split's folder.
         count: Examples to write; the whole split by default.
         format: native, the published layout; or parquet.
@@ -49,11 +67,12 @@ def generate(
         raise SvibjaxError(
             "--shard is for jobs that run apart, and processes that join share the work themselves; give one."
         )
-    size = native_format(task).IMAGE_SIZE
-    made, out = flags.make(task, image_size=size), out.expanduser()  # checked before waiting for other processes
+    size, out = native_format(task).IMAGE_SIZE, out.expanduser()
+    # Checked before waiting for other processes.
+    made = _own_task(task, out, flags, size) or flags.make(task, image_size=size)
     count = len(made) if count is None else check_integer("--count", count, 1, MAX_COUNT)
     if cluster.is_set:
-        made, part = flags.make(task, image_size=size, mesh=cluster.join()), (jax.process_index(), jax.process_count())
+        made, part = make(made.id, **made.options, mesh=cluster.join()), (jax.process_index(), jax.process_count())
     report = {"task": made.id, "out": str(out)}
 
     if dry_run:

@@ -23,13 +23,16 @@ def preview(tasks: TaskIds, /, *, out: Path, count: int = 8, flags: TaskFlags = 
     """Draw the first examples of one task or several on a labelled sheet, and each task's clips in a GIF beside it.
 
     Args:
-        tasks: Task ids; see `svibjax list`.
+        tasks: Task ids from `svibjax list`, or TOML files that define worlds.
         out: The PNG file to write. Only an earlier preview is replaced.
         count: Examples of each task.
     """
     if not tasks:
         raise SvibjaxError("No task is named; give one from `svibjax list`, such as svib/clevr/S-A.")
-    made = {task.id: task for task in map(flags.make, tasks)}
+    made: dict[str, Task] = {}
+    for task in map(flags.make, tasks):
+        if made.setdefault(task.id, task).options != task.options:
+            raise SvibjaxError(f"Two different worlds are named {task.id}; give one a name of its own in its file.")
     out = out.expanduser()
     check_sheet_path(out)
     gifs = {name: out.with_name(f"{out.stem}-{name.replace('/', '-')}.gif") for name in made}

@@ -106,9 +106,14 @@ class Task(abc.ABC, Generic[Examples]):
         return self._mesh if self._mesh is not None else default_mesh()
 
     @property
+    def _lineage(self) -> str:
+        """As much of the id as decides the examples."""
+        return self.id
+
+    @property
     def fingerprint(self) -> str:
         """Equal for two tasks exactly when they give the same factors and labels."""
-        described = json.dumps([self.id, self.version, self.identity], sort_keys=True)
+        described = json.dumps([self._lineage, self.version, self.identity], sort_keys=True)
         return hashlib.sha256(described.encode()).hexdigest()[:16]
 
     def sample(self, indices: Any, *, alpha: Any = None) -> Examples:

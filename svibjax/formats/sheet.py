@@ -16,7 +16,10 @@ from svibjax.formats.pictures import check_replaceable
 _SIGNATURE = "svibjax contact sheet"
 _COLUMNS, _GAP, _TITLE, _LINE, _LETTER = 8, 4, 24, 14, 6.4
 _STRIP = 4  # the frames of a clip that a still sheet shows
-_MILLISECONDS = 70
+
+
+def side_by_side(frames: np.ndarray) -> np.ndarray:
+    return np.hstack(list(np.pad(frames, ((0, 0), (0, 0), (0, 1), (0, 0)), constant_values=255)))[:, :-1]
 
 
 class Tile(NamedTuple):
@@ -25,6 +28,7 @@ class Tile(NamedTuple):
     caption: str
     frames: np.ndarray
     cover: np.ndarray | None = None  # for a still sheet, in place of the strip of frames
+    milliseconds: int = 70  # of each frame, in an animation
 
     @property
     def strip(self) -> np.ndarray:
@@ -32,9 +36,7 @@ class Tile(NamedTuple):
         if self.cover is not None:
             return self.cover
         chosen = np.linspace(0, len(self.frames) - 1, min(_STRIP, len(self.frames))).round().astype(int)
-        return np.hstack(list(np.pad(self.frames[chosen], ((0, 0), (0, 0), (0, 1), (0, 0)), constant_values=255)))[
-            :, :-1
-        ]
+        return side_by_side(self.frames[chosen])
 
 
 Panel = tuple[str, Sequence[Tile]]
@@ -108,5 +110,6 @@ def write_animation(path: Path, panel: Panel) -> None:
     palette = first.quantize(method=Image.Quantize.FASTOCTREE)
     others = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in rest]
     first, buffer = first.quantize(palette=palette, dither=Image.Dither.NONE), io.BytesIO()
-    first.save(buffer, "GIF", save_all=True, append_images=others, duration=_MILLISECONDS, loop=0, comment=_SIGNATURE)
+    duration = tiles[0].milliseconds
+    first.save(buffer, "GIF", save_all=True, append_images=others, duration=duration, loop=0, comment=_SIGNATURE)
     write_file(path, buffer.getvalue())

@@ -8,6 +8,7 @@ import numpy as np
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.keys import MAX_INDEX, index_words
 from svibjax.formats.pictures import read_picture
+from svibjax.formats.svib_definition import stored_definition
 from svibjax.formats.svib_pictures import read_mask
 from svibjax.formats.svib_scene import read_scene
 from svibjax.tasks.svib.episodes import FRAMES, Episodes
@@ -33,6 +34,10 @@ def _read_episode(folder: Path, pixels: bool) -> tuple[World, Episodes]:
     world, episode = read_scene(folder / "source.json")
     if (folder / "target.json").exists() or (folder / "target.png").exists():
         target_world, target = read_scene(folder / "target.json")
+        stored = stored_definition(folder.absolute().parent)
+        moves = stored and stored.definition.rule and stored.definition.rule.moves
+        if moves and target.positions.shape == episode.positions.shape:
+            episode.target_positions = target.pop("positions")
         geometry = [name for name in target if name != "source_factors"]
         if target_world != world or not all(
             target[name].shape == episode[name].shape and np.allclose(target[name], episode[name], atol=1e-4)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.formats.svib_definition import stored_definition
 from svibjax.tasks.svib.episodes import Episodes
-from svibjax.tasks.svib.worlds import CLEVR, CLEVRTEX, DSPRITES, FOCAL, RGB, World
+from svibjax.tasks.svib.values import RGB
+from svibjax.tasks.svib.worlds import CLEVR, CLEVRTEX, DSPRITES, FOCAL, MAX_OBJECTS, World
 
-MAX_OBJECTS = 10
 _MAX_BYTES = 2**20
 _MAX_COORDINATE = 1000
 _LAMP_KEYS = ("Lamp_Key", "Lamp_Back", "Lamp_Fill")
@@ -45,8 +46,14 @@ _SPELLINGS: dict[str, dict[str, tuple[Any, ...]]] = {
         "shape": ("Cone", "Cube", "Cylinder", "Suzanne", "Icosahedron", "NewellTeapot", "Sphere", "Torus"),
         "size": CLEVRTEX.space.vocabulary["size"],
         "material": _TEXTURE_FILES,
+        "ground": _TEXTURE_FILES,
     },
 }
+
+
+def _spellings(world: World) -> dict[str, tuple[Any, ...]]:
+    """An own world's values are spelled as in its definition."""
+    return _SPELLINGS[world.name] if world.is_published else world.space.vocabulary | {"ground": world.grounds}
 
 
 def _pixel_coords(point: list[float], camera: np.ndarray, size: tuple[int, int]) -> list[float]:
@@ -64,7 +71,7 @@ def _pixel_coords(point: list[float], camera: np.ndarray, size: tuple[int, int])
 
 def describe_scene(world: World, episode: Episodes, frame: str, name: str, size: tuple[int, int]) -> dict[str, Any]:
     """The JSON document of one frame of one episode, whose fields are NumPy arrays."""
-    spellings, objects = _SPELLINGS[world.name], []
+    spellings, objects = _spellings(world), []
     for slot, (indices, position) in enumerate(
         zip(episode[f"{frame}_factors"], episode.positions.tolist(), strict=True)
     ):
@@ -80,17 +87,18 @@ def describe_scene(world: World, episode: Episodes, frame: str, name: str, size:
     if world.is_3d:
         document |= {"Camera": episode.camera.tolist(), **dict(zip(_LAMP_KEYS, episode.lights.tolist(), strict=True))}
     if world.grounds:
-        document["ground_material"] = _TEXTURE_FILES[int(episode.ground)]
+        document["ground_material"] = spellings["ground"][int(episode.ground)]
     return document
 
 
 def read_scene(path: Path) -> tuple[World, Episodes]:
     """The world of a scene file, and its scene as the source frame of an episode."""
+    stored = stored_definition(path.absolute().parent.parent)
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise SvibjaxError("it is larger than 1 MiB, which no scene file is")
         # Given bytes, json detects a byte-order mark and UTF-16 by itself.
-        return _parse(json.loads(path.read_bytes()))
+        return _parse(json.loads(path.read_bytes()), stored and stored.definition.world)
     except json.JSONDecodeError as error:
         cause = f"it is not valid JSON ({error.msg}, line {error.lineno}, column {error.colno})"
     except (UnicodeDecodeError, RecursionError):
@@ -130,14 +138,21 @@ def _matches(value: Any, spelling: Any) -> bool:
 
 
 def _index(holder: Any, key: str, spellings: tuple[Any, ...], where: str) -> int:
-    value = _field(holder, key, where)
+    if (value := _field(holder, key, where)) in spellings and not isinstance(value, bool):
+        return spellings.index(value)
     for index, spelling in enumerate(spellings):
         if _matches(value, spelling):
             return index
     raise SvibjaxError(f"{key!r} of {where} is {value!r}, and must be one of {', '.join(map(repr, spellings))}")
 
 
-def _parse(document: Any) -> tuple[World, Episodes]:
+def _published_world(document: dict[str, Any], first: dict[str, Any]) -> World:
+    if "Camera" not in document and "3d_coords" not in first:
+        return DSPRITES
+    return CLEVRTEX if "ground_material" in document or ".blend" in str(first.get("material")) else CLEVR
+
+
+def _parse(document: Any, own: World | None) -> tuple[World, Episodes]:
     objects = _field(document, "objects", "the scene")
     if (
         not isinstance(objects, list)
@@ -145,11 +160,8 @@ def _parse(document: Any) -> tuple[World, Episodes]:
         or not all(isinstance(o, dict) for o in objects)
     ):
         raise SvibjaxError(f"'objects' must be a list of 1 to {MAX_OBJECTS} objects")
-    if "Camera" not in document and "3d_coords" not in objects[0]:
-        world = DSPRITES
-    else:
-        world = CLEVRTEX if "ground_material" in document or ".blend" in str(objects[0].get("material")) else CLEVR
-    spellings, factors, positions = _SPELLINGS[world.name], [], []
+    world = own or _published_world(document, objects[0])
+    spellings, factors, positions = _spellings(world), [], []
     for slot, item in enumerate(objects):
         where = f"object {slot}"
         factors.append([_index(item, factor, spellings[factor], where) for factor in world.space.names])
@@ -166,5 +178,5 @@ def _parse(document: Any) -> tuple[World, Episodes]:
         scene["camera"] = np.array(_numbers(document, "Camera", 3, "the scene"), np.float32)
         scene["lights"] = np.array([_numbers(document, key, 3, "the scene") for key in _LAMP_KEYS], np.float32)
     if world.grounds:
-        scene["ground"] = np.array(_index(document, "ground_material", _TEXTURE_FILES, "the scene"), np.int32)
+        scene["ground"] = np.array(_index(document, "ground_material", spellings["ground"], "the scene"), np.int32)
     return world, scene

@@ -1,5 +1,6 @@
 """Lay SVIB episodes out as they were published."""
 
+import collections
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,43 +10,47 @@ import numpy as np
 
 from svibjax.formats.native import Entry
 from svibjax.formats.pictures import read_picture
-from svibjax.formats.sheet import Tile
+from svibjax.formats.sheet import Tile, side_by_side
 from svibjax.formats.svib_pictures import picture_files, read_mask
 from svibjax.formats.svib_scene import describe_scene
-from svibjax.tasks.svib.episodes import FRAMES, Episodes
+from svibjax.tasks.svib.episodes import DRAWN_FROM, FRAMES, ROLLOUT, Episodes
 from svibjax.tasks.svib.task import SvibTask
-from svibjax.tasks.svib.worlds import WORLDS, World
 
 IMAGE_SIZE = 128
 OUTPUTS = ()
 CREDIT = "SVIB (Kim, Singh, Park, Gulcehre and Ahn, NeurIPS 2023)"
+_STEPS_SHOWN, _STEP_MILLISECONDS = 8, 500
 
 
 def tiles(task: SvibTask, episode: Episodes) -> list[Tile]:
-    return [Tile(", ".join(task.frames), np.stack([episode[frame] for frame in task.frames]))]
+    if task.steps is None:
+        return [Tile(", ".join(task.frames), np.stack([episode[frame] for frame in task.frames]))]
+    shown = episode[ROLLOUT][:_STEPS_SHOWN]
+    return [Tile(f"steps 0 to {len(shown) - 1}", episode[ROLLOUT], side_by_side(shown), _STEP_MILLISECONDS)]
 
 
 def texts(task: SvibTask, episode: Episodes) -> dict[str, str | list[str]]:
-    names = task.vocabulary.values()
-    return {
-        frame: [
-            " ".join(str(values[number]) for values, number in zip(names, factors, strict=True))
-            for factors in episode[f"{frame}_factors"].tolist()
-        ]
-        for frame in task.frames
+    frames = (frame for frame in FRAMES if frame in task.frames)
+    return {frame: list(map(task.world.space.words, episode[f"{frame}_factors"])) for frame in frames}
+
+
+def _stems(task: SvibTask) -> dict[str, tuple[str, Any]]:
+    """Each picture's file name without its ending: the image field that holds it, and where."""
+    steps: dict[str, tuple[str, Any]] = {
+        f"step_{step:03d}": (ROLLOUT, step) for step in range(task.steps + 1 if task.steps else 0)
     }
-
-
-def _world(task: SvibTask) -> World:
-    return WORLDS[task.id.split("/")[1]]
+    return {frame: (frame, ...) for frame in FRAMES if frame in task.frames} | steps
 
 
 def entry(task: SvibTask, index: int, episode: Episodes) -> Entry:
-    world, name, files = _world(task), f"{index:08d}", {}
-    for frame in (frame for frame in FRAMES if frame in episode):
-        document = describe_scene(world, episode, frame, name, task.options["image_size"])
-        files[f"{frame}.json"] = json.dumps(document, indent=2).encode()
-        files |= picture_files(world, frame, episode[frame], episode[f"{frame}_mask"])
+    world, name, files = task.world, f"{index:08d}", {}
+    for stem, (field, row) in _stems(task).items():
+        factors, positions = DRAWN_FROM[field]
+        places = episode[positions][row] if positions in episode else episode.positions
+        scene = episode.replace(source_factors=episode[factors][row], positions=places)
+        document = describe_scene(world, scene, "source", name, task.options["image_size"])
+        files[f"{stem}.json"] = json.dumps(document, indent=2).encode()
+        files |= picture_files(world, stem, episode[field][row], episode[f"{field}_mask"][row])
     return Entry({f"{name}/{file}": content for file, content in files.items()}, folder=name)
 
 
@@ -55,6 +60,8 @@ def write_tables(task: SvibTask, out: Path, rows: Iterator[Any]) -> list[str]:
 
 
 def read_pictures(task: SvibTask, folder: Path, index: int, record: Episodes) -> dict[str, np.ndarray]:
-    folder, objects = folder / f"{index:08d}", len(record.positions)
-    masks = {f"{frame}_mask": read_mask(folder / f"{frame}_mask.png", _world(task), objects) for frame in task.frames}
-    return {frame: read_picture(folder / f"{frame}.png") for frame in task.frames} | masks
+    folder, pictures = folder / f"{index:08d}", collections.defaultdict(list)
+    for stem, (field, _) in _stems(task).items():
+        pictures[field].append(read_picture(folder / f"{stem}.png"))
+        pictures[f"{field}_mask"].append(read_mask(folder / f"{stem}_mask.png", task.world, len(record.positions)))
+    return {name: np.stack(each) if name.startswith(ROLLOUT) else each[0] for name, each in pictures.items()}

@@ -9,7 +9,7 @@ from PIL import Image
 
 import svibjax
 from svibjax.formats.svib_scene import describe_scene, read_scene
-from svibjax.formats.svib_writer import example_files
+from svibjax.formats.svib_writer import entry
 from svibjax.tasks.svib.worlds import WORLDS as WORLD_TABLE
 
 SCENE = {
@@ -45,9 +45,9 @@ def test_episodes_survive_a_round_trip(tmp_path, world):
         episodes[frame] = random.integers(256, size=(4, 6, 9, 3), dtype=np.uint8)
         episodes[f"{frame}_mask"] = random.integers(3, size=(4, 6, 9), dtype=np.uint8)
     for row in range(4):
-        (tmp_path / str(row)).mkdir()
-        for name, content in example_files(task, episodes.select(row), str(row)).items():
-            (tmp_path / str(row) / name).write_bytes(content)
+        (tmp_path / f"{row:08d}").mkdir()
+        for name, content in entry(task, row, episodes.select(row)).files.items():
+            (tmp_path / name).write_bytes(content)
     assert_same(svibjax.read_svib(tmp_path), episodes)
     assert_same(svibjax.read_svib(tmp_path, start=1, count=2), episodes.select(slice(1, 3)))
     assert type(svibjax.read_svib(tmp_path)) is type(episodes)

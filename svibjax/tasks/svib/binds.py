@@ -4,7 +4,7 @@ import numpy as np
 
 from svibjax.core.keys import permutation
 from svibjax.core.splits import SplitFamily
-from svibjax.tasks.svib.worlds import World
+from svibjax.tasks.svib.worlds import WORLDS, World
 
 # Flat binds by α, from the authors' lists (CC0); dSprites' were counted in their sample episodes.
 _PUBLISHED: dict[str, dict[float | str, str]] = {
@@ -45,6 +45,10 @@ _PUBLISHED: dict[str, dict[float | str, str]] = {
         "161 162 168 169 174 178 180 184 185 189",
     },
 }
+
+
+def has_published_binds(world: World) -> bool:
+    return world.space == WORLDS[world.name].space
 
 
 def _published(world: World, name: float | str) -> np.ndarray:

@@ -1,12 +1,17 @@
-"""The eight unit shapes, as parts."""
+"""The unit shapes, as parts: eight solids, and the catalogue's objects."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
+from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.paints import fixed_colors
 from svibjax.renderers.scene import Kind, Part, array_module, rotation
 from svibjax.renderers.vectors import compose
+from svibjax.tasks.svib.values import variant_row
 
 
 class _Piece(NamedTuple):
@@ -38,6 +43,7 @@ _FITTED = {
     },
 }
 WRAPPED = ("sphere", "cylinder", "cone", "torus", "teapot")
+_DRAWN_SHADES = (1.0, 0.45, 1.0, 0.8)  # main, trim, skin and fur
 
 
 def _fitted_parts(name: str, fitted: dict[str, Any]) -> list[Part]:
@@ -61,6 +67,25 @@ def _fitted_parts(name: str, fitted: dict[str, Any]) -> list[Part]:
     return parts
 
 
+def _catalogue_parts(name: str) -> list[Part]:
+    """As large as fits the unit cylinder. Its paints become shades, since its colour is a factor."""
+    shapes, row = Catalogue().shapes, variant_row(name)
+    length, width, height = shapes.size[row]
+    scale = 2 / max(np.hypot(length, width), height)
+    shades = np.concatenate([_DRAWN_SHADES, fixed_colors().max(axis=1)])[shapes.paint[row]]
+    parts = (jax.tree.map(operator.itemgetter((row, at)), shapes.parts) for at in range(len(shades)))
+    return [
+        part._replace(
+            half_size=part.half_size * scale,
+            center=part.center * scale + (0, 0, height * scale / 2 - 1),
+            rounding=part.rounding * scale,
+            tint=shade,
+        )
+        for part, shade in zip(parts, shades, strict=True)
+        if part.present
+    ]
+
+
 def unit_shapes(world: str, names: Sequence[str], fitted: dict[str, Any]) -> list[list[Part]]:
     """The parts of each named shape. It reaches down to z = −1."""
     cube_rounding, rim_rounding = {"clevr": (0.18, 0.05), "clevrtex": (0.13, 0.08)}[world]
@@ -71,4 +96,5 @@ def unit_shapes(world: str, names: Sequence[str], fitted: dict[str, Any]) -> lis
         "torus": Part(Kind.TORUS, (1.0, 1.0, 0.47), (0, 0, -0.52), ratio=0.35),
         "icosahedron": Part(Kind.ICOSAHEDRON, (0.795,) * 3, (0, 0, -0.195)),
     }
-    return [[simple[name]] if name in simple else _fitted_parts(name, fitted[name]) for name in names]
+    compound = {name: _fitted_parts(name, fitted[name]) for name in names if name in _FITTED}
+    return [[simple[name]] if name in simple else compound.get(name) or _catalogue_parts(name) for name in names]

@@ -12,13 +12,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from svibjax.objects.paints import linear
 from svibjax.renderers.camera import Camera
 from svibjax.renderers.scene import Ambience, Ground, Material, Object, Scene, lamp, make_scene, stack_records, sun
 from svibjax.renderers.sprites import Sprites
 from svibjax.renderers.textures import Texture
 from svibjax.tasks.svib.episodes import Episodes
 from svibjax.tasks.svib.shapes import WRAPPED, unit_shapes
-from svibjax.tasks.svib.worlds import CAMERA, FOCAL, LAMPS, RGB, World
+from svibjax.tasks.svib.values import SPRITES, TEXTURES, hex_color
+from svibjax.tasks.svib.worlds import CAMERA, FOCAL, LAMPS, World
 
 _SUN = (0.414, -0.195, 0.889)
 _SWEEP_HEADING = math.atan2(0.429, -0.903)
@@ -28,6 +30,7 @@ _SWEEP_HEIGHTS = {
     "clevrtex": (0.01, 0.06, 0.12, 0.25, 0.54, 0.81, 1.27, 2.09, 3.78),
 }
 _TONE_CURVES = {"clevr": "srgb", "clevrtex": "filmic"}
+_DYED = 0.6
 
 
 class Props(NamedTuple):
@@ -53,7 +56,11 @@ def _material(name: str, constants: dict[str, Any]) -> Material:
 def make_props(world: World, constants: dict[str, Any]) -> Props:
     """`constants` has the form of `calibration()`, and may be traced."""
     look, names = constants[world.name], world.space.vocabulary
-    materials = [_material(name, look["materials"][name]) for name in names["material"]]
+    optics = constants["clevr"]["materials"] | constants["clevrtex"]["materials"]
+    if "color" in names:  # the colour replaces a texture's own, and keeps its pattern
+        optics |= {name: optics[name] | {"color": _DYED} for name in TEXTURES}
+    finishes = names.get("material", ("rubber",))
+    materials = [_material(name, optics[name]) for name in finishes]
     grounds = [_material(name, look["grounds"][name]) for name in world.grounds or look["grounds"]]
     shapes = unit_shapes(world.name, names["shape"], constants["shapes"])
     studio = make_scene(
@@ -69,7 +76,7 @@ def make_props(world: World, constants: dict[str, Any]) -> Props:
         tone_curve=_TONE_CURVES[world.name],
     )
     studio = dataclasses.replace(studio, textures=tuple(sorted({item.texture for item in materials + grounds})))
-    relief = jnp.array([look["materials"][name].get("relief", 0.0) for name in names["material"]], jnp.float32)
+    relief = jnp.array([optics[name].get("relief", 0.0) for name in finishes], jnp.float32)
     return Props(studio, stack_records(materials), relief, stack_records(grounds))
 
 
@@ -77,30 +84,41 @@ def _rows(table: Any, indices: Array) -> Any:
     return jax.tree.map(lambda leaf: jnp.asarray(leaf)[indices], table)
 
 
-def _values(world: World, factors: Array, name: str) -> Array:
-    values = world.space.vocabulary[name]
-    table = np.array([RGB[value] for value in values]) / 255 if name == "color" else np.array(values)
-    return _rows(table.astype(np.float32), world.space.column(factors, name))
+def _column(world: World, factors: Array, name: str) -> Array:
+    """A factor that the world lacks has one value."""
+    return world.space.column(factors, name) if name in world.space.names else jnp.zeros(len(factors), jnp.int32)
+
+
+def _sizes(world: World, factors: Array) -> Array:
+    return world.by_size(np.array(world.space.vocabulary["size"], np.float32), factors)
+
+
+def _colors(world: World, factors: Array) -> Array:
+    """Linear in 3D, and as displayed in 2D."""
+    codes = map(hex_color, world.space.vocabulary.get("color", ("white",)))
+    table = [linear(code) if world.is_3d else np.array(list(bytes.fromhex(code[1:]))) / 255 for code in codes]
+    return _rows(np.array(table, np.float32), _column(world, factors, "color"))
 
 
 def stage_sprites(world: World, factors: Array, episode: Episodes) -> Sprites:
     """The published order of painting is by colour index, then by x."""
+    shapes, column = world.space.vocabulary["shape"], world.space.column(factors, "shape")
     return Sprites(
-        shape=world.space.column(factors, "shape"),
+        shape=column if shapes == SPRITES else _rows(np.array([*map(SPRITES.index, shapes)], np.int32), column),
         position=episode.positions,
-        size=_values(world, factors, "size"),
-        color=_values(world, factors, "color"),
-        layer=2 * world.space.column(factors, "color").astype(jnp.float32) + episode.positions[:, 0],
+        size=_sizes(world, factors),
+        color=_colors(world, factors),
+        layer=2 * _column(world, factors, "color").astype(jnp.float32) + episode.positions[:, 0],
         background=np.zeros(3, np.float32),
     )
 
 
 def stage_scene(world: World, props: Props, factors: Array, episode: Episodes) -> Scene:
-    studio, sizes = jax.tree.map(jnp.asarray, props.studio), _values(world, factors, "size")
+    studio, sizes = jax.tree.map(jnp.asarray, props.studio), _sizes(world, factors)
     objects = _rows(studio.objects, world.space.column(factors, "shape"))
-    material, relief = _rows((props.materials, props.relief), world.space.column(factors, "material"))
+    material, relief = _rows((props.materials, props.relief), _column(world, factors, "material"))
     if "color" in world.space.names:
-        material = material._replace(color=material.color * _values(world, factors, "color"))
+        material = material._replace(color=material.color * _colors(world, factors))
     parts = objects.parts._replace(
         half_size=objects.parts.half_size + relief[:, None, None], rounding=objects.parts.rounding + relief[:, None]
     )

@@ -1,16 +1,30 @@
-"""The three worlds: their factors, and where objects, the camera and the lamps may stand."""
+"""Worlds: their factors, and where objects, the camera and the lamps may stand."""
 
 import dataclasses
 import functools
 import math
+import tomllib
 from fractions import Fraction
+from importlib import resources
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.factors import Factor, FactorSpace
+from svibjax.core.splits import MAX_BINDS
+from svibjax.tasks.svib.values import (
+    SPRITES,
+    TEXTURES,
+    check_colors,
+    check_materials,
+    check_number,
+    check_shapes,
+    check_sizes,
+    check_table,
+)
 
 CAMERA = (7.4811, -6.5076, 5.3437)
 CAMERA_JITTER = 0.5
@@ -18,18 +32,10 @@ FOCAL = 35 / 32
 LAMPS = {"key": (6.4467, -2.9052, 4.2584), "back": (-1.1685, 2.646, 5.8157), "fill": (-4.6711, -4.0136, 3.0112)}
 LAMP_JITTER = 1.0
 
-RGB = {
-    # dSprites, as its images show them. Its JSON files list the channels in reverse.
-    "green": (0, 255, 0),
-    "magenta": (255, 0, 255),
-    "orange": (255, 127, 0),
-    "azure": (0, 127, 255),
-    # CLEVR has these too, as linear colours.
-    "red": (255, 0, 0),
-    "blue": (0, 0, 255),
-    "cyan": (0, 255, 255),
-    "yellow": (255, 255, 0),
-}
+MAX_OBJECTS = 10
+FACTORS = ("color", "shape", "size", "material")  # a fixed order, since JSON and TOML tables promise none
+WORLD_KEYS = ("objects", "factors", "ground", "spacing", "room_to_grow")
+_FOLDERS = {"dsprites": "dSprites", "clevr": "CLEVR", "clevrtex": "CLEVRTex"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +43,7 @@ class World:
     """Positions lie on a grid of `grid` steps a unit, so that placement is exact integer arithmetic.
 
     Attributes:
-        appearance: The factor that the M rules rewrite.
+        name: The published world whose lamps, ground and files it has.
         center, reach: Positions lie within `reach` of `center` on both axes,
         margin: less `margin` times the object's size.
         spacing: Two objects stand at least this many times the sum of their sizes apart.
@@ -46,9 +52,7 @@ class World:
     """
 
     name: str
-    folder: str
     space: FactorSpace
-    appearance: str
     is_3d: bool = True
     grid: int = 2**12
     center: float = 0.0
@@ -58,6 +62,21 @@ class World:
     spaces_target: bool = False
     grounds: tuple[str, ...] = ()
     objects: int = 2
+
+    @property
+    def folder(self) -> str:
+        return _FOLDERS[self.name]
+
+    @property
+    def is_published(self) -> bool:
+        return self == WORLDS[self.name]
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """What `parse_world` makes it from."""
+        factors = {name: list(values) for name, values in self.space.vocabulary.items()}
+        values = self.objects, factors, list(self.grounds), self.spacing, self.spaces_target
+        return dict(zip(WORLD_KEYS, values, strict=True))
 
     @property
     def grid_reach(self) -> int:
@@ -85,52 +104,48 @@ class World:
         return offsets.astype(np.float32) / self.grid + self.center
 
 
-_SIZES_3D = Factor("size", (1.0, 1.5, 2.0))
-_TEXTURES = ("red_brick", "painted_brick", "chainmail", "denim", "felt", "stained_steel", "roof_tiles", "wood")
+def packaged(*names: str) -> dict[str, Any]:
+    """The document of a published world, or of one of its tasks."""
+    file = resources.files("svibjax.tasks.svib").joinpath(f"data/{'/'.join(names)}.toml")
+    return tomllib.loads(file.read_text("utf-8"))
 
-DSPRITES = World(
-    name="dsprites",
-    folder="dSprites",
-    space=FactorSpace(
-        (
-            Factor("color", ("green", "magenta", "orange", "azure")),
-            Factor("shape", ("circle", "triangle", "square", "star")),
-            Factor("size", (0.125, 0.225, 0.325, 0.425)),
-        )
-    ),
-    appearance="color",
-    is_3d=False,
-    grid=2**14,
-    center=0.5,
-    reach=0.5,
-    margin=0.4,
-    spacing=0.4,
-)
-CLEVR = World(
-    name="clevr",
-    folder="CLEVR",
-    space=FactorSpace(
-        (
-            Factor("color", ("red", "green", "blue", "cyan", "magenta", "yellow")),
-            Factor("shape", ("cube", "sphere", "cylinder", "monkey")),
-            _SIZES_3D,
-            Factor("material", ("rubber", "metal")),
-        )
-    ),
-    appearance="color",
-)
-CLEVRTEX = World(
-    name="clevrtex",
-    folder="CLEVRTex",
-    space=FactorSpace(
-        (
-            Factor("shape", ("cone", "cube", "cylinder", "monkey", "icosahedron", "teapot", "sphere", "torus")),
-            _SIZES_3D,
-            Factor("material", _TEXTURES),
-        )
-    ),
-    appearance="material",
-    spaces_target=True,
-    grounds=_TEXTURES,
-)
-WORLDS = {world.name: world for world in (DSPRITES, CLEVR, CLEVRTEX)}
+
+def _parse_factors(document: Any) -> FactorSpace:
+    listed = check_table("factors", document, FACTORS)
+    for name in ("shape", "size"):
+        if name not in listed:
+            raise SvibjaxError(f"factors.{name} is missing; list its values, or start from a published world.")
+    values: dict[str, Any] = {"shape": check_shapes("factors.shape", listed["shape"])}
+    values["size"] = check_sizes("factors.size", listed["size"], values["shape"][0] not in SPRITES)
+    for name, check in (("color", check_colors), ("material", check_materials)):
+        if name in listed:
+            values[name] = check(f"factors.{name}", listed[name])
+    space = FactorSpace(tuple(Factor(name, values[name]) for name in FACTORS if name in values))
+    if space.size > MAX_BINDS:
+        raise SvibjaxError(f"factors make {space.size:,} binds; list fewer values, for {MAX_BINDS:,} at most.")
+    return space
+
+
+def parse_world(keys: dict[str, Any]) -> World:
+    """From the `WORLD_KEYS` of a definition."""
+    space = _parse_factors(keys.get("factors", {}))
+    grounds = () if keys.get("ground", []) == [] else check_materials("ground", keys["ground"], TEXTURES)
+    if space.vocabulary["shape"][0] not in SPRITES:
+        world = World("clevrtex" if grounds else "clevr", space, grounds=grounds)
+    elif grounds or "material" in space.names:
+        key = "ground" if grounds else "factors.material"
+        raise SvibjaxError(f"{key} is for 3D worlds, and factors.shape lists sprites; remove it, or use 3D shapes.")
+    else:
+        world = World("dsprites", space, is_3d=False, grid=2**14, center=0.5, reach=0.5, margin=0.4, spacing=0.4)
+    if not isinstance(room := keys.get("room_to_grow", True), bool):
+        raise SvibjaxError(f"room_to_grow is {room!r}; use true or false.")
+    return dataclasses.replace(
+        world,
+        objects=check_integer("objects", keys.get("objects", world.objects), 1, MAX_OBJECTS),
+        spacing=check_number("spacing", keys.get("spacing", world.spacing), 0, 10),
+        spaces_target=room,
+    )
+
+
+WORLDS = {name: parse_world(packaged(name)) for name in _FOLDERS}
+DSPRITES, CLEVR, CLEVRTEX = WORLDS.values()
