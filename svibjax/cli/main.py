@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import jax
 import tyro
 
+from svibjax.cli.audit import audit
 from svibjax.cli.bench import bench
 from svibjax.cli.cache import use_compile_cache
 from svibjax.cli.generate import generate
@@ -24,6 +25,7 @@ _COMMANDS = {
     "render": render,
     "verify": verify,
     "score": score,
+    "audit": audit,
     "bench": bench,
 }
 _MOST_CPU_DEVICES = 16

@@ -1,0 +1,1 @@
+"""Check what a task promises against its own examples."""
