@@ -13,11 +13,10 @@ from svibjax.core.stream import check_batch_size
 from svibjax.core.task import Task
 from svibjax.dataset import load
 from svibjax.formats.manifest import MANIFEST, read_export, read_manifest
-from svibjax.formats.pictures import picture_modes
 from svibjax.formats.svib_reader import find_scene_files, read_svib
 from svibjax.formats.svib_scene import read_scene
 from svibjax.registry import make
-from svibjax.tasks.svib.episodes import FRAMES, Episodes
+from svibjax.tasks.svib.episodes import DRAWN_FROM, Episodes, without_pixels
 
 
 def holds_episodes(folder: Path) -> bool:
@@ -27,6 +26,13 @@ def holds_episodes(folder: Path) -> bool:
         return "source" in make(export.task_id, **export.options).frames
     except SvibjaxError:
         return folder.is_dir() and any(folder.rglob("source.json"))
+
+
+def _resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """An image or a rollout of them. Bicubic, as in the authors' loaders."""
+    if pixels.ndim > 3:
+        return np.stack([_resized(image, size) for image in pixels])
+    return np.asarray(Image.fromarray(pixels).resize(size[::-1], Image.Resampling.BICUBIC))
 
 
 class EpisodeFolder:
@@ -62,16 +68,14 @@ class EpisodeFolder:
             stored = Episodes(self._export[row])
         else:
             stored = read_svib(self._folders[row]).replace(index=index_words([row])[0]).select(0)
-        pictures = picture_modes((*self.task.frames, *FRAMES))
-        episode = Episodes({name: field for name, field in stored.items() if name not in pictures})
-        for frame in (frame for frame in FRAMES if frame in stored):
-            if stored[frame].shape[:2] != self.task.options["image_size"]:
+        episode = without_pixels(stored)
+        for frame in (frame for frame in DRAWN_FROM if frame in stored):
+            if stored[frame].shape[-3:-1] != self.task.options["image_size"]:
                 raise SvibjaxError(
                     f"The {frame} image of episode {self.names[row]} in {self.path} differs in size from the first; "
                     "restore the file."
                 )
-            # Bicubic, as in the authors' loaders.
-            episode[frame] = np.asarray(Image.fromarray(stored[frame]).resize(size[::-1], Image.Resampling.BICUBIC))
+            episode[frame] = _resized(stored[frame], size)
         return episode
 
     def _batch(self, rows: range, batch_size: int, size: tuple[int, int]) -> Episodes:

@@ -16,7 +16,8 @@ from svibjax.tasks.svib.episodes import Episodes
 MOST_RESIDUAL, MOST_TOWARD_RIVAL, MOST_TOWARD_BLUR = 0.1, 0.35, 0.8
 
 _BLUR_SIGMA = 2.0  # pixels
-_POOL_CELLS, _POOL_SIGMA = 32, 0.75  # cells along a side, and the width of each in cells
+_POOL_CELLS, _POOL_SIGMA = 32, 1.25  # cells along a side, and the width of each in cells
+_CONTRAST_WEIGHT, _CONTRAST_FLOOR = 1.4, 0.05  # under the floor lies a model's faint noise
 _SAME_PICTURE = 2e-5  # the mean squared difference within which two candidates look alike, as if an object is hidden
 _CHUNK_PIXELS, _MOST_IN_CHUNK = 2**20, 256
 _PUBLISHED_SIDE = 128
@@ -67,7 +68,8 @@ def _appearance(images: Array, is_lit: bool) -> Array:
     down, across = (jnp.diff(images, axis=axis, append=jnp.take(images, np.array([-1]), axis)) for axis in (1, 2))
     cells = tuple(min(side, _POOL_CELLS) for side in images.shape[1:3])
     sigmas = tuple(_POOL_SIGMA * side / count for side, count in zip(images.shape[1:3], cells, strict=True))
-    return _smoothed(jnp.concatenate([images, jnp.sqrt(down * down + across * across)], axis=-1), cells, sigmas)
+    contrast = _CONTRAST_WEIGHT * jnp.sqrt(down * down + across * across + _CONTRAST_FLOOR**2)
+    return _smoothed(jnp.concatenate([images, contrast], axis=-1), cells, sigmas)
 
 
 def _dot(first: Array, second: Array) -> Array:

@@ -11,7 +11,7 @@ from jax.sharding import Mesh
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.stream import MAX_POOL
 from svibjax.core.task import Task
-from svibjax.tasks.svib.episodes import Episodes
+from svibjax.tasks.svib.episodes import DRAWN_FROM, ROLLOUT, Episodes
 
 Predictor = Callable[[Episodes], Any]
 """From a batch without its targets to images [B, H, W, 3]: floats from 0 to 1, or uint8."""
@@ -106,11 +106,11 @@ def _check_batch(task: Task, batch: Any) -> None:
             f"Each of batches must be a batch of episodes with {', '.join(needed)}; pass a single one as [batch]."
         )
     shape = (*task.options["image_size"], 3)
-    for name in ("source", "target"):
-        if batch[name].shape[1:] != shape or batch[name].dtype != np.uint8:
+    for name in (name for name in DRAWN_FROM if name in batch):
+        if batch[name].shape[1 + (name == ROLLOUT) :] != shape or batch[name].dtype != np.uint8:
             raise SvibjaxError(
                 f"A batch's {name} is {batch[name].dtype}{list(batch[name].shape)}, and the task's images are "
-                f"uint8[B, {', '.join(map(str, shape))}]; make the task with the batches' image_size."
+                f"uint8{list(shape)}; pass whole batches, and make the task with their image_size."
             )
     if batch["target_factors"].shape[-1] != len(task.vocabulary):
         raise SvibjaxError(f"The batches are of another world than {task.id}; pass the task that they belong to.")
