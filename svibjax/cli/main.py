@@ -10,11 +10,13 @@ import tyro
 from svibjax.cli.audit import audit
 from svibjax.cli.bench import bench
 from svibjax.cli.cache import use_compile_cache
+from svibjax.cli.evaluate import evaluate
 from svibjax.cli.generate import generate
 from svibjax.cli.listing import list_command
 from svibjax.cli.preview import preview
 from svibjax.cli.render import render
 from svibjax.cli.score import score
+from svibjax.cli.train import train
 from svibjax.cli.verify import verify
 from svibjax.core.errors import SvibjaxError
 
@@ -24,6 +26,8 @@ _COMMANDS = {
     "generate": generate,
     "render": render,
     "verify": verify,
+    "train": train,
+    "evaluate": evaluate,
     "score": score,
     "audit": audit,
     "bench": bench,

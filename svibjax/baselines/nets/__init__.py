@@ -1,0 +1,1 @@
+"""The networks, in Flax NNX. Each takes a dictionary of inputs from `problems`."""

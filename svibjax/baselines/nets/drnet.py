@@ -1,0 +1,104 @@
+"""DRNet: the look of the union box, the two boxes as masks, and the two names."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+
+from svibjax.baselines.nets import regions
+from svibjax.baselines.nets.augmenting import shrink_boxes
+from svibjax.baselines.nets.kit import Kit
+from svibjax.baselines.nets.layers import Blocks, Inputs, NormedConv, as_floats, flat, stack_frames
+from svibjax.baselines.nets.model import Shape
+from svibjax.baselines.nets.region_models import ImageModel
+from svibjax.baselines.nets.symbolic import Phrases
+
+_MARGIN, _GROWTH = 10 / 512, 1.25
+
+
+def _halved(maps: Array) -> Array:
+    count, height, width, channels = maps.shape
+    return maps.reshape(count, height // 2, 2, width // 2, 2, channels).max(axis=(2, 4))
+
+
+class Bottleneck(nnx.Module):
+    def __init__(self, kit: Kit, width: int) -> None:
+        plans = [(width, width // 2, (1, 1)), (width // 2, width // 2, (3, 3)), (width // 2, width, (1, 1))]
+        self.norms = nnx.List([kit.layer_norm(plan[0]) for plan in plans])
+        self.convs = nnx.List([kit.conv(*plan) for plan in plans])
+
+    def __call__(self, maps: Array) -> Array:
+        change = maps
+        for norm, conv in zip(self.norms, self.convs, strict=True):
+            change = conv(nnx.relu(norm(change)))
+        return maps + change
+
+
+class Hourglass(nnx.Module):
+    def __init__(self, kit: Kit, width: int, depth: int) -> None:
+        self.skip, self.down, self.up = (Bottleneck(kit, width) for _ in range(3))
+        self.inner = Hourglass(kit, width, depth - 1) if depth > 1 else Bottleneck(kit, width)
+
+    def __call__(self, maps: Array) -> Array:
+        coarse = self.up(self.inner(self.down(_halved(maps))))
+        return self.skip(maps) + coarse.repeat(2, axis=1).repeat(2, axis=2)
+
+
+class MaskNet(nnx.Module):
+    def __init__(self, kit: Kit, frames: int, outputs: int, *, side: int, width: int, depth: int) -> None:
+        self.first = NormedConv(kit, 2 * frames, width // 2, (5, 5), 2)
+        self.second, self.side = NormedConv(kit, width // 2, width, (3, 3)), side
+        self.hourglass, self.norm = Hourglass(kit, width, depth) if depth else None, kit.batch_norm(width)
+        self.project, self.last_norm = kit.linear((side // 8) ** 2 * width, outputs), kit.batch_norm(outputs)
+
+    def __call__(self, boxes: Array) -> Array:
+        masks = stack_frames(jnp.moveaxis(regions.masks(boxes, self.side), 2, -1))
+        maps = _halved(nnx.relu(self.second(nnx.relu(self.first(masks)))))
+        maps = self.hourglass(maps) if self.hourglass else maps
+        return self.last_norm(self.project(flat(_halved(nnx.relu(self.norm(maps))))))
+
+
+def _view(boxes: Array) -> Array:
+    """[B, 4]: all of an example's boxes, with room round them."""
+    both = regions.union(boxes, axis=(1, 2))
+    centres, halves = (both[:, :2] + both[:, 2:]) / 2, ((both[:, 2:] - both[:, :2]) / 2 + _MARGIN) * _GROWTH
+    return jnp.concatenate([centres - halves, centres + halves], axis=1)
+
+
+class DrNet(ImageModel):
+    def __init__(
+        self,
+        kit: Kit,
+        shape: Shape,
+        *,
+        backbone: dict[str, Any],
+        augment: bool,
+        crop: int,
+        masks: dict[str, Any],
+        phrase: int,
+        width: int,
+    ) -> None:
+        super().__init__(kit, shape, backbone, augment)
+        self.look, self.crop = kit.linear(self.backbone.width, width), crop
+        self.masks, self.phrases = MaskNet(kit, shape.frames, width, **masks), Phrases(kit, shape, phrase)
+        self.subject, self.object = (kit.linear(phrase, width) for _ in range(2))
+        self.blocks, self.head = Blocks(kit, 4 * width, 2 * width, width), kit.linear(width, len(shape.classes))
+
+    def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        if self.augment:
+            inputs = {**inputs, "view": shrink_boxes(_view(inputs["boxes"]), rngs.noise())}
+        return super().loss(inputs, rngs)
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        boxes, view, phrases = inputs["boxes"], _view(inputs["boxes"]), self.phrases(inputs["words"])
+        cut = regions.crop(stack_frames(as_floats(inputs["images"])), inputs.get("view", view)[:, None], self.crop)
+        [maps] = self.backbone(jnp.moveaxis(cut.reshape(len(cut), self.crop, self.crop, -1, 3), 3, 1))
+        corner, size = (jnp.tile(each, 2)[:, None, None] for each in (view[:, :2], view[:, 2:] - view[:, :2]))
+        parts = [
+            self.look(maps.mean(axis=(1, 2))),
+            self.masks((regions.padded(boxes) - corner) / size * regions.is_present(boxes)[..., None]),
+            self.subject(phrases[:, 0]),
+            self.object(phrases[:, 1]),
+        ]
+        return self.head(self.blocks(jnp.concatenate(parts, axis=1)))

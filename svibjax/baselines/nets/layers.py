@@ -1,0 +1,88 @@
+"""Small pieces that several networks share."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax import Array
+
+from svibjax.baselines.nets.kit import Kit
+
+Inputs = Mapping[str, Array]
+
+
+def as_floats(images: Array) -> Array:
+    return images.astype(jnp.float32) / 255 if images.dtype == jnp.uint8 else images
+
+
+def flat(values: Array, kept: int = 1) -> Array:
+    return values.reshape(*values.shape[:kept], -1)
+
+
+def stack_frames(clips: Array) -> Array:
+    """[B, T, H, W, C] as [B, H, W, T × C]."""
+    return flat(jnp.moveaxis(clips, 1, 3), 3)
+
+
+def weighted_mean(losses: Array, inputs: Inputs) -> Array:
+    """The mean of each valid example's mean."""
+    weights = inputs["valid"].astype(jnp.float32)
+    return (flat(losses).astype(jnp.float32).mean(axis=1) * weights).sum() / jnp.maximum(weights.sum(), 1)
+
+
+def cell_centres(height: int, width: int) -> np.ndarray:
+    """[H, W, 2]: x and y, from 0 to 1."""
+    return np.stack(np.meshgrid(*((np.arange(n, dtype=np.float32) + 0.5) / n for n in (width, height))), axis=-1)
+
+
+class GridCode(nnx.Module):
+    """Adds a learned map of each cell's distances to the four borders."""
+
+    def __init__(self, kit: Kit, width: int) -> None:
+        self.project = kit.linear(4, width)
+
+    def __call__(self, maps: Array) -> Array:
+        centres = cell_centres(*maps.shape[-3:-1])
+        return maps + self.project(jnp.concatenate([centres, 1 - centres], axis=-1))
+
+
+class Chain(nnx.Module):
+    """Layers with a ReLU between each two."""
+
+    def __init__(self, layers: Sequence[nnx.Module]) -> None:
+        self.layers = nnx.List(layers)
+
+    def __call__(self, values: Array) -> Array:
+        for number, layer in enumerate(self.layers):
+            values = layer(nnx.relu(values) if number else values)
+        return values
+
+
+def perceptron(kit: Kit, *widths: int, gain: float = 1.0) -> Chain:
+    hidden = [kit.linear(*pair, before_relu=True) for pair in itertools.pairwise(widths[:-1])]
+    return Chain([*hidden, kit.linear(*widths[-2:], gain=gain)])
+
+
+class Blocks(nnx.Module):
+    """A dense layer, batch norm and ReLU for each width after the first."""
+
+    def __init__(self, kit: Kit, *widths: int) -> None:
+        self.dense = nnx.List([kit.linear(*pair, before_relu=True) for pair in itertools.pairwise(widths)])
+        self.norms = nnx.List([kit.batch_norm(width) for width in widths[1:]])
+
+    def __call__(self, values: Array) -> Array:
+        for dense, norm in zip(self.dense, self.norms, strict=True):
+            values = nnx.relu(norm(dense(values)))
+        return values
+
+
+class NormedConv(nnx.Module):
+    def __init__(
+        self, kit: Kit, inputs: int, outputs: int, window: tuple[int, ...], stride: int | tuple[int, ...] = 1
+    ) -> None:
+        self.conv, self.norm = kit.conv(inputs, outputs, window, stride, bias=False), kit.batch_norm(outputs)
+
+    def __call__(self, maps: Array) -> Array:
+        return self.norm(self.conv(maps))

@@ -1,0 +1,139 @@
+"""VTransE, ViP-CNN and PPR-FCN: one feature map of the whole image, read in each frame's boxes."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax import Array
+
+from svibjax.baselines.nets import regions
+from svibjax.baselines.nets.augmenting import jitter_colors
+from svibjax.baselines.nets.kit import Kit
+from svibjax.baselines.nets.layers import Blocks, GridCode, Inputs, NormedConv, as_floats, flat
+from svibjax.baselines.nets.model import Model, Shape
+from svibjax.baselines.nets.resnet import ResNet
+from svibjax.baselines.nets.symbolic import Phrases
+
+_LOOK_SCALE = 0.25  # beside the code of position, which would otherwise be drowned at the start
+
+
+class ImageModel(Model):
+    """With `located`, feature maps get a code of position, which a shallow backbone cannot work out itself."""
+
+    def __init__(
+        self, kit: Kit, shape: Shape, backbone: dict[str, Any], augment: bool, located: bool = False, branches: int = 1
+    ) -> None:
+        self.backbone, self.augment = ResNet(kit, shape.frames, branches=branches, **backbone), augment
+        self.place = GridCode(kit, self.backbone.width) if located else None
+
+    def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        if self.augment:
+            inputs = {**inputs, "images": jitter_colors(as_floats(inputs["images"]), rngs.noise())}
+        return super().loss(inputs, rngs)
+
+    def maps(self, inputs: Inputs) -> list[Array]:
+        maps = self.backbone(as_floats(inputs["images"]))
+        return [self.place(_LOOK_SCALE * each) for each in maps] if self.place else maps
+
+
+def _regions(boxes: Array) -> tuple[Array, Array, Array]:
+    """The subject's, the object's and their union's, each [B, T, 4]."""
+    boxes = regions.padded(boxes) * regions.is_present(boxes)[..., None]
+    return boxes[:, :, 0], boxes[:, :, 1], regions.union(boxes, axis=2)
+
+
+class VTransE(ImageModel):
+    """The relation is the object's vector less the subject's."""
+
+    def __init__(
+        self, kit: Kit, shape: Shape, *, backbone: dict[str, Any], augment: bool, phrase: int, visual: int, width: int
+    ) -> None:
+        super().__init__(kit, shape, backbone, augment)
+        self.phrases, self.scales = Phrases(kit, shape, phrase), nnx.Param(jnp.ones(3, np.float32))
+        self.looks = nnx.List([Blocks(kit, 9 * shape.frames * self.backbone.width, visual) for _ in range(2)])
+        joined = phrase + 4 * shape.frames + visual
+        self.sides = nnx.List([kit.linear(joined, width, before_relu=True) for _ in range(2)])
+        self.head = kit.linear(width, len(shape.classes))
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        [maps], phrases = self.maps(inputs), self.phrases(inputs["words"])
+        geometry, vectors = regions.against_each_other(inputs["boxes"]), []
+        for side, boxes in enumerate(_regions(inputs["boxes"])[:2]):
+            parts = phrases[:, side], flat(geometry[:, :, side]), self.looks[side](flat(regions.crop(maps, boxes, 3)))
+            joined = jnp.concatenate([self.scales[...][number] * part for number, part in enumerate(parts)], axis=1)
+            vectors.append(nnx.relu(self.sides[side](joined)))
+        return self.head(vectors[1] - vectors[0])
+
+
+class VipCnn(ImageModel):
+    """An entity branch and a predicate branch, which pass messages before and after pooling."""
+
+    def __init__(
+        self,
+        kit: Kit,
+        shape: Shape,
+        *,
+        backbone: dict[str, Any],
+        augment: bool,
+        located: bool,
+        channels: int,
+        cells: int,
+        width: int,
+        last: int,
+    ) -> None:
+        super().__init__(kit, shape, backbone, augment, located, branches=2)
+        self.entity, self.predicate = (kit.conv(self.backbone.width, channels, (3, 3)) for _ in range(2))
+        self.gather, self.to_subject, self.to_object = (kit.conv(channels, channels, (3, 3)) for _ in range(3))
+        pooled, self.cells = shape.frames * cells**2 * 2 * channels, cells
+        self.pooled_entity, self.pooled_predicate = (kit.linear(pooled, width, before_relu=True) for _ in range(2))
+        self.from_subject, self.from_object = (kit.linear(width, width) for _ in range(2))
+        self.block, self.head = Blocks(kit, width, last), kit.linear(last, len(shape.classes))
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        entity, predicate = self.maps(inputs)
+        entity, predicate = nnx.relu(self.entity(entity)), nnx.relu(self.predicate(predicate))
+        messages = self.to_subject(predicate), self.to_object(predicate), self.gather(entity)
+        subject, other, both = (
+            flat(regions.max_pool(jnp.concatenate([own, nnx.relu(own + message)], axis=-1), boxes, self.cells))
+            for own, message, boxes in zip(
+                (entity, entity, predicate), messages, _regions(inputs["boxes"]), strict=True
+            )
+        )
+        subject, other = nnx.relu(self.pooled_entity(subject)), nnx.relu(self.pooled_entity(other))
+        joined = self.pooled_predicate(both) + self.from_subject(subject) + self.from_object(other)
+        return self.head(self.block(nnx.relu(joined)))
+
+
+class PprFcn(ImageModel):
+    """Four groups of position-sensitive maps: each object in its own box, and each within the union."""
+
+    def __init__(
+        self,
+        kit: Kit,
+        shape: Shape,
+        *,
+        backbone: dict[str, Any],
+        augment: bool,
+        located: bool,
+        hidden: int,
+        channels: int,
+        width: int,
+        rectified: bool,
+    ) -> None:
+        super().__init__(kit, shape, backbone, augment, located)
+        self.reduce = kit.conv(self.backbone.width, hidden, (1, 1))
+        self.scores, self.rectified = NormedConv(kit, hidden, 4 * 9 * channels, (1, 1)), rectified
+        self.dense, self.norm = kit.linear(shape.frames * 9 * channels, width), kit.batch_norm(width)
+        self.head = kit.linear(width, len(shape.classes))
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        scores = self.scores(nnx.relu(self.reduce(self.maps(inputs)[0])))
+        groups = scores.reshape(*scores.shape[:3], 4, 3, 3, -1)
+        subject, other, both = _regions(inputs["boxes"])
+        pooled = [
+            regions.position_sensitive_pool(groups[:, :, :, number], *pair)
+            for number, pair in enumerate([(subject, subject), (other, other), (both, subject), (both, other)])
+        ]
+        hidden = self.norm(self.dense(flat(sum(pooled[1:], pooled[0]))))
+        return self.head(nnx.relu(hidden) if self.rectified else hidden)

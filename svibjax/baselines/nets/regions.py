@@ -1,0 +1,82 @@
+"""Boxes (left, top, right, bottom, as shares of the image), and what they cut out of feature maps."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+LEAST_SIDE = 20 / 512
+
+
+def padded(boxes: Array, least: float = LEAST_SIDE) -> Array:
+    """Grown about their centres to `least` a side."""
+    centres, halves = (boxes[..., :2] + boxes[..., 2:]) / 2, jnp.maximum(boxes[..., 2:] - boxes[..., :2], least) / 2
+    return jnp.concatenate([centres - halves, centres + halves], axis=-1)
+
+
+def is_present(boxes: Array) -> Array:
+    """An absent object's box is all zeros."""
+    return (boxes != 0).any(axis=-1)
+
+
+def union(boxes: Array, axis: int | tuple[int, ...]) -> Array:
+    """Of those that are present along `axis`."""
+    present = is_present(boxes)[..., None]
+    low, high = jnp.where(present, boxes[..., :2], np.inf), jnp.where(present, boxes[..., 2:], -np.inf)
+    return jnp.where(present.any(axis), jnp.concatenate([low.min(axis), high.max(axis)], axis=-1), 0)
+
+
+def against_each_other(boxes: Array) -> Array:
+    """[..., 2, 4] for pairs [..., 2, 4]: each box's corner and log size, in units of the other box."""
+    grown = padded(boxes)
+    corners, sizes = grown[..., :2], grown[..., 2:] - grown[..., :2]
+    numbers = [(corners - corners[..., ::-1, :]) / sizes[..., ::-1, :], jnp.log(sizes / sizes[..., ::-1, :])]
+    return jnp.concatenate(numbers, axis=-1) * is_present(boxes).all(axis=-1)[..., None, None]
+
+
+def _cell_edges(boxes: Array, axis: int, cells: int) -> tuple[Array, Array]:
+    """[..., cells] each, along x (0) or y (1)."""
+    low, high = boxes[..., axis, None], boxes[..., axis + 2, None]
+    edges = low + (high - low) * np.linspace(0, 1, cells + 1, dtype=np.float32)
+    return edges[..., :-1], edges[..., 1:]
+
+
+def _overlaps(low: Array, high: Array, count: int) -> Array:
+    """[..., count]: the share of each of `count` even steps that lies between `low` and `high`."""
+    steps = np.arange(count, dtype=np.float32)
+    return jnp.maximum(jnp.minimum(high[..., None] * count, steps + 1) - jnp.maximum(low[..., None] * count, steps), 0)
+
+
+def masks(boxes: Array, side: int) -> Array:
+    """[..., side, side]: how much of each pixel a box covers."""
+    columns, rows = (_overlaps(boxes[..., axis], boxes[..., axis + 2], side) for axis in (0, 1))
+    return rows[..., :, None] * columns[..., None, :]
+
+
+def crop(maps: Array, boxes: Array, cells: int) -> Array:
+    """[B, N, cells, cells, C], sampled bilinearly from maps [B, H, W, C] in boxes [B, N, 4]."""
+
+    def weights(axis: int, count: int) -> Array:
+        places = jnp.clip(jnp.add(*_cell_edges(boxes, axis, cells)) / 2 * count - 0.5, 0, count - 1)
+        return jnp.maximum(1 - jnp.abs(places[..., None] - np.arange(count, dtype=np.float32)), 0)
+
+    return jnp.einsum("bnih,bhwc,bnjw->bnijc", weights(1, maps.shape[1]), maps, weights(0, maps.shape[2]))
+
+
+def max_pool(maps: Array, boxes: Array, cells: int) -> Array:
+    """[B, N, cells, cells, C]: the greatest of each cell, for maps that are not negative."""
+    columns, rows = (_overlaps(*_cell_edges(boxes, axis, cells), maps.shape[2 - axis]) > 0 for axis in (0, 1))
+    by_row = jnp.where(rows[..., None, None], maps[:, None, None], 0).max(axis=3)
+    return jnp.where(columns[:, :, None, :, :, None], by_row[:, :, :, None], 0).max(axis=4)
+
+
+def position_sensitive_pool(maps: Array, boxes: Array, within: Array) -> Array:
+    """[B, N, k, k, C] from maps [B, H, W, k, k, C]: each cell's own map, averaged where the cell meets `within`."""
+
+    def weights(axis: int) -> Array:
+        low, high = _cell_edges(boxes, axis, maps.shape[3])
+        low, high = jnp.maximum(low, within[..., axis, None]), jnp.minimum(high, within[..., axis + 2, None])
+        shares = _overlaps(low, high, maps.shape[2 - axis])
+        return shares / jnp.maximum(shares.sum(axis=-1, keepdims=True), 1e-6)
+
+    areas = weights(1)[:, :, :, None, :, None] * weights(0)[:, :, None, :, None, :]
+    return jnp.einsum("bnijhw,bhwijc->bnijc", areas, maps)

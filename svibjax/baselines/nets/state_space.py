@@ -1,0 +1,135 @@
+"""SSM-VAE and SSM-Slot: an autoencoder of both frames, and dynamics between their latents."""
+
+import itertools
+import math
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array, lax
+
+from svibjax.baselines.nets.encoders import DownConvs
+from svibjax.baselines.nets.imaginer import Encoder
+from svibjax.baselines.nets.kit import Kit
+from svibjax.baselines.nets.layers import Chain, GridCode, Inputs, as_floats, perceptron, weighted_mean
+from svibjax.baselines.nets.model import Shape
+from svibjax.baselines.nets.transformer import Stack
+
+_PIXEL_DEVIATION = 0.01
+_SLOT_ITERATIONS = 3
+
+
+def _up_convs(kit: Kit, *channels: int) -> Chain:
+    return Chain([kit.up_conv(*pair) for pair in itertools.pairwise(channels)])
+
+
+def _both_frames(inputs: Inputs) -> Array:
+    return jnp.stack([as_floats(inputs["source"]), as_floats(inputs["target"])], axis=1)
+
+
+def _dynamics_error(dynamics: Stack, latents: Array, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+    """For latents [B, 2, N, D], which it does not train."""
+    latents = lax.stop_gradient(latents)
+    return weighted_mean((dynamics(latents[:, 0], rngs) - latents[:, 1]) ** 2, inputs)
+
+
+class Vae(Encoder):
+    def __init__(
+        self, kit: Kit, shape: Shape, *, channels: int, depth: int, hidden: int, width: int, blocks: int
+    ) -> None:
+        self.down, self.width = DownConvs(kit, shape.side, channels, depth), width
+        self.posterior = perceptron(kit, self.down.width, hidden, 2 * width)
+        self.expand = perceptron(kit, width, hidden, self.down.width)
+        self.up = _up_convs(kit, *[channels] * depth, 3)
+        self.dynamics = Stack(kit, width, blocks, heads=1)
+
+    def _encode(self, images: Array) -> list[Array]:
+        """The mean and the logarithm of the variance."""
+        return jnp.split(self.posterior(self.down(images)).astype(jnp.float32), 2, axis=-1)
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        return self.dynamics(self._encode(inputs["source"])[0][:, None], rngs)
+
+    def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        frames, cells = _both_frames(inputs), self.down.cells
+        mean, log_variance = self._encode(frames.reshape(-1, *frames.shape[2:]))
+        drawn = mean + jnp.exp(log_variance / 2) * jax.random.normal(rngs.noise(), mean.shape, jnp.float32)
+        rebuilt = self.up(self.expand(drawn).reshape(len(drawn), cells, cells, -1)).reshape(frames.shape)
+        surprise = ((rebuilt - frames) / _PIXEL_DEVIATION) ** 2 / 2 + math.log(_PIXEL_DEVIATION * math.tau**0.5)
+        divergence = (mean**2 + jnp.exp(log_variance) - 1 - log_variance).reshape(len(frames), -1) / 2
+        dynamics = _dynamics_error(self.dynamics, mean.reshape(len(frames), 2, 1, -1), inputs, rngs)
+        return weighted_mean(surprise, inputs) + weighted_mean(divergence, inputs) + dynamics
+
+
+class SlotAttention(nnx.Module):
+    def __init__(self, kit: Kit, features: int, width: int) -> None:
+        self.mean, self.log_deviation = (kit.parameter((width,), math.sqrt(3 / width)) for _ in range(2))
+        self.input_norm, self.slot_norm, self.update_norm = map(kit.layer_norm, (features, width, width))
+        self.query = kit.linear(width, width, bias=False)
+        self.key, self.value = (kit.linear(features, width, bias=False) for _ in range(2))
+        self.gru, self.update = kit.gru(width, width), perceptron(kit, width, features, width)
+
+    def start(self, shape: tuple[int, ...], rngs: nnx.Rngs) -> Array:
+        return self.mean[...] + jnp.exp(self.log_deviation[...]) * jax.random.normal(rngs.noise(), shape, jnp.float32)
+
+    def __call__(self, slots: Array, tokens: Array) -> Array:
+        tokens = self.input_norm(tokens)
+        keys, values = self.key(tokens) * slots.shape[-1] ** -0.5, self.value(tokens)
+        for _ in range(_SLOT_ITERATIONS):
+            logits = self.query(self.slot_norm(slots)) @ keys.swapaxes(1, 2)
+            shares = nnx.softmax(logits.astype(jnp.float32), axis=1) + 1e-8
+            slots = self.gru(slots, (shares / shares.sum(axis=2, keepdims=True)) @ values)[0]
+            slots = slots + self.update(self.update_norm(slots))
+        return slots
+
+
+class Slots(Encoder):
+    """`strides` are those of the backbone's convolutions, and `depth` counts the doublings of its own decoder."""
+
+    def __init__(
+        self,
+        kit: Kit,
+        shape: Shape,
+        *,
+        slots: int,
+        channels: int,
+        strides: tuple[int, ...],
+        features: int,
+        width: int,
+        depth: int,
+        blocks: int,
+        heads: int,
+    ) -> None:
+        pairs = itertools.pairwise([3, *[channels] * (len(strides) - 1), features])
+        self.convs = Chain(
+            [
+                kit.conv(*pair, (5, 5), stride, before_relu=number + 1 < len(strides))
+                for number, (pair, stride) in enumerate(zip(pairs, strides, strict=True))
+            ]
+        )
+        self.place, self.norm = GridCode(kit, features), kit.layer_norm(features)
+        self.mix = perceptron(kit, features, features, features)
+        self.attention, self.carry = SlotAttention(kit, features, width), Stack(kit, width, 1, heads)
+        self.spread, self.up = GridCode(kit, width), _up_convs(kit, width, *[channels] * (depth - 1), 4)
+        self.dynamics = Stack(kit, width, blocks, heads)
+        self.slots, self.width, self.cells = slots, width, shape.side >> depth
+
+    def _bind(self, images: Array, slots: Array) -> Array:
+        maps = self.place(self.convs(as_floats(images)))
+        return self.attention(slots, self.mix(self.norm(maps.reshape(len(maps), -1, maps.shape[-1]))))
+
+    def _source_slots(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        source = inputs["source"]
+        return self._bind(source, self.attention.start((len(source), self.slots, self.width), rngs))
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        return self.dynamics(self._source_slots(inputs, rngs), rngs)
+
+    def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        frames, source = _both_frames(inputs), self._source_slots(inputs, rngs)
+        slots = jnp.stack([source, self._bind(inputs["target"], self.carry(source, rngs))], axis=1)
+        grids = jnp.tile(slots.reshape(-1, 1, 1, self.width), (1, self.cells, self.cells, 1))
+        layers = self.up(self.spread(grids)).astype(jnp.float32).reshape(*slots.shape[:3], *frames.shape[2:4], 4)
+        rebuilt = (layers[..., :3] * nnx.softmax(layers[..., 3:], axis=2)).sum(axis=2)
+        summed = ((rebuilt - frames) ** 2).sum(axis=(2, 3, 4))
+        return weighted_mean(summed, inputs) + _dynamics_error(self.dynamics, slots, inputs, rngs)

@@ -1,0 +1,58 @@
+"""The spatial models that see no pixels: names alone, and boxes alone."""
+
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+
+from svibjax.baselines.nets.kit import Kit
+from svibjax.baselines.nets.layers import Blocks, Inputs, flat
+from svibjax.baselines.nets.model import Model, Shape
+from svibjax.baselines.nets.regions import against_each_other, is_present
+
+
+class Phrases(nnx.Module):
+    """Word ids [B, 2, 2] as [B, 2, width]: the last step of a GRU each way over learned embeddings."""
+
+    def __init__(self, kit: Kit, shape: Shape, width: int) -> None:
+        self.words, self.width = kit.embed(len(shape.words), width), width
+        self.forward, self.backward = (kit.gru(width, width // 2) for _ in range(2))
+
+    def __call__(self, ids: Array) -> Array:
+        embedded = self.words(ids)
+        start = state = jnp.zeros((*ids.shape[:-1], self.width // 2), embedded.dtype)
+        for step in range(ids.shape[-1]):
+            state = self.forward(state, embedded[..., step, :])[0]
+        return jnp.concatenate([state, self.backward(start, embedded[..., -1, :])[0]], axis=-1)
+
+
+class Language(Model):
+    def __init__(self, kit: Kit, shape: Shape, *, phrase: int, width: int) -> None:
+        self.phrases = Phrases(kit, shape, phrase)
+        self.subject, self.object = (Blocks(kit, phrase, width) for _ in range(2))
+        self.join, self.head = Blocks(kit, 2 * width, width), kit.linear(width, len(shape.classes))
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        phrases = self.phrases(inputs["words"])
+        return self.head(self.join(jnp.concatenate([self.subject(phrases[:, 0]), self.object(phrases[:, 1])], axis=1)))
+
+
+def _box_numbers(boxes: Array, relative: bool) -> Array:
+    centres = (boxes[..., :2] + boxes[..., 2:]) / 2
+    offsets = (centres[:, :, 0] - centres[:, :, 1]) * is_present(boxes).all(axis=-1)[..., None]
+    numbers = [offsets, boxes - 0.5]
+    if relative:
+        ratios = jnp.concatenate([against_each_other(boxes), against_each_other(1 - jnp.roll(boxes, 2, -1))], axis=-1)
+        ratios = ratios * is_present(boxes).all(axis=-1)[..., None, None]
+        numbers += [jnp.arcsinh(2 * ratios) / 4, jnp.arcsinh(20 * (boxes - jnp.roll(boxes, 1, axis=1))) / 4]
+    return jnp.concatenate([flat(each) for each in numbers], axis=1)
+
+
+class Coordinate(Model):
+    """Ten numbers a frame. With `relative`, also each box against the other and against the frame before."""
+
+    def __init__(self, kit: Kit, shape: Shape, *, width: int, depth: int, relative: bool) -> None:
+        self.blocks = Blocks(kit, shape.frames * (34 if relative else 10), *[width] * depth)
+        self.head, self.relative = kit.linear(width, len(shape.classes)), relative
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        return self.head(self.blocks(_box_numbers(inputs["boxes"], self.relative)))

@@ -1,0 +1,27 @@
+"""A few examples beside a model's answers."""
+
+from pathlib import Path
+
+import numpy as np
+
+from svibjax.baselines.nets.model import Shape
+from svibjax.baselines.problems.problem import Problem, Rows
+from svibjax.formats.sheet import Tile, write_sheet
+
+SHOWN = 12
+_LEAST_SIDE = 96
+
+
+def _enlarged(tile: Tile) -> Tile:
+    times = max(1, _LEAST_SIDE // max(tile.frames.shape[1:3]))
+    return Tile(tile.caption, tile.frames.repeat(times, axis=1).repeat(times, axis=2))
+
+
+def write_predictions(
+    path: Path, title: str, problem: Problem, shape: Shape, inputs: Rows, outputs: np.ndarray
+) -> None:
+    examples = [{name: np.asarray(field)[row] for name, field in inputs.items()} for row in range(len(outputs))[:SHOWN]]
+    tiles = [
+        tile for each, output in zip(examples, outputs, strict=False) for tile in problem.tiles(shape, each, output)
+    ]
+    write_sheet(path, [(title, list(map(_enlarged, tiles)))], columns=9)

@@ -1,0 +1,93 @@
+"""`svibjax train`."""
+
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
+import jax
+import tyro
+
+from svibjax.cli.cluster import ALONE, ClusterFlags
+from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, progress_bar
+from svibjax.core.errors import SvibjaxError
+
+
+def train(
+    model: Annotated[str, tyro.conf.arg(metavar="MODEL")],
+    /,
+    *,
+    out: Path,
+    task: str | None = None,
+    data: Path | None = None,
+    preset: str = "small",
+    steps: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    episodes: int | None = None,
+    init: Path | None = None,
+    backbone: str | None = None,
+    bfloat16: bool = False,
+    save_every: int | None = None,
+    json: bool = False,
+    flags: TaskFlags = DEFAULT_FLAGS,
+    cluster: ClusterFlags = ALONE,
+) -> None:
+    """Train a baseline. The same command continues an unfinished run.
+
+    Args:
+        model: For SVIB: i2i-cnn, i2i-vit, ssm-vae, ssm-slot or oracle. For spatial relations: language, coordinate,
+            drnet, vtranse, vip-cnn or ppr-fcn. For temporal ones: time-only or time-image. For the rest: caption or
+            motion, alone or with -blind or -image-only.
+        out: The run's folder.
+        task: A task id. An export, SpatialSense and ImageNet-VidVRD need none.
+        data: Train on this export or published folder, and generate nothing.
+        preset: tiny, small or paper. It sets the network's sizes, the image size and the defaults below.
+        steps: Of the last stage. A first stage is scaled alike.
+        batch_size: Over all devices.
+        learning_rate: The peak. Other groups' rates are scaled alike.
+        episodes: Reshuffle a pool of so many examples; 0 for fresh ones always.
+        init: Start from the weights of this run.
+        backbone: ImageNet weights for ResNet-18: timm/resnet18.a1_in1k, or a safetensors file.
+        bfloat16: Compute in bfloat16. Weights stay float32.
+        save_every: Steps between checkpoints.
+        json: Print the summary as JSON.
+    """
+    if flags.rollout_steps is not None:
+        raise SvibjaxError("The baselines learn one step of a rule; give --rollout-steps to `svibjax evaluate`.")
+    cluster.join()
+    # Imported here, as Flax and Orbax would slow the start of every command.
+    from svibjax import baselines
+
+    with progress_bar() as bar:
+        row = bar.add_task("Compiling", total=None)
+        trained = baselines.train(
+            model,
+            task,
+            out=out,
+            data=data,
+            preset=preset,
+            steps=steps,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            episodes=episodes,
+            init=init,
+            backbone=backbone,
+            bfloat16=bfloat16,
+            save_every=save_every,
+            progress=lambda done, total, loss: bar.update(
+                row, completed=done, total=total, description=f"Loss {loss:.4g}"
+            ),
+            **flags.options(),
+        )
+    if jax.process_index():
+        return
+    if json:
+        print(dumps({"out": str(out)} | trained._asdict()))
+    elif trained.resumed_at == trained.steps:
+        print(f"{out} has had its {trained.steps:,} steps already.")
+    else:
+        resumed = f", from step {trained.resumed_at:,}" * bool(trained.resumed_at)
+        print(
+            f"Trained {trained.parameters:,} parameters in {out} to step {trained.steps:,}{resumed}: "
+            f"loss {trained.loss:.4g} after {trained.seconds:.0f} s."
+        )
