@@ -15,6 +15,13 @@ COUNT, PICTURES = 4_096, 64
 _FAMILIES = {"svib": "svib", "stupd": "stupd", "vsr": "captions", "motion": "motion"}  # modules of this package
 
 
+def _with_split(task: Task, split: str) -> Task:
+    try:
+        return make(task.id, **task.options | {"split": split, "mesh": task.mesh})
+    except SvibjaxError as error:
+        raise SvibjaxError(f"An audit needs every split, and {split!r} cannot be made. {error}") from None
+
+
 def audit(
     task: Task, *, count: int = COUNT, pictures: int = PICTURES, progress: Callable[[int, int], object] | None = None
 ) -> Audit:
@@ -29,7 +36,7 @@ def audit(
         raise SvibjaxError(f"{task!r} is no task; pass what svibjax.make() returns.")
     count, pictures = check_integer("count", count, 2, MAX_INDEX), check_integer("pictures", pictures, 0, MAX_INDEX)
     family = cast(FamilyAudit, importlib.import_module(f"{__package__}.{_FAMILIES[family_name(task)]}"))
-    tasks = {split: make(task.id, **task.options | {"split": split, "mesh": task.mesh}) for split in task.split_sizes}
+    tasks = {split: _with_split(task, split) for split in task.split_sizes}
     counts = {split: min(count, size) for split, size in task.split_sizes.items()}
     rendered = {split: min(pictures, size) for split, size in counts.items()}
     done, total = 0, sum(counts.values()) + sum(rendered.values())

@@ -14,7 +14,6 @@ from svibjax.metrics.audits.chance import balance, coverage
 from svibjax.metrics.audits.checks import Check, Status, Topic, never
 from svibjax.metrics.audits.survey import SIDE, Survey, pixels_of
 from svibjax.metrics.caption_report import report_captions
-from svibjax.registry import make
 from svibjax.tasks.vsr.grammar import MEASURED_ROWS, RELATIONS
 
 _LEAST_OF_OUTLINE, _LEAST_OF_IMAGE = 0.3, 0.005
@@ -72,7 +71,7 @@ def _coverage(survey: Survey) -> Iterator[Check]:
     task, seen, mix = survey.task, _binds(survey.examples["train"])[::2], _mix(survey.task)
     relations = {number: float(share) for number, share in enumerate(mix) if share}
     yield coverage("Relations that occur in train", seen[:, 1], relations, RELATIONS)
-    binds, wanted = task.binds, make(task.id, **task.options | {"alpha": None}).binds[:, ::2].ravel()
+    binds, wanted = task.binds, shared.all_binds(task)[:, ::2].ravel()
     weights = (mix / np.maximum(np.bincount(binds[:, 1], minlength=len(mix)), 1))[binds[:, 1]]
     # No bind names a noun twice, so its chances on the two sides add up.
     rates = shared.value_rates(wanted, binds[:, ::2].ravel(), np.repeat(weights, 2))

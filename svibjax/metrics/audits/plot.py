@@ -19,7 +19,9 @@ def check_audit_plot_path(path: Path) -> None:
 
 def write_audit_plot(path: Path, audit: Audit) -> None:
     check_audit_plot_path(path)
-    rows: list[str | Check] = [row for heading, checks in by_topic(audit).items() for row in (heading, *checks)]
+    rows: list[str | Check] = []
+    for heading, checks in by_topic(audit).items():
+        rows += [heading, *checks]
     with drawing(path, (10, 0.22 * len(rows) + 1.2), _SIGNATURE) as figure:
         figure.suptitle(f"{title(audit)[-90:]}\n{verdict(audit)}")
         axes = figure.subplots()

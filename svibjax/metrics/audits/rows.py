@@ -17,7 +17,8 @@ def number_rows(*tables: np.ndarray) -> list[np.ndarray]:
 
 def occurs_in(rows: np.ndarray, table: np.ndarray) -> np.ndarray:
     """[N]: whether the table has each row."""
-    return np.isin(*number_rows(rows, table))
+    sought, held = number_rows(rows, table)
+    return np.isin(sought, held)
 
 
 def look_up(known: np.ndarray, labels: np.ndarray, asked: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from svibjax.metrics.audits.chance import is_too_many
 from svibjax.metrics.audits.checks import Check, Status, Topic, finding, never, not_applicable
 from svibjax.metrics.audits.rows import occurs_in
 from svibjax.metrics.audits.survey import Survey
+from svibjax.registry import make
 
 NO_ALPHA = "nothing is held out without alpha"
 
@@ -23,6 +25,12 @@ def overlap(survey: Survey, what: str, binds: Callable[[Record], np.ndarray], un
     if not unless:
         others = np.concatenate(list(drawn.values()))
         yield never(Topic.OVERLAP, f"Test {what} that occur in {' or '.join(drawn)}", occurs_in(test, others))
+
+
+def all_binds(task: Any) -> np.ndarray:
+    """Those that the split would draw from without α."""
+    whole: Any = make(task.id, **task.options | {"alpha": None})
+    return whole.binds
 
 
 def value_rates(wanted: ArrayLike, values: np.ndarray, weights: np.ndarray) -> dict[int, float]:

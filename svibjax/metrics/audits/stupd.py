@@ -56,7 +56,7 @@ def _binds(examples: Record) -> np.ndarray:
 
 def _coverage(survey: Survey, is_temporal: bool) -> Iterator[Check]:
     task, seen = survey.task, _binds(survey.examples["train"])
-    wanted = np.concatenate([make(task.id, **task.options | {"alpha": None}).binds, survey.joined(_binds)])
+    wanted = np.concatenate([shared.all_binds(task), survey.joined(_binds)])
     binds, sizes = task.binds, np.bincount(task.binds[:, 1])
     # A temporal relation draws from all its binds at least half of the time.
     weights = (0.5 if is_temporal else 1.0) / sizes[binds[:, 1]] / np.count_nonzero(sizes)

@@ -13,9 +13,8 @@ from svibjax.metrics.audits.rows import occurs_in
 from svibjax.metrics.audits.rule_inputs import rule_inputs
 from svibjax.metrics.audits.survey import SIDE, Survey, pixels_of
 from svibjax.tasks.svib.episodes import ROLLOUT
+from svibjax.tasks.svib.pairs import PairPlacement
 from svibjax.tasks.svib.visibility import LEAST_PIXELS
-
-_SAME_PLACE = 2.0**-24  # at most, for two sprites: positions lie on a grid, and 2D scenes have no other geometry
 
 
 def _image_fields(task: Any) -> tuple[str, ...]:
@@ -45,13 +44,21 @@ def check(survey: Survey) -> Iterator[Check]:
         yield from _leaks(survey)
         yield from rule_inputs(task, train, survey.examples["test"])
         yield from _blind(survey)
-    is_3d = "camera" in train
+    is_promised = task.world.is_3d and isinstance(task._draw.placement, PairPlacement)
+    unless = "" if is_promised else "only the published 3D placement has this rule"
     name = f"Objects that show under {LEAST_PIXELS} pixels"
-    yield shared.unseen(survey, name, lambda each: each.shown < LEAST_PIXELS, "" if is_3d else "2D has no such rule")
+    yield shared.unseen(survey, name, lambda pictures: pictures.shown < LEAST_PIXELS, unless)
     yield from shared.placements(survey)
-    # The fallback has few places to offer, so in 2D its scenes repeat by design.
-    digests = survey.each(lambda examples: examples.digest[is_3d | ~examples.fallback])
-    yield shared.duplicates(digests, 0.0 if is_3d else _SAME_PLACE ** train.positions.shape[1])
+    yield _duplicates(survey)
+
+
+def _duplicates(survey: Survey) -> Check:
+    world = survey.task.world
+    if world.is_3d:
+        return shared.duplicates(survey.each(lambda examples: examples.digest))
+    # A 2D scene's only geometry is its places on a grid, of which the fallback has just a few.
+    digests = survey.each(lambda examples: examples.digest[~examples.fallback])
+    return shared.duplicates(digests, float(world.reaches.min()) ** (-2 * world.objects))
 
 
 def _objects(factors: np.ndarray) -> np.ndarray:
@@ -105,7 +112,7 @@ def _leaks(survey: Survey) -> Iterator[Check]:
 
     def leaks(*splits: str) -> np.ndarray:
         later = np.concatenate([_later_frames(survey.examples[split]) for split in splits])
-        return occurs_in(_objects(later), held_out).reshape(len(later), -1).any(axis=1)
+        return occurs_in(_objects(later), held_out).reshape(len(later), -1).max(axis=1)
 
     unless = "" if survey.task.strict else "only strict keeps them out"
     yield never(Topic.TARGETS, "Training episodes with a held-out bind in a target", leaks("train"), unless=unless)

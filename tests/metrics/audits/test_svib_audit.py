@@ -4,7 +4,7 @@ import json
 import jax
 import numpy as np
 import pytest
-from audit_helpers import broken, checks_of, put
+from audit_helpers import broken, checks_of, put, simulate
 from PIL import Image
 
 import svibjax
@@ -102,18 +102,39 @@ def test_the_same_leak_breaks_the_promise_of_strict(survey):
     assert LEAKS in broken(checks_of(svib, dataclasses.replace(survey, tasks=splits(strict=True))))
 
 
-def test_a_hidden_object_breaks_a_promise_in_3d_only(survey):
-    def hide(data):
-        data.pictures.shown[:] = 100
-        data.pictures.shown[3, 1, 0] = 99
+def draw_episodes(task, count, rng):
+    sources, offsets = rng.choice(task.binds, (count, 2)), rng.integers(-99, 99, (count, 2, 2))
+    fields = {"source_factors": sources, "target_factors": task.rule.step(sources, offsets)[0]}
+    return fields | {"positions": task.world.positions(offsets), "shown": np.full((count, 2, 2), 100)}
 
-    def hide_in_3d(data):
-        hide(data)
-        data.train.camera = np.zeros((COUNT, 3))
 
-    assert not broken(checks_of(svib, survey, hide))
-    checks = checks_of(svib, survey, hide_in_3d)
-    assert (broken(checks), checks[PIXELS].count) == ([PIXELS], 1)
+@pytest.mark.parametrize(
+    ("task_id", "status"),
+    [
+        ("svib/clevr/M-NA", Status.BROKEN),
+        (TASK, Status.FINDING),
+        ({"world": "clevr", "rule": "x = other.x"}, Status.FINDING),
+    ],
+)
+def test_a_hidden_object_breaks_a_promise_only_in_the_published_3d_placement(task_id, status):
+    survey = simulate(task_id, draw_episodes, 200)
+    check = checks_of(svib, survey, lambda data: put(data.pictures.shown, (3, 1, 0), 99))[PIXELS]
+    assert (check.status, check.count) == (status, 1)
+
+
+def test_an_own_rule_that_training_cannot_teach(tmp_path, capsys):
+    (path := tmp_path / "mine.toml").write_text('world = "dsprites"\nobjects = 1\nrule = "size = color + shape"\n')
+    assert run(["audit", str(path), "--alpha", "0", "--count", "256", "--pictures", "0", "--json"]) == 0
+    [check] = [check for check in json.loads(capsys.readouterr().out)["checks"] if check["name"] == INPUTS]
+    taught = {(color, shape) for color, shape, _ in svibjax.make(path, alpha=0).binds}
+    asked = np.asarray(svibjax.make(path, split="test").sample(np.arange(256)).source_factors)[:, 0]
+    assert check["count"] == sum((color, shape) in taught for color, shape, _ in asked) < 128
+
+
+def test_a_world_without_a_test_split_cannot_be_audited():
+    task = svibjax.make({"factors": {"color": "red", "shape": ["star", "circle"], "size": 0.2}, "rule": "shape = 0"})
+    with pytest.raises(svibjax.SvibjaxError, match="needs every split, and 'test'"):
+        audit(task)
 
 
 @pytest.mark.parametrize("count", [2, 3, 10, 40])
@@ -177,3 +198,14 @@ def test_a_plot_replaces_no_other_file_and_an_id_is_no_task(tmp_path):
 def test_other_tasks_keep_their_promises(task_id, options):
     result = audit(svibjax.make(task_id, **options), count=1024, pictures=32)
     assert not [check for check in result.checks if check.status in (Status.BROKEN, Status.UNDECIDED)]
+
+
+@pytest.mark.long
+def test_a_million_binds_and_a_rule_that_reads_all_ten_objects():
+    sizes = {"from": 0.05, "to": 0.1, "count": 250}
+    world = {"world": "dsprites", "objects": 10, "factors": {"color": {"hues": 1000}, "size": sizes}}
+    task = svibjax.make(world | {"rule": lambda own, other: {"shape": own.shape.sum(), "x": other.x}})
+    result = audit(task, pictures=4)
+    assert not [check for check in result.checks if check.status in (Status.BROKEN, Status.UNDECIDED)]
+    # 4,096 episodes show at most 40,960 of the 4¹⁰ rows of shapes.
+    assert 0.02 < next(check.share for check in result.checks if check.name == INPUTS) < 0.06
