@@ -1,11 +1,12 @@
 """`svibjax score`."""
 
 import dataclasses
+import sys
 from json import dumps
 from pathlib import Path
 
 from svibjax.core.errors import SvibjaxError
-from svibjax.formats.episode_folder import holds_episodes
+from svibjax.formats.episode_folder import EpisodeFolder, holds_episodes
 from svibjax.formats.predicted_images import some_of
 from svibjax.metrics.imagination import format_imagination
 from svibjax.metrics.plot import check_plot_path, write_plot
@@ -52,7 +53,10 @@ def _refuse(flags: dict[str, object], purpose: str) -> None:
 
 
 def _print_image_scores(references: Path, predictions: Path, count: int | None, lpips: Path | None, json: bool) -> None:
-    scores, found = score_images(references, predictions, count, lpips)
+    folder = EpisodeFolder(references)
+    scores, found = score_images(folder, predictions, count, lpips)
+    if not folder.is_export and "/clevrtex/" in folder.task.id:
+        print("svibjax: published CLEVRTex has other textures than ours, so ignore factor accuracy.", file=sys.stderr)
     first = found.paths[0].relative_to(predictions).as_posix()
     if json:
         sources = {"references": str(references), "predictions": str(predictions), "first": first, "extra": found.extra}

@@ -39,14 +39,16 @@ class EpisodeFolder:
     """One split, read an episode at a time.
 
     Attributes:
+        is_export: False for published files.
         names: Each episode's, in order.
         task: The one that made an export. Published files do not name their rule, so theirs is a task of their world.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.path = Path(folder).expanduser()
-        is_export = (self.path / MANIFEST).is_file() and read_manifest(self.path)["recipe"].get("command") == "generate"
-        self._export = load(self.path) if is_export else None
+        recipe = read_manifest(self.path)["recipe"] if (self.path / MANIFEST).is_file() else {}
+        self.is_export = recipe.get("command") == "generate"
+        self._export = load(self.path) if self.is_export else None
         if self._export is not None:
             self.task: Task = self._export.task
             self.names = [f"{index:08d}" for index in range(len(self._export))]

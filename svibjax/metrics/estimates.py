@@ -5,6 +5,7 @@ import math
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,9 +16,9 @@ class Estimate:
     standard_error: float | None
 
     @classmethod
-    def of(cls, values: np.ndarray) -> Self:
+    def of(cls, values: ArrayLike) -> Self:
         """From one value for each episode."""
-        values = values.astype(np.float64)
+        values = np.asarray(values, np.float64)
         return cls(
             float(values.mean()), float(values.std(ddof=1)) / math.sqrt(len(values)) if values[1:].size else None
         )

@@ -133,7 +133,7 @@ def _holds_test_bind(task: Task, factors: np.ndarray) -> np.ndarray:
         np.ravel_multi_index(tuple(np.moveaxis(binds, -1, 0)), shape)
         for binds in (remake(task, task.mesh, split="test").binds, factors)  # type: ignore[attr-defined]
     )
-    return np.isin(shown, held).any(axis=1)
+    return np.asarray(np.isin(shown, held).any(axis=1))
 
 
 def score_imagination(

@@ -1,9 +1,6 @@
 """LPIPS with AlexNet, version 0.1 (Zhang, Isola, Efros, Shechtman and Wang, 2018), from a file of weights."""
 
-import io
 import os
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +12,7 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from svibjax.core.errors import SvibjaxError
-from svibjax.formats.output import read_bounded
+from svibjax.formats.tensors import read_tensors
 
 Weights = dict[str, Array]
 
@@ -70,31 +67,11 @@ def check_weights(arrays: Mapping[str, np.ndarray], origin: object) -> dict[str,
     return checked
 
 
-def _read_arrays(content: bytes) -> dict[str, np.ndarray]:
-    # Imported here, as only this needs it.
-    import safetensors.numpy
-
-    try:
-        if not content.startswith(b"PK"):
-            return safetensors.numpy.load(content)
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > _LARGEST_FILE:
-                raise ValueError("it unpacks to more than 64 MiB")
-        with np.load(io.BytesIO(content), allow_pickle=False) as held:
-            return {name: np.asarray(held[name]) for name in held}
-    except (safetensors.SafetensorError, zipfile.BadZipFile, zlib.error, KeyError, EOFError, MemoryError) as error:
-        raise ValueError(str(error)) from None
-
-
 def load_lpips(path: str | os.PathLike[str]) -> Weights:
     """From an npz or safetensors file with `conv1.kernel` (HWIO), `conv1.bias`, `conv1.head`, and so on to `conv5`."""
     if not isinstance(path, str | os.PathLike):
         raise SvibjaxError(f"lpips is {path!r}; give the path of a file of weights. {_REMEDY}")
-    content = read_bounded(Path(path).expanduser(), _LARGEST_FILE)
-    try:
-        arrays = _read_arrays(content)
-    except ValueError as error:
-        raise SvibjaxError(f"Cannot read {path} as npz or safetensors: {error}. {_REMEDY}") from None
+    arrays = read_tensors(Path(path).expanduser(), _LARGEST_FILE, _REMEDY)
     return {name: jnp.asarray(array) for name, array in check_weights(arrays, path).items()}
 
 

@@ -15,7 +15,7 @@ from svibjax.metrics.lpips import LAYERS, check_weights
 _TORCHVISION_LAYERS = (0, 3, 6, 8, 10)
 
 
-def _read_tensors(path: Path, names: list[str]) -> list[np.ndarray]:
+def _read_pth(path: Path, names: list[str]) -> list[np.ndarray]:
     try:
         torch = importlib.import_module("torch")
     except ImportError:
@@ -45,9 +45,9 @@ def convert_lpips(alexnet: Path, heads: Path, out: Path, /) -> None:
     alexnet, heads, out = Path(alexnet), Path(heads), Path(out).expanduser()
     if out.suffix.lower() != ".npz" or out.exists():
         raise SvibjaxError(f"{out} exists or does not end in .npz, and nothing was written; name a new .npz file.")
-    trunk = _read_tensors(alexnet, [f"features.{n}.{part}" for n in _TORCHVISION_LAYERS for part in ("weight", "bias")])
-    scales = _read_tensors(heads, [f"lin{number}.model.1.weight" for number in range(len(LAYERS))])
-    arrays = {}
+    trunk = _read_pth(alexnet, [f"features.{n}.{part}" for n in _TORCHVISION_LAYERS for part in ("weight", "bias")])
+    scales = _read_pth(heads, [f"lin{number}.model.1.weight" for number in range(len(LAYERS))])
+    arrays: dict[str, np.ndarray] = {}
     for name, kernel, bias, head in zip(LAYERS, trunk[::2], trunk[1::2], scales, strict=True):
         in_hwio = kernel.transpose(2, 3, 1, 0) if kernel.ndim == 4 else kernel
         arrays |= {f"{name}.kernel": in_hwio, f"{name}.bias": bias, f"{name}.head": head.ravel()}

@@ -53,7 +53,7 @@ def whole(field: Any) -> np.ndarray:
     return np.asarray(multihost_utils.process_allgather(field, tiled=True) if is_spread else field)
 
 
-def as_unit_floats(images: np.ndarray) -> np.ndarray:
+def as_unit_floats(images: Any) -> np.ndarray:
     return images / np.float32(255) if images.dtype == np.uint8 else np.clip(images.astype(np.float32), 0, 1)
 
 

@@ -35,7 +35,7 @@ def _placed_like(field: Any, values: np.ndarray) -> Any:
     """On the same devices, so that a jitted model compiles once."""
     if not isinstance(field, jax.Array):
         return values
-    return jax.make_array_from_callback(values.shape, field.sharding, lambda part: values[part])  # type: ignore[index]
+    return jax.make_array_from_callback(values.shape, field.sharding, lambda part: values[part])
 
 
 def _errors(predict: Predictor, batch: Episodes, fields: Episodes) -> np.ndarray:

@@ -52,12 +52,11 @@ def score_replies(references: Path, predictions: Path, train: Path | None = None
 
 
 def score_images(
-    references: Path, predictions: Path, count: int | None = None, lpips: Path | None = None
+    folder: EpisodeFolder, predictions: Path, count: int | None = None, lpips: Path | None = None
 ) -> tuple[ImaginationScores, PredictedImages]:
-    folder = EpisodeFolder(references)
     task = folder.task
     if "target" not in task.frames:
-        raise SvibjaxError(f"The episodes in {references} have no target; name a split of a task with a rule.")
+        raise SvibjaxError(f"The episodes in {folder.path} have no target; name a split of a task with a rule.")
     batches = folder.batches(task, _BATCH_SIZE, count=count)
     found = find_predicted_images(predictions, folder.names, count, task.options["image_size"])
     unread = iter(found.paths)

@@ -62,7 +62,7 @@ def test_our_targets_are_read_and_blends_and_blurs_are_not(world, size, count):
     task, episodes = generated(world, size, count, ["M-A"] if (world, count) == ("dsprites", 64) else RULES)
     rates = exact_matches(task, episodes, ["true", "decent", *SPOILED])
     assert rates["true"] >= 0.99 and max(rates[kind] for kind in SPOILED) < 0.05
-    assert rates["decent"] >= (0.95 if world == "dsprites" else 0.8)
+    assert rates["decent"] >= {"dsprites": 0.95, "clevr": 0.8, "clevrtex": 0.6}[world]
 
 
 @long

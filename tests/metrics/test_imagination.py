@@ -68,7 +68,7 @@ def test_factor_accuracy_counts_what_the_images_show(task, truth):
 def test_the_model_sees_no_target(task):
     seen = []
     batch = task.batch(np.arange(64))
-    batch |= {"source_flow": batch.source_mask, "target_positions": batch.positions, "frames": batch.target}
+    batch |= {"source_flow": batch.source_mask, "target_positions": batch.positions, "frames": batch.target[:, None]}
     score_imagination(lambda shown: seen.extend(shown) or shown.source, task, batches=[batch], factors=False)
     assert sorted(seen) == ["fallback", "index", "positions", "source", "source_factors", "source_mask", "valid"]
 
@@ -139,3 +139,12 @@ def test_tasks_that_do_not_fit_are_refused(task, truth):
             score_imagination(None, other, **options)
     with pytest.raises(svibjax.SvibjaxError, match="compare"):
         evaluate_imagination(None, task, batches=[truth])
+
+
+@pytest.mark.long
+def test_a_world_of_four_moving_objects_is_scored():
+    factors = {"color": ["red", "green", "blue"], "shape": ["circle", "star", "square"], "size": [0.12, 0.2]}
+    task = svibjax.make({"objects": 4, "factors": factors, "rule": "x = x + 0.15; color = other.color"}, image_size=32)
+    scores = score_imagination(functools.partial(oracle, task), task, count=64)
+    assert (scores.model.mse.mean, scores.model.factors.exact_match.mean) == (0, 1)
+    assert scores.copy.factors.unreadable > 0.95 and 0 < scores.held_out.count < 64
