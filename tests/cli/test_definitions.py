@@ -55,6 +55,7 @@ def test_scene_files_of_an_own_world_are_read_back(tmp_path, file):
     assert generate(file, tmp_path / "out", "native", 4) == 0
     read, batch = svibjax.read_svib(tmp_path / "out"), expected()
     assert "target_positions" in read
+    np.testing.assert_array_equal(batch.frames[:, :2], np.stack([batch.source, batch.target], axis=1))
     assert_same(read, {name: batch[name] for name in read})
     objects = json.loads((tmp_path / "out/00000003/step_002.json").read_text())["objects"]
     assert [item["2d_coords"] for item in objects] == batch.frame_positions[3, 2].tolist()

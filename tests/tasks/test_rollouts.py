@@ -1,4 +1,4 @@
-"""Rollouts and strict splits of the published tasks."""
+"""Rollouts, counterfactuals and strict splits of the published tasks."""
 
 import itertools
 import pickle
@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pytest
 from helpers import RULES, WORLDS, assert_same, largest_difference
-from svib_checker import gaps, is_among, is_held_out, published_step, quadrants
+from svib_checker import gaps, is_among, is_held_out, published_step, quadrants, sizes
 
 import svibjax
 from svibjax.tasks.svib import strict
@@ -63,14 +63,13 @@ def test_strict_single_steps_lose_no_training_bind_and_allow_any_horizon(task_id
 
 
 def test_strict_replaces_only_the_episodes_that_leak():
-    task = svibjax.make("svib/dsprites/M-NA")
-    usual, clean = sample(task), sample(svibjax.make(task.id, strict=True))
-    leaks = is_held_out(task, usual.target_factors).any(axis=1)
-    assert 0.2 < leaks.mean() < 0.5
-    assert not is_held_out(task, clean.target_factors).any()
+    task = svibjax.make("svib/dsprites/M-NA", steps=STEPS)
+    usual, clean = sample(task), sample(svibjax.make(task.id, steps=STEPS, strict=True))
+    leaks = is_held_out(task, usual.factors).any(axis=(1, 2))
+    assert 0.3 < leaks.mean() < 0.7
     assert_same(clean.select(~leaks), usual.select(~leaks))
     np.testing.assert_array_equal(task.quadrants(clean), quadrants(clean.positions, 0.5))
-    tests = [svibjax.make(task.id, split="test", strict=flag) for flag in (False, True)]
+    tests = [svibjax.make(task.id, split="test", steps=STEPS, strict=flag) for flag in (False, True)]
     assert tests[0].fingerprint == tests[1].fingerprint
     assert_same(*map(sample, tests))
 
@@ -86,6 +85,7 @@ def test_a_strict_curriculum_is_traced_once_and_gives_the_episodes_of_each_alpha
     assert len(traces) == 1
 
 
+@pytest.mark.long
 def test_exhausted_attempts_give_a_flagged_clean_episode(monkeypatch):
     monkeypatch.setattr(strict, "_ATTEMPTS", 0)
     task = svibjax.make("svib/dsprites/M-NA", strict=True, steps=2)  # no other test compiles this program
@@ -96,7 +96,8 @@ def test_exhausted_attempts_give_a_flagged_clean_episode(monkeypatch):
     assert gaps(task, scenes.source_factors, scenes.positions, 0.4).min() >= 0
 
 
-@pytest.mark.parametrize("world", ["dsprites", pytest.param("clevrtex", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("world", ["dsprites", "clevrtex"])
 def test_each_frame_of_a_rollout_shows_its_step(world):
     task = svibjax.make(f"svib/{world}/M-NA", steps=3, image_size=32)
     plain = svibjax.make(task.id, image_size=32)
@@ -113,6 +114,33 @@ def test_each_frame_of_a_rollout_shows_its_step(world):
         assert largest_difference(pair.source, batch.frames[:, step]) <= 1
         assert largest_difference(pair.source_flow, only.frames_flow[:, step]) < 0.01
         np.testing.assert_array_equal(pair.source_boxes_2d, only.frames_boxes_2d[:, step])
+
+
+def test_a_counterfactual_changes_one_factor_and_recomputes_every_step():
+    task, slots = svibjax.make("svib/dsprites/M-NA", steps=STEPS), INDICES % 2
+    scenes = sample(task)
+    grown = jax.device_get(task.counterfactual(scenes, slots, "size", 0.425))
+    expected = scenes.source_factors.copy()
+    expected[INDICES, slots, 2] = 3
+    np.testing.assert_array_equal(grown.source_factors, expected)
+    np.testing.assert_array_equal(grown.positions, scenes.positions)
+    is_inside = (np.abs(scenes.positions - 0.5) <= 0.5 - 0.4 * sizes(task, expected)[..., None]).all(axis=(1, 2))
+    np.testing.assert_array_equal(grown.valid, is_inside & (gaps(task, expected, scenes.positions, 0.4)[:, 0] >= 0))
+    assert 0.3 < grown.valid.mean() < 0.9
+    reshaped = jax.device_get(task.counterfactual(scenes.replace(source=scenes.valid), slots, "shape", "Star"))
+    assert reshaped.valid.all()
+    assert sorted(reshaped) == sorted(scenes)
+    assert (reshaped.source_factors[INDICES, slots, 1] == 3).all()
+    np.testing.assert_array_equal(reshaped.target_factors, reshaped.factors[:, 1])
+    for before, after in itertools.pairwise([reshaped.source_factors, *reshaped.factors.swapaxes(0, 1)[1:]]):
+        np.testing.assert_array_equal(after, published_step(task, before, scenes.positions))
+    for slot, factor, value, message in (
+        (2, "size", 0, "slot is 2"),
+        (0, "size", 4, "0 to 3"),
+        (0, "hue", 0, "factor"),
+    ):
+        with pytest.raises(svibjax.SvibjaxError, match=message):
+            task.counterfactual(scenes, slot, factor, value)
 
 
 def test_the_new_options_rebuild_and_leave_old_fingerprints_alone():

@@ -17,6 +17,7 @@ from svibjax.tasks.svib.rules import Rule
 from svibjax.tasks.svib.worlds import World
 
 _CANDIDATES = 32
+_TOO_CLOSE = 1000  # the cost of breaking the distance rule: more than all other flaws of a scene
 _UNTOUCHING = {False: 0.9, True: 1.45}  # the spacing at which no two shapes touch, by whether they are 3D
 # The unjittered camera's right, up and forward in thousandths, and its distance from the origin.
 _VIEW = np.array([(656, 754, 0), (-358, 311, 880), (-664, 578, -474)], np.int32)
@@ -76,10 +77,10 @@ class CrowdPlacement:
             factors = factors.at[:, world.space.names.index("size")].set(int(world.in_steps(1).argmax()))
         reach = world.by_size(world.reaches, factors)[:, None, None]
         candidates = below(words[count:].reshape(self.rounds, count, _CANDIDATES, 2), 2 * reach) - reach
-        offsets, merits = jax.vmap(functools.partial(self._fill, factors))(candidates)
-        is_stuck = merits.max() == 0
+        offsets, costs = jax.vmap(functools.partial(self._fill, factors))(candidates)
+        is_stuck = costs.min() >= _TOO_CLOSE
         constructed = jnp.asarray(self._constructed)[jnp.argsort(words[:count], stable=True)]
-        return jnp.where(is_stuck, constructed, offsets[jnp.argmax(merits)]), is_stuck
+        return jnp.where(is_stuck, constructed, offsets[jnp.argmin(costs)]), is_stuck
 
     def draw_on_host(self, count: int) -> np.ndarray:
         objects, reach = self.world.objects, int(self.world.reaches.min())
@@ -109,20 +110,24 @@ class CrowdPlacement:
         return _FOCAL * seen[..., :2] // depths[..., None], _COVER * sizes // depths
 
     def _fill(self, factors: Array, candidates: Array) -> tuple[Array, Array]:
-        """Offsets from candidates [O, C, 2], and a merit: 1 if the distance rule holds, 2 if all stand clear too."""
+        """Offsets from candidates [O, C, 2], and their cost: a little for each pair that touches or hides."""
         world, slots = self.world, jnp.arange(self.world.objects, dtype=jnp.int32)
         tables = world.radii, world.in_steps(_UNTOUCHING[world.is_3d]), world.in_steps(1)
         radii, bodies, sizes = (world.by_size(table, factors) for table in tables)
 
         def add(placed: Array, slot: Array) -> tuple[Array, Array]:
-            squares = ((candidates[slot][:, None] - placed) ** 2).sum(axis=-1, dtype=jnp.int32)
-            is_apart, is_clear = (squares >= (each + each[slot]) ** 2 for each in (radii, bodies))
+            gaps = jnp.abs(candidates[slot][:, None] - placed)
+            is_apart = (gaps**2).sum(axis=-1) >= (radii + radii[slot]) ** 2
+            if self.rule is not None and self.rule.moves:  # objects at opposite edges may meet as one wraps round
+                gaps = jnp.minimum(gaps, 2 * world.grid_reach - gaps)
+            squares = (gaps**2).sum(axis=-1)
+            flaws = (squares < (bodies + bodies[slot]) ** 2) + 2 * (squares < (radii + radii[slot]) ** 2)
             if world.is_3d:
                 spots, covers = self._on_screen(placed, sizes)
                 spot, cover = self._on_screen(candidates[slot][:, None], sizes[slot])
-                is_clear &= ((spot - spots) ** 2).sum(axis=-1) >= jnp.maximum(cover, covers) ** 2
-            merits = jnp.where(slots < slot, is_apart * (1 + is_clear.astype(jnp.int32)), 2).min(axis=1)
-            return placed.at[slot].set(candidates[slot, jnp.argmax(merits)]), merits.max()
+                flaws += 2 * (((spot - spots) ** 2).sum(axis=-1) < jnp.maximum(cover, covers) ** 2)
+            costs = (jnp.where(is_apart, flaws, _TOO_CLOSE) * (slots < slot)).sum(axis=1, dtype=jnp.int32)
+            return placed.at[slot].set(candidates[slot, jnp.argmin(costs)]), costs.min()
 
-        offsets, merits = jax.lax.scan(add, candidates[:, 0], slots)
-        return offsets, merits.min()
+        offsets, costs = jax.lax.scan(add, candidates[:, 0], slots)
+        return offsets, costs.sum(dtype=jnp.int32)
