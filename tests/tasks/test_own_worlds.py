@@ -189,7 +189,7 @@ def test_a_rule_that_must_leak_is_refused_with_the_reason():
     rule = dict(zip(("color", "shape", "size"), held_out.tolist(), strict=True))
     with pytest.raises(svibjax.SvibjaxError, match=r"by step 1, .* 32,768 of 32,768 .* into 'green circle 0.125'"):
         svibjax.make({"world": "dsprites", "rule": rule}, strict=True)
-    # Every colour comes round, and all shapes but the core's one have a held-out bind at some colour.
+    # Every colour comes round, and each size has a held-out bind at some colour.
     cycle = {"factors": {"color": {"hues": 60}, "shape": "star", "size": [0.1, 0.2]}, "rule": "color = color + 1"}
     svibjax.make(cycle, strict=True, steps=2)
     with pytest.raises(svibjax.SvibjaxError, match=r"by step \d\d?, .* use steps=\d"):
