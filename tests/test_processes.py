@@ -8,9 +8,11 @@ import sys
 import textwrap
 
 import numpy as np
+import pytest
 from helpers import contents, one_device
 
 import svibjax
+from svibjax.baselines.runs import open_run
 from svibjax.cli.main import run
 
 TASK = "svib/dsprites/M-NA"
@@ -81,3 +83,18 @@ def test_bench_reports_once_for_all():
     )
     report = json.loads(printed[0][printed[0].index("{") :])
     assert (report["processes"], report["devices"], "{" in printed[1]) == (2, 4, False)
+
+
+@pytest.mark.long
+def test_train_and_evaluate_give_what_one_process_does(tmp_path):
+    words = ["train", "i2i-cnn", "--task", TASK, "--preset", "tiny", "--steps", "4", "--learning-rate", "1e-3", "--out"]
+    together(command_line(*words, str(tmp_path / "two")))
+    assert run([*words, str(tmp_path / "one")]) == 0
+    one, two = (open_run(tmp_path / name)[2] for name in ("one", "two"))
+    for name in one:
+        np.testing.assert_allclose(two[name], one[name], atol=1e-4, err_msg=name)
+
+    printed = together(command_line("evaluate", str(tmp_path / "two"), "--split", "val", "--count", "10", "--json"))[0]
+    scores = json.loads(printed[printed.index("{") :])["scores"]
+    alone = svibjax.baselines.evaluate(tmp_path / "one", split="val", count=10).scores
+    assert (scores["count"], scores["model"]["mse"]["mean"]) == (10, pytest.approx(alone.model.mse.mean, rel=1e-3))

@@ -26,7 +26,7 @@ from svibjax.core.mapping import runs_in_lockstep
 from svibjax.core.stream import MAX_BATCH, MAX_POOL
 from svibjax.core.task import Task
 from svibjax.dataset import Dataset
-from svibjax.formats.episode_folder import EpisodeFolder
+from svibjax.episode_folder import EpisodeFolder
 from svibjax.formats.output import write_file
 from svibjax.metrics.confusion import write_confusion
 from svibjax.metrics.imagination import evaluate_imagination, score_imagination
@@ -125,7 +125,7 @@ def _classify(job: _Job, problem: Classification, feed: Feed) -> Any:
         return jnp.where(columns >= 0, scores[:, columns], -np.inf)
 
     # A program of its own, which the compile cache then holds for every model.
-    generate, parts = TunedJit(feed.inputs, ()), []
+    generate, parts = TunedJit(feed.inputs), []
     count = min(job.count or feed.count, MAX_POOL if isinstance(feed, TaskFeed) else feed.count)
     for start in range(0, count, job.batch_size):
         loaded = feed.load(np.minimum(np.arange(start, start + job.batch_size), count - 1))

@@ -55,7 +55,7 @@ def compile_step(plan: Plan, network: Network, feed: Feed, stage: Stage) -> Call
         shown = {name: field[:SHOWN] for name, field in inputs.items()}
         return jax.lax.with_sharding_constraint((*after, shown), NamedSharding(feed.mesh, PartitionSpec()))
 
-    return functools.partial(TunedJit(step, ()), on_cpu=not runs_in_lockstep(feed.mesh))
+    return functools.partial(TunedJit(step), on_cpu=not runs_in_lockstep(feed.mesh))
 
 
 def _indices_from(plan: Plan, step: int) -> Iterator[np.ndarray]:

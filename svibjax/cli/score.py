@@ -6,7 +6,7 @@ from json import dumps
 from pathlib import Path
 
 from svibjax.core.errors import SvibjaxError
-from svibjax.formats.episode_folder import EpisodeFolder, holds_episodes
+from svibjax.episode_folder import EpisodeFolder, holds_episodes
 from svibjax.formats.predicted_images import some_of
 from svibjax.metrics.imagination import format_imagination
 from svibjax.metrics.plot import check_plot_path, write_plot

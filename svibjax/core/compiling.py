@@ -21,14 +21,22 @@ def _let_allocator_reuse_batches() -> None:
 
 
 class TunedJit:
-    """Only an outermost `jit` may set compiler options, so under another this is a plain one."""
+    """Only an outermost `jit` may set compiler options, so under another this is a plain one.
 
-    def __init__(self, function: Callable[..., Any], static_argnums: tuple[int, ...]) -> None:
+    A `store` of programs, which the commands set, runs the outermost calls. The static arguments must then come first.
+    """
+
+    def __init__(self, function: Callable[..., Any], static_argnums: tuple[int, ...] = ()) -> None:
+        self._function, self._static = function, len(static_argnums)
         self._plain = jax.jit(function, static_argnums=static_argnums)
         self._tuned = jax.jit(function, static_argnums=static_argnums, compiler_options=_CPU_OPTIONS)
+        self.store: Callable[..., Any] | None = None
 
     def __call__(self, *arguments: Any, on_cpu: bool) -> Any:
         _let_allocator_reuse_batches()
         # Under a jit, even a constant becomes a tracer.
         is_nested = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((arguments, jax.device_put(0))))
+        if self.store and not is_nested and jax.process_count() == 1:
+            static, traced = arguments[: self._static], arguments[self._static :]
+            return self.store(self._function, static, traced, _CPU_OPTIONS if on_cpu else {})
         return (self._tuned if on_cpu and not is_nested else self._plain)(*arguments)

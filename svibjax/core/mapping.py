@@ -110,6 +110,10 @@ def _map_within_memory(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: i
 _compiled = TunedJit(_map_within_memory, static_argnums=(0, 1, 2))
 
 
+def keep_programs_in(store: Callable[..., Any]) -> None:
+    _compiled.store = store
+
+
 def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
     """`function(shared, row)` for each row of `batch`, with the rows split over all axes of `mesh`.
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from svibjax.core.errors import SvibjaxError
-from svibjax.formats.episode_folder import EpisodeFolder
+from svibjax.episode_folder import EpisodeFolder
 from svibjax.formats.pictures import read_picture
 from svibjax.formats.predicted_images import PredictedImages, find_predicted_images
 from svibjax.formats.predictions import read_predictions

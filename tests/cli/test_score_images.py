@@ -7,7 +7,7 @@ from PIL import Image
 
 import svibjax
 from svibjax.cli.main import run
-from svibjax.formats.episode_folder import episode_batches
+from svibjax.episode_folder import episode_batches
 
 pytestmark = pytest.mark.xdist_group("imagination")
 TASK, COUNT = "svib/dsprites/M-A", 6

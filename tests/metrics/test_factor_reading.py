@@ -7,7 +7,7 @@ from helpers import RULES
 from scipy.ndimage import gaussian_filter
 
 import svibjax
-from svibjax.formats.episode_folder import episode_batches
+from svibjax.episode_folder import episode_batches
 from svibjax.metrics.factor_reading import read_factors
 from svibjax.metrics.predicting import joined
 

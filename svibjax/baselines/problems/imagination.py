@@ -9,7 +9,7 @@ from svibjax.baselines.nets.model import Shape
 from svibjax.baselines.problems.problem import Problem, Request, Rows, Table, side_of
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.task import Task
-from svibjax.formats.episode_folder import EpisodeFolder
+from svibjax.episode_folder import EpisodeFolder
 from svibjax.formats.sheet import Tile
 from svibjax.tasks.svib.task import SvibTask
 

@@ -1,0 +1,41 @@
+"""How much of a `paper` I2I-ViT step goes into making its episodes."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+import tyro
+
+from svibjax.baselines.learning import first_state, stages_of
+from svibjax.baselines.planning import plan_run
+from svibjax.baselines.training import compile_step
+
+
+def seconds_of(call: Callable[[], Any], repeats: int) -> float:
+    jax.block_until_ready(call())
+    started = time.perf_counter()
+    for _ in range(repeats):
+        jax.block_until_ready(call())
+    return (time.perf_counter() - started) / repeats
+
+
+def report(task: str, batch_size: int, repeats: int) -> None:
+    plan, feed = plan_run("i2i-vit", task, preset="paper", batch_size=batch_size)
+    network, loaded = plan.network(), feed.load(np.arange(batch_size))
+    step, generate = compile_step(plan, network, feed, stages_of(plan.recipe)[0]), jax.jit(feed.inputs)
+    state = first_state(network, network.initial)
+    whole = seconds_of(lambda: step(state, np.int32(0), loaded), repeats)
+    part = seconds_of(lambda: generate(loaded), 10 * repeats)
+    print(f"{task}: {1000 * part:.1f} ms of {1000 * whole:,.0f} ms, or {part / whole:.2%}, at batch {batch_size}")
+
+
+def main(batch_size: int = 40, repeats: int = 1) -> None:
+    """Attention takes about 1 GB an episode, so a small machine needs a smaller batch."""
+    for task in ("svib/dsprites/S-A", "svib/clevr/S-A"):
+        report(task, batch_size, repeats)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -1,0 +1,75 @@
+"""Train and score the `small` runs that docs/baselines.md reports. Finished ones are not trained again.
+
+python baselines/reproduce.py --out out/runs [--only PATTERN ...]
+"""
+
+import dataclasses
+import fnmatch
+import json
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import tyro
+
+from svibjax import baselines
+
+ALPHAS = (0.0, 0.2, 0.4, 0.6)
+CAPTION_RELATIONS = ("near", "far from", "on", "off", "inside", "outside")
+MOTION_QUESTIONS = ("camera_view_direction_change", "object_world_motion_direction", "camera_object_distance_change")
+
+
+class Run(NamedTuple):
+    """`count` examples of each test split are scored."""
+
+    model: str
+    task: str
+    count: int | None
+    options: dict[str, Any] = {}  # noqa: RUF012
+
+
+def _imagination(model: str, alpha: float) -> tuple[str, Run]:
+    return f"{model}-{alpha}", Run(model, "svib/dsprites/S-A", 1000, {"alpha": alpha})
+
+
+RUNS = {
+    **dict(_imagination(model, alpha) for model in ("i2i-vit", "oracle") for alpha in ALPHAS),
+    **dict(_imagination(model, 0.6) for model in ("i2i-cnn", "ssm-vae", "ssm-slot")),
+    **{model: Run(model, "stupd/spatial", 6000) for model in ("language", "coordinate")},
+    **{model: Run(model, "stupd/spatial", 1500) for model in ("drnet", "vtranse", "vip-cnn", "ppr-fcn")},
+    "time-only": Run("time-only", "stupd/temporal", 10_000),
+    "time-image": Run("time-image", "stupd/temporal", 500),
+    **{
+        f"{name}{variant}": Run(f"{name}{variant}", task, count, options)
+        for name, task, count, options in (
+            ("caption", "vsr/random", 2196, {"relations": CAPTION_RELATIONS}),
+            ("motion", "motion/qa", 1200, {"questions": MOTION_QUESTIONS}),
+        )
+        for variant in ("", "-blind", "-image-only")
+    },
+}
+
+
+def record(run: Run, folder: Path, result: Path, preset: str = "small", **scoring: Any) -> None:
+    """Train, score, and write both outcomes to one file."""
+    started = time.process_time()
+    trained = baselines.train(run.model, run.task, out=folder, preset=preset, **run.options)
+    cost = {"cpu_seconds": round(time.process_time() - started), "devices": jax.device_count(), "jax": jax.__version__}
+    training = trained._asdict() | cost
+    if trained.resumed_at == trained.steps and result.exists():
+        training = json.loads(result.read_text())["training"]
+    scores = dataclasses.asdict(baselines.evaluate(folder, count=run.count, **scoring).scores)
+    result.parent.mkdir(parents=True, exist_ok=True)
+    result.write_text(json.dumps(run._asdict() | {"training": training, "scores": scores}) + "\n")
+    print(f"{folder.name}: loss {trained.loss:.4g} after {training['cpu_seconds']} CPU seconds; see {result}", flush=True)
+
+
+def main(out: Path, only: tuple[str, ...] = ("*",), results: Path = Path(__file__).parent / "results") -> None:
+    for pattern in only:
+        for name in fnmatch.filter(RUNS, pattern):
+            record(RUNS[name], out / name, results / f"{name}.json")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -1,0 +1,123 @@
+"""The networks, on made-up inputs."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+from svibjax.baselines import list_models
+from svibjax.baselines.learning import first_state, learn, stages_of
+from svibjax.baselines.models import MODELS
+from svibjax.baselines.nets.model import Shape
+from svibjax.baselines.plans import Plan
+from svibjax.baselines.recipes import PRESETS, preset_recipe
+
+COUNT, CLASSES = 6, tuple("abcdef")
+IMAGINERS = list_models()[:5]
+
+
+def plan_of(model, preset, frames=3, **changes):
+    recipe = dataclasses.replace(preset_recipe(model, preset), **changes)
+    return Plan(model, preset, recipe, Shape(recipe.image_size, frames, CLASSES, tuple("uvwxyz"), (4, 4, 4)), 0, 0)
+
+
+def made_up(plan):
+    random, side, frames = np.random.default_rng(0), plan.shape.side, plan.shape.frames
+    inputs = {"valid": np.ones(COUNT, bool), "label": np.arange(COUNT)}
+
+    def pictures(*axes):
+        """Four squares of colour."""
+        return random.integers(0, 256, (*axes, 2, 2, 3), np.uint8).repeat(side // 2, -2).repeat(side // 2, -3)
+
+    if plan.model in IMAGINERS:
+        source = pictures(COUNT)
+        factors = {"discrete": random.integers(0, 4, (COUNT, 2, 3)), "continuous": random.random((COUNT, 2, 2))}
+        return inputs | factors | {"source": source, "target": source[:, ::-1]}
+    if plan.model.startswith("time"):
+        inputs |= {"label": random.random((COUNT, 6)) < 0.5, "intervals": random.integers(0, 150, (COUNT, 3, 2))}
+        return inputs | {"images": pictures(COUNT, 3, frames)}
+    words = np.stack([np.arange(COUNT) // 3 + 1, np.arange(COUNT) % 3 + 3], axis=1)
+    if plan.model.startswith(("caption", "motion")):
+        return inputs | {"words": words, "images": pictures(COUNT, frames)}
+    corners = random.uniform(0, 0.5, (COUNT, frames, 2, 2))
+    boxes = np.concatenate([corners, corners + random.uniform(0.1, 0.5, corners.shape)], axis=-1)
+    boxes[0, :, 1] = 0  # as in `up`, which has no object
+    return inputs | {"words": np.stack([words, words], 1), "boxes": boxes, "images": pictures(COUNT, frames)}
+
+
+def size_of(network, start):
+    return sum(network.initial[name].size for name in network.parameters if name.startswith(start))
+
+
+# The motion models are the caption models' networks.
+@pytest.mark.parametrize(
+    "model", [pytest.param(name, marks=[pytest.mark.long] * name.startswith("motion")) for name in list_models()]
+)
+def test_the_loss_falls_until_a_batch_is_known_by_heart(model):
+    plan = plan_of(model, "tiny", steps=300, first_steps=300 * model.startswith("ssm"))
+    network, inputs, key = plan.network(), made_up(plan), jax.random.key(0)
+    state = first_state(network, network.initial)
+    for stage in stages_of(plan.recipe):
+        step = jax.jit(
+            lambda state, number, stage=stage: learn(network, plan.recipe, stage, state, number, inputs, key)
+        )
+        before, losses = state["weights"], []
+        for number in stage.steps:
+            state, loss = step(state, number)
+            losses.append(float(loss))
+        assert losses[-1] < 0.2 * losses[0]
+    if model.startswith("ssm"):
+        frozen = [name for name in before if name.startswith("encoder")]
+        assert all((before[name] == state["weights"][name]).all() for name in frozen)
+
+    outputs = np.asarray(jax.jit(network.predict)(state["weights"], inputs))
+    if model in IMAGINERS:
+        targets = inputs["target"] / 255
+        assert np.mean((outputs - targets) ** 2) < 0.25 * targets.var(axis=0).mean()
+    else:
+        np.testing.assert_array_equal(outputs > 0 if model.startswith("time") else outputs.argmax(1), inputs["label"])
+
+
+@pytest.mark.parametrize(
+    ("model", "encoder", "decoder"),
+    [
+        ("i2i-cnn", 574_464, 4_757_424),
+        ("i2i-vit", 3_700_800, 4_782_000),
+        ("ssm-vae", 2_974_531, 4_757_424),
+        ("ssm-slot", 1_234_884 - 192, 4_757_424),  # Flax's GRU has one bias where PyTorch's has two
+        ("oracle", 2_563_200, 4_782_000),
+    ],
+)
+def test_parameter_counts_are_the_published_ones(model, encoder, decoder):
+    network = plan_of(model, "paper").network()
+    assert (size_of(network, "encoder"), size_of(network, "decoder")) == (encoder, decoder)
+
+
+@pytest.mark.parametrize(("frames", "count"), [(1, 11_176_512), (3, 33_166_272)])
+def test_the_backbones_are_as_large_as_torchvisions_without_a_head(frames, count):
+    assert size_of(plan_of("ppr-fcn", "paper", frames).network(), "backbone") == count
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("preset", PRESETS[1:])
+@pytest.mark.parametrize("model", list_models())
+def test_each_preset_traces_in_bfloat16(model, preset):
+    plan = dataclasses.replace(plan_of(model, preset), bfloat16=True)
+    network, inputs = plan.network(), made_up(plan)
+    state = first_state(network, network.initial)
+    for stage in stages_of(dataclasses.replace(plan.recipe, steps=10)):
+        after, loss = jax.eval_shape(
+            lambda state, stage=stage: learn(network, plan.recipe, stage, state, 0, inputs, jax.random.key(0)), state
+        )
+        assert loss.shape == () and {leaf.dtype for leaf in jax.tree.leaves(after)} == {np.dtype(np.float32)}
+
+
+@pytest.mark.parametrize(
+    ("model", "unread"), [("oracle", "source"), ("i2i-vit", "discrete"), ("caption-image-only", "words")]
+)
+def test_a_model_answers_without_what_it_must_not_read(model, unread):
+    plan = plan_of(model, "tiny")
+    network, withheld = plan.network(), (unread, "target", "label", *MODELS[model].hidden)
+    inputs = {name: field for name, field in made_up(plan).items() if name not in withheld}
+    assert jax.eval_shape(network.predict, network.initial, inputs).shape[0] == COUNT

@@ -1,0 +1,219 @@
+import json
+import re
+import shutil
+import struct
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import filelock
+import numpy as np
+import pytest
+from helpers import assert_same, contents
+from PIL import Image
+from tensorboardX.proto.event_pb2 import Event
+from transfer_fixtures import write_spatialsense
+
+import svibjax
+from svibjax import SvibjaxError, baselines
+from svibjax.baselines.logs import read_log
+from svibjax.baselines.planning import plan_run
+from svibjax.baselines.runs import open_run
+from svibjax.cli.main import run
+
+TASK = "svib/dsprites/S-A"
+COMMAND = ["train", "i2i-vit", "--task", TASK, "--preset", "tiny", "--steps", "12", "--save-every", "4"]
+OPTIONS = {"preset": "tiny", "steps": 12, "save_every": 4}
+FIXTURE = Path(__file__).parents[1] / "fixtures/run-1"
+
+
+def weights_of(folder):
+    return open_run(folder)[2]
+
+
+def stop_at(step):
+    def progress(done, *_):
+        if done == step:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+def inputs_of(model, indices, *task, **options):
+    feed = plan_run(model, *task, preset="tiny", **options)[1]
+    return feed.inputs(feed.load(np.array(indices)))
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "vit"
+    assert run([*COMMAND, "--out", str(folder)]) == 0
+    return folder
+
+
+def test_a_run_logs_its_loss_three_ways(finished):
+    log, events = read_log(finished), []
+    assert [entry["step"] for entry in log] == list(range(1, 13)) and log[-1]["loss"] < log[0]["loss"] / 2
+    [records] = contents(finished / "tensorboard").values()
+    while records:
+        [size] = struct.unpack_from("<Q", records)
+        events.append(Event.FromString(records[12 : 12 + size]))
+        records = records[16 + size :]
+    logged = [(event.step, value.simple_value) for event in events for value in event.summary.value]
+    np.testing.assert_allclose(logged, [(entry["step"], entry["loss"]) for entry in log], rtol=1e-6)
+    assert all(np.asarray(Image.open(finished / name)).std() > 10 for name in ("loss.png", "train.png"))
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(finished, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        baselines.train("i2i-vit", TASK, out=tmp_path, progress=stop_at(7), **OPTIONS)
+    # What a kill leaves: half a checkpoint, and half a line.
+    (tmp_path / "checkpoints/8.orbax-checkpoint-tmp").mkdir()
+    with (tmp_path / "log.jsonl").open("a") as log:
+        log.write('{"step": 8, "sta')
+    assert baselines.train("i2i-vit", TASK, out=tmp_path, **OPTIONS).resumed_at == 4
+    assert_same(weights_of(tmp_path), weights_of(finished))
+    assert [entry["loss"] for entry in read_log(tmp_path)] == [entry["loss"] for entry in read_log(finished)]
+
+
+@pytest.mark.long
+def test_a_two_stage_run_outlives_kills_at_any_moment(tmp_path):
+    def start(name):
+        words = ["train", "ssm-vae", "--task", TASK, "--preset", "tiny", "--episodes", "20", "--save-every", "1"]
+        environment = {"SVIBJAX_CACHE": str(tmp_path / "cache"), "JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
+        return subprocess.Popen([sys.executable, "-m", "svibjax", *words, "--out", tmp_path / name], env=environment)
+
+    assert start("whole").wait() == 0
+    for step, delay in ((3, 0.0), (20, 0.05), (27, 0.2)):
+        process = start("killed")
+        while process.poll() is None and len(read_log(tmp_path / "killed")) < step:
+            time.sleep(0.01)
+        time.sleep(delay)
+        process.kill()
+        assert process.wait() < 0
+    assert start("killed").wait() == 0
+    assert_same(weights_of(tmp_path / "killed"), weights_of(tmp_path / "whole"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (["--alpha", "0.2"], "alpha was 0.6 and is now 0.2"),
+        (["--bfloat16"], "bfloat16 was False"),
+        (["--task", "stupd/static"], "i2i-vit does not fit stupd/static.*models: language, coordinate"),
+        (["--task", "svib/dsprites/omni"], "does not fit"),
+        (["--image-size", "24"], "multiple of 16"),
+        (["--learning-rate", "0"], "above 0"),
+        (["--preset", "smal"], "Did you mean 'small'"),
+        (["--data", "nowhere"], "not a folder"),
+        (["--rollout-steps", "2"], "svibjax evaluate"),
+    ],
+)
+def test_bad_options_leave_the_run_alone(finished, capsys, change, message):
+    before = contents(finished)
+    assert run([*COMMAND, *change, "--out", str(finished)]) == 2
+    assert re.search(message, capsys.readouterr().err)
+    assert contents(finished) == before
+
+
+def test_other_refusals(finished, tmp_path):
+    with pytest.raises(SvibjaxError, match="Did you mean 'i2i-vit'"):
+        baselines.train("i2i_vit", TASK, out=tmp_path)
+    with pytest.raises(SvibjaxError, match="nothing to train on"):
+        baselines.train("oracle", out=tmp_path)
+    with pytest.raises(SvibjaxError, match="is i2i-vit"):
+        baselines.train("oracle", TASK, out=tmp_path / "new", init=finished, preset="tiny")
+    assert not list(tmp_path.iterdir())
+    (tmp_path / "thesis.tex").write_text("mine")
+    with pytest.raises(SvibjaxError, match="holds other files"):
+        baselines.train("i2i-vit", TASK, out=tmp_path, **OPTIONS)
+    with pytest.raises(SvibjaxError, match="no run"):
+        baselines.evaluate(tmp_path)
+    with filelock.FileLock(finished / ".lock"), pytest.raises(SvibjaxError, match="Another process"):
+        baselines.train("i2i-vit", TASK, out=finished, **OPTIONS)
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_its_checkpoint(tmp_path):
+    data, out = write_spatialsense(tmp_path), tmp_path / "run"
+    with pytest.raises(SvibjaxError, match=r"no longer finite.*checkpoint of step \d+ is whole"):
+        baselines.train("coordinate", data=data, out=out, preset="tiny", learning_rate=1e30, save_every=1)
+    assert all(np.isfinite(array).all() for array in weights_of(out).values())
+
+
+def test_evaluate_scores_both_splits_beside_copying(finished, capsys):
+    assert run(["evaluate", str(finished), "--count", "12", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    _, network, weights, _ = open_run(finished)
+    for name, split in (("in_distribution", "test_id"), ("out_of_distribution", "test")):
+        batch = svibjax.make(TASK, split=split, image_size=16).batch(np.arange(16))
+        guesses = {"copy": batch.source / 255, "model": network.predict(weights, {"source": batch.source})}
+        for who, images in guesses.items():
+            errors = ((np.asarray(images) - np.asarray(batch.target) / 255) ** 2).sum(axis=(1, 2, 3))
+            assert result["scores"][name][who]["mse"]["mean"] == pytest.approx(errors[:12].mean(), rel=1e-4)
+    assert sorted(path.name for path in Path(result["folder"]).iterdir()) == ["predictions.png", "scores.json"]
+
+
+@pytest.mark.long
+def test_evaluate_takes_rollouts_and_published_folders(finished, svib_data, capsys):
+    assert run(["evaluate", str(finished), "--count", "8", "--rollout-steps", "3"]) == 0
+    assert "copying" in capsys.readouterr().out
+    folder = svib_data / "dSprites/Single_Atomic/Test"
+    assert baselines.evaluate(finished, data=folder).scores.count == len(list(folder.glob("*/source.png")))
+
+
+@pytest.mark.parametrize("layout", ["native", "parquet"])
+def test_an_export_feeds_what_the_stream_does(tmp_path, layout):
+    assert (
+        run(["generate", TASK, "--count", "8", "--image-size", "16", "--format", layout, "--out", str(tmp_path)]) == 0
+    )
+    assert_same(inputs_of("oracle", range(8), data=tmp_path), inputs_of("oracle", range(8), TASK))
+    with pytest.raises(SvibjaxError, match="leave --task out"):
+        plan_run("oracle", "svib/dsprites/M-A", data=tmp_path)
+
+
+def test_the_oracle_reads_a_published_scene_as_the_paper_does(svib_data):
+    folder = svib_data / "CLEVRTex/Single_Atomic/Test"
+    episodes = sorted(path for path in folder.iterdir() if path.is_dir())
+    plan = plan_run("oracle", "svib/clevrtex/S-A", data=folder, preset="tiny")[0]
+    assert plan.examples == plan.recipe.episodes == len(episodes) * 7 // 10
+    inputs = inputs_of("oracle", [0, 1], "svib/clevrtex/S-A", data=folder)
+    scene = json.loads((episodes[1] / "source.json").read_text())
+    thing, stage = scene["objects"][1], [scene[name] for name in ("Lamp_Key", "Lamp_Back", "Lamp_Fill", "Camera")]
+    expected = [*(np.array(thing["3d_coords"][:2]) + 4) / 8, thing["rotation"] / 360, *(np.ravel(stage) + 10) / 20]
+    np.testing.assert_allclose(inputs["continuous"][1, 1], expected, atol=1e-5)
+    assert inputs["discrete"].shape == (2, 2, 4) and inputs["target"].shape == (2, 16, 16, 3)
+
+
+def test_a_run_of_format_1_opens(tmp_path):
+    folder = shutil.copytree(FIXTURE, tmp_path / "run")
+    plan, network, weights, steps = open_run(folder)
+    inputs = {"intervals": np.array([[[10, 30], [50, 90], [0, 0]]])}
+    np.testing.assert_allclose(
+        network.predict(weights, inputs), json.loads((FIXTURE / "scores.json").read_text()), atol=1e-4
+    )
+    assert (plan.model, steps) == ("time-only", 10)
+
+    (folder / "run.json").write_text(json.dumps(plan.document | {"format": 2}))
+    with pytest.raises(SvibjaxError, match=r"format 2.*upgrade svibjax"):
+        open_run(folder)
+    (folder / "run.json").write_text(json.dumps(plan.document))
+    for path in (folder / "checkpoints/10").rglob("manifest.ocdbt"):
+        path.write_bytes(b"")
+    with pytest.raises(SvibjaxError, match="Cannot read"):
+        open_run(folder)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("model", "task"),
+    [("drnet", "stupd/spatial"), ("time-image", "stupd/temporal"), ("caption", "vsr/random"), ("motion", "motion/qa")],
+)
+def test_each_family_trains_on_an_export_that_matches_its_stream(tmp_path, model, task):
+    data, out = tmp_path / "data", tmp_path / "run"
+    assert run(["generate", task, "--count", "8", "--image-size", "16", "--format", "parquet", "--out", str(data)]) == 0
+    stored, fresh = inputs_of(model, range(8), data=data), inputs_of(model, range(8), task)
+    for name in fresh:
+        np.testing.assert_allclose(np.float32(stored[name]), np.float32(fresh[name]), atol=name == "images" or 1e-5)
+    baselines.train(model, data=data, out=out, preset="tiny", steps=150, bfloat16=True)
+    assert baselines.evaluate(out, data=data).scores.overall.correct >= 7
