@@ -259,6 +259,12 @@ class Tube(Cylinder):
     def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
         return super().surface(point, 0.0)
 
+    def _side(self, z: Plane) -> tuple[Array, Array]:
+        """Exactly the wall's outside, as a ray that grazes a thin wall is slow to refine."""
+        bottom, top, height = self._core_size(self.rounding)
+        slope = (top - bottom) / (2 * height)
+        return (bottom + top) / 2 + slope * z + self.rounding * jnp.sqrt(1 + slope**2), slope
+
     def encloses(self, point: Vec) -> Array:
         within = point.x**2 + point.y**2 < (self._side(point.z)[0] - self.rounding) ** 2
         return within & (jnp.abs(point.z) < self.half.z)
@@ -288,8 +294,10 @@ class Tube(Cylinder):
     def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
         outer = keep(self._sharp_entry(origin, direction, ease))
         point = origin + direction * outer
-        by_the_mouth = point.x**2 + point.y**2 < (self._side(point.z)[0] - 2 * self.rounding) ** 2
-        inner = self._crossing(origin, direction, ease, 2 * self.rounding, 1.0)[0]
+        radius, slope = self._side(point.z)
+        wall = 2 * self.rounding * jnp.sqrt(1 + slope**2)
+        by_the_mouth = point.x**2 + point.y**2 < (radius - wall) ** 2
+        inner = self._crossing(origin, direction, ease, wall, 1.0)[0]
         reach = self.half.length()
         return self.roll(origin, direction, clamp(jnp.where(by_the_mouth, inner, outer), -reach, reach), ease, 2)[0]
 
