@@ -62,7 +62,9 @@ def record(run: Run, folder: Path, result: Path, preset: str = "small", **scorin
     scores = dataclasses.asdict(baselines.evaluate(folder, count=run.count, **scoring).scores)
     result.parent.mkdir(parents=True, exist_ok=True)
     result.write_text(json.dumps(run._asdict() | {"training": training, "scores": scores}) + "\n")
-    print(f"{folder.name}: loss {trained.loss:.4g} after {training['cpu_seconds']} CPU seconds; see {result}", flush=True)
+    print(
+        f"{folder.name}: loss {trained.loss:.4g} after {training['cpu_seconds']} CPU seconds; see {result}", flush=True
+    )
 
 
 def main(out: Path, only: tuple[str, ...] = ("*",), results: Path = Path(__file__).parent / "results") -> None:

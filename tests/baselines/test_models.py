@@ -1,6 +1,7 @@
 """The networks, on made-up inputs."""
 
 import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -15,6 +16,8 @@ from svibjax.baselines.recipes import PRESETS, preset_recipe
 
 COUNT, CLASSES = 6, tuple("abcdef")
 IMAGINERS = list_models()[:5]
+# These programs take far longer to optimise than to run.
+quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
 
 
 def plan_of(model, preset, frames=3, **changes):
@@ -59,7 +62,7 @@ def test_the_loss_falls_until_a_batch_is_known_by_heart(model):
     network, inputs, key = plan.network(), made_up(plan), jax.random.key(0)
     state = first_state(network, network.initial)
     for stage in stages_of(plan.recipe):
-        step = jax.jit(
+        step = quick_jit(
             lambda state, number, stage=stage: learn(network, plan.recipe, stage, state, number, inputs, key)
         )
         before, losses = state["weights"], []
@@ -71,7 +74,7 @@ def test_the_loss_falls_until_a_batch_is_known_by_heart(model):
         frozen = [name for name in before if name.startswith("encoder")]
         assert all((before[name] == state["weights"][name]).all() for name in frozen)
 
-    outputs = np.asarray(jax.jit(network.predict)(state["weights"], inputs))
+    outputs = np.asarray(quick_jit(network.predict)(state["weights"], inputs))
     if model in IMAGINERS:
         targets = inputs["target"] / 255
         assert np.mean((outputs - targets) ** 2) < 0.25 * targets.var(axis=0).mean()

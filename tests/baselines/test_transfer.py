@@ -10,7 +10,7 @@ import safetensors.numpy
 from helpers import run_python
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
-from transfer_fixtures import write_spatialsense, write_vidvrd
+from transfer_fixtures import RED, write_spatialsense, write_vidvrd
 
 from svibjax import SvibjaxError, baselines
 from svibjax.baselines.planning import plan_run
@@ -62,7 +62,9 @@ def test_fine_tuning_keeps_known_classes_and_words_and_replaces_the_rest(stupd, 
     ):
         names, old_names = getattr(plan.shape, field), getattr(earlier.shape, field)
         for word, expected, place in ((kept, old, old_names.index(kept)), (fresh, network.initial, names.index(fresh))):
-            np.testing.assert_array_equal(new[name].take(names.index(word), axis), np.take(expected[name], place, axis))
+            np.testing.assert_array_equal(
+                new[name].take(names.index(word), axis), np.array(expected[name]).take(place, axis)
+            )
 
     words = ["train", "language", "--preset", "tiny", "--init", str(tmp_path / "first"), "--steps", "1", "--data"]
     assert run([*words, str(photos), "--learning-rate", "1e-9", "--out", str(tmp_path / "second")]) == 0
@@ -80,6 +82,13 @@ def test_a_run_is_scored_on_the_classes_that_it_shares_with_the_data(stupd, vide
     assert {name for row in scores["confusion"].values() for name in row if row[name]} <= {"above", "below"}
 
 
+def test_a_video_gives_three_frames_that_its_boxes_fit(videos):
+    rows = jax.device_get(plan_run("ppr-fcn", data=videos, preset="tiny", image_size=48)[1].load(np.arange(24)))
+    x, y = np.moveaxis((24 * (rows["boxes"][:, :, 0, :2] + rows["boxes"][:, :, 0, 2:])).astype(int), -1, 0)
+    np.testing.assert_allclose(rows["images"][np.c_[:24], np.r_[:3], y, x], np.broadcast_to(RED, (24, 3, 3)), atol=60)
+
+
+@pytest.mark.long
 def test_a_clip_model_learns_from_decoded_videos(videos, tmp_path):
     baselines.train("ppr-fcn", data=videos, out=tmp_path, preset="tiny", steps=150, batch_size=12)
     assert baselines.evaluate(tmp_path, split="train").scores.overall.accuracy > 0.7

@@ -16,11 +16,12 @@ from svibjax.tasks.svib.worlds import WORLDS as WORLD_TABLE
 BATCH = 200
 
 
-def worlds(*names):
-    return pytest.mark.parametrize("world", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names])
+def worlds(*names, long=()):
+    marks = {name: [pytest.mark.xdist_group(name)] + [pytest.mark.long] * (name in long) for name in names}
+    return pytest.mark.parametrize("world", [pytest.param(name, marks=marks[name]) for name in names])
 
 
-@worlds(*WORLDS)
+@worlds(*WORLDS, long=["clevrtex"])
 def test_pixels_do_not_depend_on_the_batch_the_devices_or_the_way_of_mapping(world, monkeypatch):
     batch = svibjax.make(f"svib/{world}/M-NA").batch(np.arange(BATCH))
     assert (batch.source.shape, batch.source.dtype) == ((BATCH, 128, 128, 3), np.uint8)
@@ -89,7 +90,7 @@ def test_the_render_command_reproduces_the_published_test_scenes(svib_data, tmp_
     check_fidelity(world, load_frames(tmp_path / "out", world, "Test"), load_frames(svib_data, world, "Test"), 28, 26)
 
 
-@worlds("clevr", "clevrtex")
+@worlds("clevr", "clevrtex", long=["clevrtex"])
 def test_high_quality_is_closer_still_and_keeps_the_masks(svib_data, world):
     theirs = load_frames(svib_data, world, "Test")
     default, high = (fidelity.render_again(world, theirs, quality) for quality in ("default", "high"))

@@ -9,7 +9,15 @@ from flax import nnx
 from jax import Array
 
 from svibjax.baselines.nets.kit import Kit
-from svibjax.baselines.nets.layers import Inputs, NormedConv, as_floats, cell_centres, perceptron, stack_frames
+from svibjax.baselines.nets.layers import (
+    Inputs,
+    NormedConv,
+    as_floats,
+    cell_centres,
+    greatest,
+    perceptron,
+    stack_frames,
+)
 from svibjax.baselines.nets.model import Model, Shape
 
 _LONGEST = 32  # words; later ones share the last place
@@ -40,7 +48,8 @@ class Viewer(nnx.Module):
             places = jnp.broadcast_to(4 * cell_centres(*maps.shape[1:3]) - 2, (*maps.shape[:3], 2))
             scale, shift = jnp.split(film(question)[:, None, None], 2, axis=-1)
             maps = nnx.relu(conv(jnp.concatenate([maps, places], axis=-1)) * (1 + scale) + shift)
-        return self.project(jnp.concatenate([maps.mean(axis=(1, 2)), maps.max(axis=(1, 2))], axis=1))
+        cells = maps.reshape(len(maps), -1, maps.shape[-1])
+        return self.project(jnp.concatenate([cells.mean(axis=1), greatest(cells, axis=1)], axis=1))
 
 
 class Answerer(Model):

@@ -18,8 +18,7 @@ _MARGIN, _GROWTH = 10 / 512, 1.25
 
 
 def _halved(maps: Array) -> Array:
-    count, height, width, channels = maps.shape
-    return maps.reshape(count, height // 2, 2, width // 2, 2, channels).max(axis=(2, 4))
+    return nnx.max_pool(maps, (2, 2), (2, 2))
 
 
 class Bottleneck(nnx.Module):

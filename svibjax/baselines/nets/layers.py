@@ -26,6 +26,11 @@ def stack_frames(clips: Array) -> Array:
     return flat(jnp.moveaxis(clips, 1, 3), 3)
 
 
+def greatest(values: Array, axis: int) -> Array:
+    """`max`'s gradient divides by how many entries equal it, and a compiler that rounds them twice can find none."""
+    return jnp.take_along_axis(values, values.argmax(axis, keepdims=True), axis).squeeze(axis)
+
+
 def weighted_mean(losses: Array, inputs: Inputs) -> Array:
     """The mean of each valid example's mean."""
     weights = inputs["valid"].astype(jnp.float32)

@@ -4,6 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from svibjax.baselines.nets.layers import greatest
+
 LEAST_SIDE = 20 / 512
 
 
@@ -65,8 +67,8 @@ def crop(maps: Array, boxes: Array, cells: int) -> Array:
 def max_pool(maps: Array, boxes: Array, cells: int) -> Array:
     """[B, N, cells, cells, C]: the greatest of each cell, for maps that are not negative."""
     columns, rows = (_overlaps(*_cell_edges(boxes, axis, cells), maps.shape[2 - axis]) > 0 for axis in (0, 1))
-    by_row = jnp.where(rows[..., None, None], maps[:, None, None], 0).max(axis=3)
-    return jnp.where(columns[:, :, None, :, :, None], by_row[:, :, :, None], 0).max(axis=4)
+    by_row = greatest(jnp.where(rows[..., None, None], maps[:, None, None], 0), axis=3)
+    return greatest(jnp.where(columns[:, :, None, :, :, None], by_row[:, :, :, None], 0), axis=4)
 
 
 def position_sensitive_pool(maps: Array, boxes: Array, within: Array) -> Array:
