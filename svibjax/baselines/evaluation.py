@@ -1,7 +1,6 @@
 """Score a run's latest weights, on a task or on a folder."""
 
 import dataclasses
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +14,7 @@ from svibjax.baselines.feeds import Feed, TaskFeed, folder_feed, is_export, mesh
 from svibjax.baselines.nets.model import Shape
 from svibjax.baselines.network import Network, Weights
 from svibjax.baselines.planning import PathLike, as_folder, fitting_task
-from svibjax.baselines.plans import Plan
+from svibjax.baselines.plans import Plan, as_json
 from svibjax.baselines.problems.imagination import published_stretch
 from svibjax.baselines.problems.problem import Classification, Rows
 from svibjax.baselines.runs import open_run
@@ -181,25 +180,34 @@ def evaluate(
     if check_image_size(options.get("image_size", plan.shape.side)) != (plan.shape.side,) * 2:
         raise SvibjaxError(f"The run takes images of {plan.shape.side} pixels a side; leave --image-size out.")
     data = plan.data if data is None and task is None and plan.task is None else data
-    folder, count = data and as_folder("--data", data), count and check_integer("count", count, 1, MAX_POOL)
+    folder = None if data is None else as_folder("--data", data)
+    count = None if count is None else check_integer("count", count, 1, MAX_POOL)
     size = check_integer("batch_size", plan.recipe.batch_size if batch_size is None else batch_size, 1, MAX_BATCH)
     mesh = mesh_for(size)
-    task, options = _choose_task(plan, task, folder or None, options | ({"split": split} if split else {}))
-    made = task and fitting_task(plan.model, task, options, mesh)
+    task, options = _choose_task(plan, task, folder, options | ({"split": split} if split else {}))
+    made: Any = task and fitting_task(plan.model, task, options, mesh)
 
-    parts = [folder.name if folder else Path(made.id).stem if made.id.endswith(".toml") else made.id, split]
+    parts = [folder.name if folder else made.id, split]
     parts += [f"{options['steps']} steps"] if options.get("steps") else []
     out = run / "evaluations" / re.sub(r"[^\w.]+", "-", " ".join(filter(None, parts)))[-100:]
     job = _Job(plan, network, weights, count, size, out)
     if not isinstance(problem, Classification):
-        scores = _imagine(job, made, folder or None, split, lpips)
+        scores = _imagine(job, made, folder, split, lpips)
     elif folder:
         feed = folder_feed(plan.baseline, folder, made, split or "test", plan.shape.side, mesh)
         scores = _classify(job, problem, feed)
     else:
         scores = _classify(job, problem, TaskFeed(plan.baseline, made))
-    described = (made.id, made.options) if task else (None, None)
-    result = Evaluation(plan.model, steps, *described, str(folder) if folder else None, split, scores, str(out))
+    result = Evaluation(
+        plan.model,
+        steps,
+        made and made.id,
+        made and made.options,
+        str(folder) if folder else None,
+        split,
+        scores,
+        str(out),
+    )
     if jax.process_index() == 0:
-        write_file(out / "scores.json", json.dumps(dataclasses.asdict(result), indent=1).encode())
+        write_file(out / "scores.json", as_json(dataclasses.asdict(result)).encode())
     return result

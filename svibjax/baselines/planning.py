@@ -125,7 +125,7 @@ def plan_run(
         feed.count,
         seed,
         **described,
-        data=folder and str(folder),
+        data=str(folder) if folder else None,
         init=None if init is None else str(Path(init).expanduser().resolve()),
         backbone=None if backbone is None else str(backbone),
         bfloat16=bool(bfloat16),

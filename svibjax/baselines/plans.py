@@ -20,6 +20,13 @@ RUN_FORMAT = 1
 _LARGEST_PLAN = 2**24
 
 
+def as_json(document: dict[str, Any]) -> str:
+    def refuse(_: Any) -> None:
+        raise SvibjaxError("A run stores its task, and no file can hold a rule that is a function; write it as text.")
+
+    return json.dumps(document, indent=1, default=refuse)
+
+
 @dataclasses.dataclass(frozen=True)
 class Plan:
     """`task` and `options` are those of `make`, if there is a task. `data`, `init` and `backbone` are as given."""
@@ -44,7 +51,7 @@ class Plan:
 
     @property
     def document(self) -> dict[str, Any]:
-        return json.loads(json.dumps({"format": RUN_FORMAT} | dataclasses.asdict(self)))
+        return json.loads(as_json({"format": RUN_FORMAT} | dataclasses.asdict(self)))
 
     def network(self) -> Network:
         kit = Kit(self.seed, jnp.bfloat16 if self.bfloat16 else jnp.float32)
@@ -60,7 +67,7 @@ def read_plan(folder: Path) -> Plan:
         fields = json.loads(content)
         version = fields.pop("format")
         if version == RUN_FORMAT:
-            shape = {
+            shape: dict[str, Any] = {
                 name: tuple(value) if isinstance(value, list) else value for name, value in fields["shape"].items()
             }
             plan = Plan(**fields | {"recipe": Recipe(**fields["recipe"]), "shape": Shape(**shape)})

@@ -1,7 +1,6 @@
 """A run's folder: its plan, and checkpoints that appear whole or not at all."""
 
 import contextlib
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from jax.experimental import multihost_utils
 
 from svibjax.baselines.learning import State, first_state
 from svibjax.baselines.network import Network, Weights
-from svibjax.baselines.plans import PLAN_FILE, Plan, differences, read_plan
+from svibjax.baselines.plans import PLAN_FILE, Plan, as_json, differences, read_plan
 from svibjax.core.errors import SvibjaxError
 from svibjax.formats.output import reporting_disk_errors, write_file
 
@@ -23,8 +22,9 @@ _KEPT = 2
 
 def check_run_folder(folder: Path, plan: Plan) -> bool:
     """Whether the folder holds this run already. One that holds anything else is refused."""
+    wanted = plan.document
     if (folder / PLAN_FILE).exists():
-        if changed := differences(read_plan(folder).document, plan.document):
+        if changed := differences(read_plan(folder).document, wanted):
             raise SvibjaxError(
                 f"{folder} holds another run, and was left alone: {'; '.join(changed[:3])}. "
                 f"To resume it, give its options; to start from its weights, use --init {folder} and another --out."
@@ -48,7 +48,7 @@ def claiming(folder: Path, plan: Plan) -> Iterator[None]:
             except filelock.Timeout:
                 raise SvibjaxError(f"Another process is training in {folder}; wait, or choose another --out.") from None
             if not check_run_folder(folder, plan):
-                write_file(folder / PLAN_FILE, json.dumps(plan.document, indent=1).encode(), durable=True)
+                write_file(folder / PLAN_FILE, as_json(plan.document).encode(), durable=True)
         if jax.process_count() > 1:
             multihost_utils.sync_global_devices("claimed")
         yield

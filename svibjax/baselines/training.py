@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import NamedSharding, PartitionSpec
@@ -50,7 +51,7 @@ def compile_step(plan: Plan, network: Network, feed: Feed, stage: Stage) -> Call
 
     def step(state: State, number: Any, loaded: Any) -> Any:
         inputs = feed.inputs(loaded)
-        root = jax.random.wrap_key_data(root_key("training", plan.seed), impl="threefry2x32")
+        root = jax.random.wrap_key_data(jnp.asarray(root_key("training", plan.seed)), impl="threefry2x32")
         after = learn(network, plan.recipe, stage, state, number, inputs, jax.random.fold_in(root, number))
         shown = {name: field[:SHOWN] for name, field in inputs.items()}
         return jax.lax.with_sharding_constraint((*after, shown), NamedSharding(feed.mesh, PartitionSpec()))

@@ -9,6 +9,7 @@ import hashlib
 import os
 import pickle
 import platform
+import re
 import secrets
 import zlib
 from collections.abc import Callable
@@ -27,6 +28,14 @@ _LARGEST = 2**30
 _WRITE_THRESHOLD = "jax_persistent_cache_min_compile_time_secs"
 
 
+def _processor() -> str:
+    """Its instructions, so that a cluster's like nodes share programs; or else the machine's name."""
+    with contextlib.suppress(OSError):
+        if found := re.search(r"^(flags|Features)\s*:.*", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+            return found[0]
+    return platform.node()
+
+
 @functools.cache
 def _surroundings() -> str:
     """All but a program's arguments that could change it: our files, the libraries, their settings and the machine."""
@@ -36,7 +45,7 @@ def _surroundings() -> str:
     source = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
     flags = [os.environ.get(name) for name in ("XLA_FLAGS", "LIBTPU_INIT_ARGS")]
     versions = jax.__version__, jaxlib.__version__, np.__version__, jax.devices()[0].client.platform_version
-    return repr((source, flags, versions, platform.uname(), sorted(jax.config.values.items())))
+    return repr((source, flags, versions, _processor(), sorted(jax.config.values.items())))
 
 
 def _described(static: Any) -> Any:
@@ -63,9 +72,11 @@ class ProgramStore:
 
     def _read(self, path: Path) -> Any:
         try:
-            *parts, used = pickle.loads(zlib.decompress(path.read_bytes()))
+            (code, inputs, outputs), used = pickle.loads(zlib.decompress(path.read_bytes()))
             devices = {device.id: device for device in jax.devices()}
-            program = serialize_executable.deserialize_and_load(*parts, execution_devices=[devices[n] for n in used])
+            program = serialize_executable.deserialize_and_load(
+                code, inputs, outputs, execution_devices=[devices[n] for n in used]
+            )
             path.touch()
         except (OSError, zlib.error, jax.errors.JaxRuntimeError):
             return None
@@ -84,7 +95,7 @@ class ProgramStore:
             jax.config.update(_WRITE_THRESHOLD, threshold)
         with contextlib.suppress(OSError, ValueError, NotImplementedError, jax.errors.JaxRuntimeError):
             used = [device.id for device in program.runtime_executable().local_devices()]
-            self._write(path, zlib.compress(pickle.dumps((*serialize_executable.serialize(program), used)), 1))
+            self._write(path, zlib.compress(pickle.dumps((serialize_executable.serialize(program), used)), 1))
         return program
 
     def _write(self, path: Path, content: bytes) -> None:

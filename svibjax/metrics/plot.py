@@ -1,11 +1,10 @@
 """A report as a picture: one dot and interval for each row of the table."""
 
-import io
 import math
 import textwrap
 from pathlib import Path
 
-from svibjax.formats.output import write_file
+from svibjax.formats.figures import drawing
 from svibjax.formats.pictures import check_replaceable
 from svibjax.metrics.accuracy import Report, Score
 from svibjax.metrics.table import printable, sections
@@ -36,16 +35,10 @@ def _columns(report: Report) -> list[list[tuple[str, str, Score | None]]]:
 
 
 def write_plot(path: Path, report: Report, title: str) -> None:
-    # Imported here, as it would slow the start of every command.
-    import matplotlib
-    from matplotlib.figure import Figure
-
     check_plot_path(path)
-    columns, buffer = _columns(report), io.BytesIO()
+    columns = _columns(report)
     height = max(map(len, columns))
-    # Names come from users' files, so a dollar sign must not start a formula.
-    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}):
-        figure = Figure((_COLUMN_INCHES * len(columns) + 1, _ROW_INCHES * height + 1.2), layout="constrained")
+    with drawing(path, (_COLUMN_INCHES * len(columns) + 1, _ROW_INCHES * height + 1.2), _SIGNATURE) as figure:
         figure.suptitle(textwrap.fill(printable(title), 70 * len(columns)))
         figure.supxlabel("Accuracy, %. Lines: 95% intervals. Red marks: chance. In brackets: counts.", fontsize=9)
         for axes, rows in zip(figure.subplots(1, len(columns), squeeze=False)[0], columns, strict=True):
@@ -61,5 +54,3 @@ def write_plot(path: Path, report: Report, title: str) -> None:
                 axes.plot([100 * end for end in score.interval], [place, place], color=color)
                 axes.plot(100 * score.accuracy, place, "o", color=color, markersize=4.5)
                 axes.plot(100 * score.chance, place, "|", color=_CHANCE_COLOR, markersize=10)
-        figure.savefig(buffer, format="png", dpi=110, metadata={"Software": _SIGNATURE})
-    write_file(path, buffer.getvalue())

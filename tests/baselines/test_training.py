@@ -124,6 +124,9 @@ def test_other_refusals(finished, tmp_path):
         baselines.train("oracle", out=tmp_path)
     with pytest.raises(SvibjaxError, match="is i2i-vit"):
         baselines.train("oracle", TASK, out=tmp_path / "new", init=finished, preset="tiny")
+    with pytest.raises(SvibjaxError, match="write it as text"):
+        world = {"world": "dsprites", "rule": lambda own, other: {"color": other.color}}
+        baselines.train("oracle", world, out=tmp_path / "new", preset="tiny")
     assert not list(tmp_path.iterdir())
     (tmp_path / "thesis.tex").write_text("mine")
     with pytest.raises(SvibjaxError, match="holds other files"):
@@ -160,6 +163,15 @@ def test_evaluate_takes_rollouts_and_published_folders(finished, svib_data, caps
     assert "copying" in capsys.readouterr().out
     folder = svib_data / "dSprites/Single_Atomic/Test"
     assert baselines.evaluate(finished, data=folder).scores.count == len(list(folder.glob("*/source.png")))
+
+
+@pytest.mark.long
+def test_a_world_of_ones_own_trains_and_is_scored_after_its_file_has_gone(tmp_path):
+    world = shutil.copy(FIXTURE.parent / "drift.toml", tmp_path)
+    assert run(["train", "oracle", "--task", world, "--preset", "tiny", "--out", str(tmp_path / "run")]) == 0
+    Path(world).unlink()
+    result = baselines.evaluate(tmp_path / "run", split="val", count=8)
+    assert (result.task, result.scores.count) == ("svib/own/drift", 8)
 
 
 @pytest.mark.parametrize("layout", ["native", "parquet"])

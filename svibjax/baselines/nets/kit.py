@@ -45,7 +45,7 @@ class Kit:
         self._common: dict[str, Any] = {"dtype": dtype, "rngs": nnx.Rngs(0)}
 
     def uniform(self, bound: float) -> Initializer:
-        return lambda _, shape, dtype: jnp.asarray(self._random.uniform(-bound, bound, shape).astype(dtype))
+        return lambda _, shape, dtype: jnp.asarray(np.asarray(self._random.uniform(-bound, bound, shape), dtype))
 
     def parameter(self, shape: tuple[int, ...], bound: float) -> nnx.Param:
         return nnx.Param(self.uniform(bound)(None, shape, np.float32))

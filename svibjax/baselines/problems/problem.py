@@ -91,7 +91,9 @@ def resized(pictures: np.ndarray, side: int) -> np.ndarray:
     """uint8 [..., side, side, 3]."""
     if pictures.shape[-3:-1] == (side, side):
         return pictures
-    frames = [Image.fromarray(each).resize((side, side)) for each in pictures.reshape(-1, *pictures.shape[-3:])]
+    frames = [
+        np.asarray(Image.fromarray(each).resize((side, side))) for each in pictures.reshape(-1, *pictures.shape[-3:])
+    ]
     return np.stack(frames).reshape(*pictures.shape[:-3], side, side, 3)
 
 
