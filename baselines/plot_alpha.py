@@ -29,7 +29,7 @@ def main(out: Path, results: Path = Path(__file__).parent / "results") -> None:
                     axes.errorbar(alphas, means, errors, marker="o", markersize=4, label=name, **style)
             panels[0, column].set_title(f"dSprites S-A, {title}")
             panels[1, column].set(xlabel="α", xticks=[0, 0.2, 0.4, 0.6])
-        panels[0, 0].set(ylabel="Summed MSE at 32 × 32", ylim=(0, None))
+        panels[0, 0].set(ylabel="Summed MSE at 32 × 32", yscale="log")
         panels[1, 0].set(ylabel="Exact match, %", ylim=(-3, 100))
         figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside right center")
 
