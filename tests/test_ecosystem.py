@@ -108,6 +108,7 @@ def test_an_install_generates_from_outside_the_checkout(tmp_path, kind):
         assert len(svibjax.load(out)) == 2
 
 
+@pytest.mark.long
 def test_the_slurm_launcher_builds_its_share_of_each_split(tmp_path):
     """With Slurm's variables set by hand."""
     launch = [

@@ -69,6 +69,7 @@ def test_a_stream_is_one_global_array_of_the_same_examples(tmp_path):
     assert np.concatenate([half["padding"] for half in halves]).tolist() == [True] * 2 + [False] * 6
 
 
+@pytest.mark.long
 def test_generate_shares_out_one_export(tmp_path):
     words = ["generate", TASK, "--count", "12", "--image-size", "16", "--json", "--out"]
     printed = together(command_line(*words, str(tmp_path / "two")))
@@ -77,6 +78,7 @@ def test_generate_shares_out_one_export(tmp_path):
     assert contents(tmp_path / "two") == contents(tmp_path / "one")
 
 
+@pytest.mark.long
 def test_bench_reports_once_for_all():
     printed = together(
         command_line("bench", TASK, "--image-size", "16", "--batch-size", "4", "--seconds", "0.1", "--json")

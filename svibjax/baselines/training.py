@@ -107,7 +107,8 @@ def fit(plan: Plan, feed: Feed, out: Path, save_every: int | None = None, progre
             step = compile_step(plan, network, feed, stage)
             for done in range(max(saved, stage.steps.start) + 1, stage.steps.stop + 1):
                 state, loss, shown = step(state, np.int32(done - 1), feed.load(next(indices)))
-                losses.append(loss)
+                # With many steps queued, CPU devices can deadlock in their all-reduce.
+                losses.append(loss if runs_in_lockstep(feed.mesh) else loss.block_until_ready())
                 is_saved = done % save_every == 0 or done == stage.steps.stop
                 if done % log_every and not is_saved:
                     continue

@@ -53,9 +53,12 @@ def size_of(network, start):
     return sum(network.initial[name].size for name in network.parameters if name.startswith(start))
 
 
-# The motion models are the caption models' networks.
+# The rest take up to 45 s each to compile, or repeat these networks.
+QUICK = ("i2i-cnn", "language", "coordinate", "ppr-fcn", "time-only", "caption", "caption-blind")
+
+
 @pytest.mark.parametrize(
-    "model", [pytest.param(name, marks=[pytest.mark.long] * name.startswith("motion")) for name in list_models()]
+    "model", [pytest.param(name, marks=[pytest.mark.long] * (name not in QUICK)) for name in MODELS]
 )
 def test_the_loss_falls_until_a_batch_is_known_by_heart(model):
     plan = plan_of(model, "tiny", steps=300, first_steps=300 * model.startswith("ssm"))

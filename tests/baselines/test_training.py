@@ -65,16 +65,18 @@ def test_a_run_logs_its_loss_three_ways(finished):
     assert all(np.asarray(Image.open(finished / name)).std() > 10 for name in ("loss.png", "train.png"))
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(finished, tmp_path):
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
+    whole, broken, options = tmp_path / "whole", tmp_path / "broken", OPTIONS | {"data": write_spatialsense(tmp_path)}
+    baselines.train("coordinate", out=whole, **options)
     with pytest.raises(KeyboardInterrupt):
-        baselines.train("i2i-vit", TASK, out=tmp_path, progress=stop_at(7), **OPTIONS)
+        baselines.train("coordinate", out=broken, progress=stop_at(7), **options)
     # What a kill leaves: half a checkpoint, and half a line.
-    (tmp_path / "checkpoints/8.orbax-checkpoint-tmp").mkdir()
-    with (tmp_path / "log.jsonl").open("a") as log:
+    (broken / "checkpoints/8.orbax-checkpoint-tmp").mkdir()
+    with (broken / "log.jsonl").open("a") as log:
         log.write('{"step": 8, "sta')
-    assert baselines.train("i2i-vit", TASK, out=tmp_path, **OPTIONS).resumed_at == 4
-    assert_same(weights_of(tmp_path), weights_of(finished))
-    assert [entry["loss"] for entry in read_log(tmp_path)] == [entry["loss"] for entry in read_log(finished)]
+    assert baselines.train("coordinate", out=broken, **options).resumed_at == 4
+    assert_same(weights_of(broken), weights_of(whole))
+    assert [entry["loss"] for entry in read_log(broken)] == [entry["loss"] for entry in read_log(whole)]
 
 
 @pytest.mark.long

@@ -136,7 +136,10 @@ def test_a_full_disk_leaves_no_broken_file_and_the_run_continues(tmp_path, monke
     assert contents(tmp_path / "broken") == contents(tmp_path / "whole")
 
 
-@pytest.mark.parametrize(("layout", "count", "sign"), [("native", 1500, "00000020"), ("parquet", 4000, "data/.*")])
+@pytest.mark.parametrize(
+    ("layout", "count", "sign"),
+    [pytest.param("native", 1500, "00000020", marks=pytest.mark.long), ("parquet", 4000, "data/.*")],
+)
 def test_a_second_writer_is_refused_and_a_killed_one_continued(tmp_path, monkeypatch, capsys, layout, count, sign):
     monkeypatch.undo()
     out = tmp_path / "killed"

@@ -117,6 +117,7 @@ def test_rendering_again_replaces_all_pixels(task):
         _ = again.source
 
 
+@pytest.mark.long
 def test_a_mesh_decides_where_batches_live_and_nothing_else(task):
     expected = task.batch(np.arange(4))
     other = jax.sharding.Mesh(np.array(jax.devices()[1:]), ("only",))

@@ -158,6 +158,7 @@ def test_amodal_masks_and_boxes():
     np.testing.assert_allclose(frame.boxes_3d[1, [0, 7]], [[-1.5, 0.5, 0], [0.5, 2.5, 2.8]], atol=1e-3)
 
 
+@pytest.mark.long
 def test_padding_and_the_order_of_slots_change_no_pixel():
     padded = draw([BLOCK._replace(parts=BLOCK.parts[:1]), PADDING._replace(scale=0.0), BALL])
     scene = r.make_scene(
@@ -229,6 +230,7 @@ def test_a_texture_moves_and_turns_with_its_object():
     assert np.abs(moved.image.astype(int) - frame.image)[top].mean() < 0.5
 
 
+@pytest.mark.long
 def test_ten_objects_of_ten_parts():
     balls = [r.Part(r.Kind.ELLIPSOID, 0.22, (0, 0, 0.25 + 0.3 * level)) for level in range(10)]
     spots = [(2.5 * np.cos(angle), 2.5 * np.sin(angle), 0) for angle in 0.628 * np.arange(10)]

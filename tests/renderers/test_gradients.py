@@ -51,6 +51,7 @@ def image_of(p):
     return r.render(scene, SIZE, softness=p["softness"]).image
 
 
+pytestmark = pytest.mark.long  # the two programs below take minutes to compile
 forward = jax.jit(lambda p, direction: jax.jvp(image_of, (p,), (direction,)))
 reverse = jax.jit(jax.grad(lambda p, weights: (image_of(p) * weights).sum()))
 

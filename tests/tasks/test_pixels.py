@@ -21,7 +21,7 @@ def worlds(*names, long=()):
     return pytest.mark.parametrize("world", [pytest.param(name, marks=marks[name]) for name in names])
 
 
-@worlds(*WORLDS, long=["clevrtex"])
+@worlds(*WORLDS, long=["clevr", "clevrtex"])
 def test_pixels_do_not_depend_on_the_batch_the_devices_or_the_way_of_mapping(world, monkeypatch):
     batch = svibjax.make(f"svib/{world}/M-NA").batch(np.arange(BATCH))
     assert (batch.source.shape, batch.source.dtype) == ((BATCH, 128, 128, 3), np.uint8)
@@ -46,14 +46,14 @@ def fewest_pixels(task, episodes):
     )
 
 
-@worlds("clevr", "clevrtex")
+@worlds("clevr", "clevrtex", long=["clevrtex"])
 @pytest.mark.parametrize("episodes", [1000, pytest.param(20_000, marks=pytest.mark.long)])
 def test_every_object_shows_a_hundred_pixels(world, episodes):
     for rule in ("S-NA", "M-NA"):
         assert 100 <= fewest_pixels(svibjax.make(f"svib/{world}/{rule}", alpha=0.8), episodes) < 160
 
 
-@worlds(*WORLDS)
+@worlds(*WORLDS, long=["clevr", "clevrtex"])
 def test_tasks_are_about_as_hard_as_the_published_ones(world):
     measured = [fidelity.copy_mse(f"svib/{world}/{rule}", 2000) for rule in RULES]
     assert measured == pytest.approx(fidelity.PUBLISHED_COPY_MSE[world], rel=0.25)
@@ -76,7 +76,7 @@ def check_fidelity(world, ours, theirs, without_monkey, overall):
         assert 1 / 1.5 <= contrast <= 1.5, name
 
 
-@worlds(*WORLDS)
+@worlds(*WORLDS, long=["clevrtex"])
 def test_the_render_command_reproduces_the_published_test_scenes(svib_data, tmp_path, world):
     folder = WORLD_TABLE[world].folder
     for split in (svib_data / folder).glob("*/Test"):
@@ -90,7 +90,8 @@ def test_the_render_command_reproduces_the_published_test_scenes(svib_data, tmp_
     check_fidelity(world, load_frames(tmp_path / "out", world, "Test"), load_frames(svib_data, world, "Test"), 28, 26)
 
 
-@worlds("clevr", "clevrtex", long=["clevrtex"])
+@worlds("clevr", "clevrtex")
+@pytest.mark.long
 def test_high_quality_is_closer_still_and_keeps_the_masks(svib_data, world):
     theirs = load_frames(svib_data, world, "Test")
     default, high = (fidelity.render_again(world, theirs, quality) for quality in ("default", "high"))
@@ -100,7 +101,7 @@ def test_high_quality_is_closer_still_and_keeps_the_masks(svib_data, world):
         assert fidelity.psnr(high.source, theirs.source).mean() > fidelity.psnr(default.source, theirs.source).mean()
 
 
-@worlds("clevr")
+@worlds("clevr", long=["clevr"])
 def test_extra_outputs_are_named_by_frame_on_a_wide_image(world):
     task = svibjax.make(f"svib/{world}/M-A", image_size=(20, 36))
     batch = jax.device_get(

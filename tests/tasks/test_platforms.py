@@ -10,7 +10,9 @@ from svibjax.core import task as task_module
 from svibjax.tasks.svib import painter
 
 
-@pytest.mark.parametrize("task_id", SVIB_TASKS)
+@pytest.mark.parametrize(
+    "task_id", [pytest.param(name, marks=[pytest.mark.long] * ("M-NA" not in name)) for name in SVIB_TASKS]
+)
 def test_every_svib_task_lowers_for_accelerators_without_a_matrix_product(task_id, monkeypatch):
     for module in (task_module, painter):
         monkeypatch.setattr(module, "runs_in_lockstep", lambda mesh: True)
@@ -27,6 +29,7 @@ def test_every_svib_task_lowers_for_accelerators_without_a_matrix_product(task_i
 @pytest.mark.parametrize(
     "rules", ["M-NA", pytest.param("S-A S-NA M-A omni", marks=pytest.mark.long)], ids=["one-rule", "other-rules"]
 )
+@pytest.mark.long
 def test_eight_devices_share_a_batch_without_collectives(tmp_path, rules):
     run_python(
         f"""

@@ -139,7 +139,11 @@ def test_splits_and_seeds_differ_and_the_test_split_ignores_alpha():
 
 
 @pytest.mark.parametrize(
-    "flag", [{"JAX_THREEFRY_PARTITIONABLE": "0", "JAX_DEFAULT_PRNG_IMPL": "rbg"}, {"JAX_ENABLE_X64": "1"}]
+    "flag",
+    [
+        {"JAX_THREEFRY_PARTITIONABLE": "0", "JAX_DEFAULT_PRNG_IMPL": "rbg"},
+        pytest.param({"JAX_ENABLE_X64": "1"}, marks=pytest.mark.long),
+    ],
 )
 def test_global_flags_change_no_episode(tmp_path, flag):
     run_python(

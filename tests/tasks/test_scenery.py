@@ -80,6 +80,7 @@ def draw():
     return lambda scene, **changes: jax.device_get(compiled(scene, None, 0.0, dataclasses.replace(settings, **changes)))
 
 
+@pytest.mark.long
 def test_a_ball_shades_the_ground_that_the_sun_cannot_see(draw):
     frame, empty = draw(shot("ball/beach", None, None)), draw(shot(None, None, None))
     points, is_ground = to_world(frame) - (0, 0, 1.5), (frame.mask == 0) & (frame.depth < 20)
@@ -90,6 +91,7 @@ def test_a_ball_shades_the_ground_that_the_sun_cannot_see(draw):
     assert np.quantile(ratio[is_ground & (miss > 0.56)], 0.02) == 1
 
 
+@pytest.mark.long
 def test_culling_changes_no_pixel(draw):
     scene = shot("ball/beach", "pot/stock", "chair/arms")
     tiled, whole = draw(scene), draw(scene, tiled=False)

@@ -234,6 +234,7 @@ def test_bad_calls_are_refused(questions):
             call()
 
 
+@pytest.mark.long
 def test_it_lowers_for_accelerators_without_a_matrix_product(monkeypatch):
     for module in (task_module, filming):
         monkeypatch.setattr(module, "runs_in_lockstep", lambda mesh: True)

@@ -218,6 +218,7 @@ def test_global_flags_and_devices_change_no_example(scenes, tmp_path):
 
 
 @pytest.mark.parametrize("task_id", ["stupd/static", "stupd/dynamic"])
+@pytest.mark.long
 def test_the_last_resort_keeps_the_label_or_is_refused(task_id):
     task = svibjax.make(task_id)
     task._stager = dataclasses.replace(task._stager, retries=0)
@@ -343,6 +344,7 @@ def test_scenes_of_another_task_are_refused(scenes):
 
 
 @pytest.mark.parametrize("task_id", ["spatial", pytest.param("temporal", marks=pytest.mark.long)])
+@pytest.mark.long
 def test_it_lowers_for_accelerators_without_a_matrix_product(task_id, monkeypatch):
     for module in (task_module, filming):
         monkeypatch.setattr(module, "runs_in_lockstep", lambda mesh: True)
@@ -386,6 +388,7 @@ def test_an_export_has_the_published_layout_and_reads_back(tmp_path, scenes):
     assert run([*command, str(tmp_path), "--relations", "on, up"]) == 2
 
 
+@pytest.mark.long
 def test_preview_writes_a_sheet_and_an_animation_and_spares_other_files(tmp_path, capsys):
     command = ["preview", "stupd/spatial", "--count", "30", "--image-size", "48", "--frames", "0,14,29", "--out"]
     for _ in range(2):

@@ -139,6 +139,7 @@ def test_examples_never_change(scenes):
     assert digest == "181692a7fe5b45a8"
 
 
+@pytest.mark.long
 def test_streams_are_black_outside_their_intervals_and_export_as_published(tmp_path):
     batch = jax.device_get(TASK.batch(np.arange(10), outputs="boxes_2d"))
     assert batch.images.shape == (10, 3, 45, 24, 24, 3)

@@ -120,6 +120,7 @@ def test_distractors_are_other_things_that_stand_clear():
             assert (plane.overlap_depth(outlines[both, slot], outlines[both, other]) < 0).all()
 
 
+@pytest.mark.long
 def test_running_out_of_retries_keeps_the_caption_and_the_label(monkeypatch):
     usual = survey().select(slice(20 * BATCH))
     monkeypatch.setattr(task_module, "CaptionSampler", lambda: sampler.CaptionSampler(retries=0))

@@ -43,6 +43,7 @@ def alone(batch, slot):
 
 
 @pytest.mark.parametrize("numbers", [range(3), pytest.param(range(3, 60), marks=pytest.mark.long)], ids=["few", "many"])
+@pytest.mark.long
 def test_subject_and_object_are_well_seen(numbers):
     for number in numbers:
         batch = pictures(number)

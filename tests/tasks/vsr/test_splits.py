@@ -153,6 +153,7 @@ def test_a_task_pickles():
     assert pickle.loads(pickle.dumps(task)).fingerprint == task.fingerprint
 
 
+@pytest.mark.long
 def test_it_lowers_for_accelerators_without_a_matrix_product(monkeypatch):
     for module in (task_module, filming):
         monkeypatch.setattr(module, "runs_in_lockstep", lambda mesh: True)
