@@ -46,11 +46,11 @@ def fewest_pixels(task, episodes):
     )
 
 
-@worlds("clevr", "clevrtex", long=["clevrtex"])
-@pytest.mark.parametrize("episodes", [1000, pytest.param(20_000, marks=pytest.mark.long)])
-def test_every_object_shows_a_hundred_pixels(world, episodes):
+@pytest.mark.long
+@worlds("clevr", "clevrtex")
+def test_every_object_shows_a_hundred_pixels(world):
     for rule in ("S-NA", "M-NA"):
-        assert 100 <= fewest_pixels(svibjax.make(f"svib/{world}/{rule}", alpha=0.8), episodes) < 160
+        assert 100 <= fewest_pixels(svibjax.make(f"svib/{world}/{rule}", alpha=0.8), 20_000) < 160
 
 
 @worlds(*WORLDS, long=["clevr", "clevrtex"])

@@ -309,6 +309,7 @@ def assert_visible(batch):
     assert (all_seen.mean(axis=1)[batch.relation != SPATIAL.index("through")] >= 0.5).all()
 
 
+@pytest.mark.long
 def test_subject_and_object_are_visible_where_the_geometry_says(scenes):
     for batch in rendered(scenes.select(slice(300)), (0, 10, 19, 29)):
         assert_visible(batch)

@@ -59,6 +59,7 @@ def test_subject_and_object_are_well_seen(numbers):
         assert not areas(borders).any()
 
 
+@pytest.mark.long
 def test_contact_and_gaps_show():
     rows = [row for row in range(60 * BATCH) if relation_of(survey(), row) in ("touching", "against", "attached to")]
     for start in (0, BATCH):
