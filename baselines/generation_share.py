@@ -32,7 +32,7 @@ def report(task: str, batch_size: int, repeats: int) -> None:
 
 
 def main(batch_size: int = 40, repeats: int = 1) -> None:
-    """Attention takes about 1 GB an episode, so a small machine needs a smaller batch."""
+    """Attention takes much memory, so a small machine needs a smaller batch."""
     for task in ("svib/dsprites/S-A", "svib/clevr/S-A"):
         report(task, batch_size, repeats)
 
