@@ -12,7 +12,7 @@ from svibjax.core.keys import MAX_INDEX, index_words
 from svibjax.core.stream import check_batch_size
 from svibjax.core.task import Task
 from svibjax.dataset import load
-from svibjax.formats.manifest import MANIFEST, read_export, read_manifest
+from svibjax.formats.manifest import is_export, read_export
 from svibjax.formats.svib_reader import find_scene_files, read_svib
 from svibjax.formats.svib_scene import read_scene
 from svibjax.registry import make
@@ -46,8 +46,7 @@ class EpisodeFolder:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.path = Path(folder).expanduser()
-        recipe = read_manifest(self.path)["recipe"] if (self.path / MANIFEST).is_file() else {}
-        self.is_export = recipe.get("command") == "generate"
+        self.is_export = is_export(self.path)
         self._export = load(self.path) if self.is_export else None
         if self._export is not None:
             self.task: Task = self._export.task

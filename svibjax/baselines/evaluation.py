@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from svibjax.baselines.feeds import Feed, TaskFeed, folder_feed, is_export, mesh_for
+from svibjax.baselines.feeds import Feed, TaskFeed, folder_feed, mesh_for
 from svibjax.baselines.nets.model import Shape
 from svibjax.baselines.network import Network, Weights
 from svibjax.baselines.planning import PathLike, as_folder, fitting_task
@@ -26,6 +26,7 @@ from svibjax.core.stream import MAX_BATCH, MAX_POOL
 from svibjax.core.task import Task
 from svibjax.dataset import Dataset
 from svibjax.episode_folder import EpisodeFolder
+from svibjax.formats.manifest import is_export
 from svibjax.formats.output import write_file
 from svibjax.metrics.confusion import write_confusion
 from svibjax.metrics.imagination import evaluate_imagination, score_imagination

@@ -20,7 +20,7 @@ from svibjax.core.keys import index_words
 from svibjax.core.mapping import default_mesh
 from svibjax.core.task import Task
 from svibjax.dataset import Dataset
-from svibjax.formats.manifest import MANIFEST
+from svibjax.formats.manifest import is_export
 
 _KEPT_BYTES = 2**32  # of decoded examples
 
@@ -93,10 +93,6 @@ class TableFeed(Feed):
 
     def inputs(self, loaded: Any) -> Rows:
         return loaded
-
-
-def is_export(folder: Path) -> bool:
-    return (folder / MANIFEST).exists()
 
 
 def _export_table(baseline: Baseline, export: Dataset, side: int) -> Table:

@@ -9,7 +9,7 @@ from typing import Any
 
 from jax.sharding import Mesh
 
-from svibjax.baselines.feeds import Feed, TaskFeed, folder_feed, is_export, mesh_for
+from svibjax.baselines.feeds import Feed, TaskFeed, folder_feed, mesh_for
 from svibjax.baselines.models import MODELS
 from svibjax.baselines.plans import Plan
 from svibjax.baselines.problems.imagination import Imagination
@@ -18,6 +18,7 @@ from svibjax.core.errors import SvibjaxError, check_image_size, check_integer, m
 from svibjax.core.stream import MAX_BATCH, MAX_POOL
 from svibjax.core.task import Task
 from svibjax.dataset import Dataset
+from svibjax.formats.manifest import is_export
 from svibjax.registry import make
 from svibjax.tasks.options import check_seed
 

@@ -68,6 +68,11 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return document
 
 
+def is_export(folder: Path) -> bool:
+    """Whether `generate` wrote it. What `render` writes has a manifest too, and is laid out as published."""
+    return (folder / MANIFEST).is_file() and read_manifest(folder)["recipe"].get("command") == "generate"
+
+
 def _damaged(folder: Path) -> SvibjaxError:
     return SvibjaxError(
         f"{folder / MANIFEST} is damaged, so the folder's contents are unknown; restore it, or use a new folder."
