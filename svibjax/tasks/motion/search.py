@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from svibjax.core.keys import example_key, random_words, root_key
+from svibjax.core.retries import best_attempt
 from svibjax.renderers.vectors import clamp, larger
 from svibjax.tasks.motion.casting import Build, roomiest_build
 from svibjax.tasks.motion.paths import NUMBERS, Brief, Plan, perform, propose
@@ -102,7 +103,6 @@ def search(key: Array, brief: Brief, build: Build, rounds: Array) -> tuple[Take,
     """A take, whether it suits the brief, and whether the example's own `rounds` ran out."""
     own, stock, roomiest = jax.random.key_data(key), root_key("motion", "stock"), roomiest_build()
 
-    @jax.jit  # so that it is traced once
     def attempt(number: Array) -> tuple[Take, Array]:
         is_stock = number >= rounds
         # The high word keeps these keys clear of the example's own block of words.
@@ -110,10 +110,5 @@ def search(key: Array, brief: Brief, build: Build, rounds: Array) -> tuple[Take,
         fitted = jax.tree.map(lambda roomy, real: jnp.where(is_stock, roomy, real), roomiest, build)
         return _round(example_key(jnp.where(is_stock, stock, own), words), brief, fitted)
 
-    blank = jax.tree.map(lambda field: jnp.zeros(field.shape, field.dtype), jax.eval_shape(attempt, jnp.int32(0)))
-    count, (take, is_found) = lax.while_loop(
-        lambda state: ~state[1][1] & (state[0] < rounds + _STOCK_ROUNDS),
-        lambda state: (state[0] + 1, attempt(state[0])),
-        (jnp.int32(0), blank),
-    )
-    return take, is_found, count > rounds
+    take, score, count = best_attempt(attempt, rounds + _STOCK_ROUNDS)
+    return take, score >= 1, count > rounds

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from svibjax.core.keys import random_words
+from svibjax.core.retries import best_attempt
 from svibjax.renderers.vectors import Plane
 
 Attempt = TypeVar("Attempt")
@@ -61,7 +62,6 @@ def retry(
     The first third of the attempts are free and the second third close in; the last one uses safe values only.
     """
 
-    @jax.jit  # so that it is traced once
     def run(number: Array) -> tuple[Attempt, Array]:
         # Folding in n is drawing word n, so stay clear of the example's own block.
         block = uniform(random_words(jax.random.fold_in(key, number + 2**16), numbers))
@@ -69,15 +69,5 @@ def retry(
         freedom = jnp.where(left > 0, jnp.clip(left * (2.4 / max(retries, 1)) - 0.6, _LEAST_FREEDOM, 1.0), 0.0)
         return attempt(Dice(block, freedom))
 
-    def step(state: tuple[Array, Attempt, Array]) -> tuple[Array, Attempt, Array]:
-        number, best, best_score = state
-        result, score = run(number)
-        is_better = score > best_score
-        best = jax.tree.map(lambda new, old: jnp.where(is_better, new, old), result, best)
-        return number + 1, best, jnp.where(is_better, score, best_score)
-
-    blank = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), jax.eval_shape(run, jnp.int32(0))[0])
-    count, best, score = jax.lax.while_loop(
-        lambda state: (state[2] < 1) & (state[0] <= retries), step, (jnp.int32(0), blank, jnp.float32(-1))
-    )
+    best, score, count = best_attempt(run, retries + 1)
     return best, score, count > retries

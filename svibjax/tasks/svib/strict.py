@@ -10,6 +10,7 @@ from jax import Array
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.keys import below, host_integers, random_words
+from svibjax.core.retries import best_attempt
 from svibjax.core.splits import SplitFamily
 from svibjax.tasks.svib.rules import Rule
 
@@ -92,13 +93,13 @@ def clean_start(
         later = rule.unroll(start.factors, start.offsets, steps)[0]
         return jnp.asarray(guard.held_out)[rule.world.space.ravel(later)].any()
 
-    def attempt(state: tuple[Array, Start, Array]) -> tuple[Array, Start, Array]:
-        start = draw(jax.random.fold_in(key, _FIRST_FOLD + state[0]))
-        return state[0] + 1, start, leaks(start)
+    def attempt(number: Array) -> tuple[Start, Array]:
+        start = draw(jax.random.fold_in(key, _FIRST_FOLD + number))
+        return start, ~leaks(start)
 
-    _, start, is_stuck = jax.lax.while_loop(
-        lambda state: state[2] & (state[0] < _ATTEMPTS), attempt, (jnp.int32(0), first, leaks(first))
-    )
+    is_leaky = leaks(first)
+    later, score, _ = best_attempt(attempt, jnp.where(is_leaky, _ATTEMPTS, 0))
+    start, is_stuck = jax.tree.map(lambda a, b: jnp.where(is_leaky, a, b), later, first), is_leaky & (score < 1)
     row = below(random_words(jax.random.fold_in(key, _FIRST_FOLD - 1), 1)[0], _RESERVES)
     reserve = Start(jnp.asarray(guard.factors)[row], jnp.asarray(guard.offsets)[row], True)
     return jax.tree.map(lambda a, b: jnp.where(is_stuck, a, b), reserve, start), ~is_stuck | (size >= guard.needs)
