@@ -20,10 +20,8 @@ from published import has_shape, load_frames
 import svibjax
 from svibjax.cli.main import use_all_cores
 from svibjax.core.mapping import default_mesh, map_examples
-from svibjax.renderers.camera import View, numbered_pixel_centers
-from svibjax.renderers.layers import Lens, paint_objects
-from svibjax.renderers.lighting import set_stage
-from svibjax.renderers.placed import place_parts
+from svibjax.renderers import Ambience, Material, Texture
+from svibjax.renderers.scene import as_arrays, stack_records
 from svibjax.tasks.svib import staging
 from svibjax.tasks.svib.worlds import WORLDS
 
@@ -36,12 +34,20 @@ OPTICS = r"(lights/\w+/power|(grounds|materials)/\w+/(?!relief|texture_scale).*)
 
 
 def outline_error(scene: svibjax.renderers.Scene, frame: svibjax.Episodes) -> jax.Array:
-    solid = dataclasses.replace(scene, textures=(svibjax.renderers.Texture.PLAIN,))
-    lens = Lens(View.of(scene.camera, (SIDE, SIDE)), edge=1.0, softness=0.0, self_shadows=False, sparse=False)
-    pixels = numbered_pixel_centers(jnp.arange(SIDE * SIDE, dtype=jnp.uint32), SIDE)
-    layer = paint_objects(set_stage(solid, place_parts(solid)), lens, scene.objects.parts.present, *pixels)
-    truth = (frame.source_mask > 0).ravel()
-    return ((layer.coverage - truth) ** 2).sum() / jnp.sqrt(truth.sum(dtype=jnp.float32))
+    """Black objects on a white floor, under an even sky, show their coverage."""
+    count = len(scene.objects.scale)
+    silhouettes = dataclasses.replace(
+        scene,
+        objects=scene.objects._replace(material=stack_records([Material(color=0.0)] * count)),
+        lights=scene.lights._replace(intensity=0 * scene.lights.intensity),
+        ground=scene.ground._replace(material=as_arrays(Material(color=1.0))),
+        ambience=as_arrays(Ambience(sky=1.0, object_bounce=0.0, occlusion=0.0)),
+        pixel_filter=np.float32(1),
+        textures=(Texture.PLAIN,),
+        tone_curve="linear",
+    )
+    coverage, truth = 1 - svibjax.renderers.render(silhouettes, SIDE).image[..., 0], frame.source_mask > 0
+    return ((coverage - truth) ** 2).sum() / jnp.sqrt(truth.sum(dtype=jnp.float32))
 
 
 def pixel_error(scene: svibjax.renderers.Scene, frame: svibjax.Episodes) -> jax.Array:

@@ -19,9 +19,7 @@ from svibjax.baselines.problems.imagination import published_stretch
 from svibjax.baselines.problems.problem import Classification, Rows
 from svibjax.baselines.runs import open_run
 from svibjax.baselines.sheets import SHOWN, write_predictions
-from svibjax.core.compiling import TunedJit
 from svibjax.core.errors import SvibjaxError, check_image_size, check_integer, match_name
-from svibjax.core.mapping import runs_in_lockstep
 from svibjax.core.stream import MAX_BATCH, MAX_POOL
 from svibjax.core.task import Task
 from svibjax.dataset import Dataset
@@ -125,11 +123,11 @@ def _classify(job: _Job, problem: Classification, feed: Feed) -> Any:
         return jnp.where(columns >= 0, scores[:, columns], -np.inf)
 
     # A program of its own, which the compile cache then holds for every model.
-    generate, parts = TunedJit(feed.inputs), []
+    generate, parts = jax.jit(feed.inputs), []
     count = min(job.count or feed.count, MAX_POOL if isinstance(feed, TaskFeed) else feed.count)
     for start in range(0, count, job.batch_size):
         loaded = feed.load(np.minimum(np.arange(start, start + job.batch_size), count - 1))
-        rows = generate(loaded, on_cpu=not runs_in_lockstep(feed.mesh))
+        rows = generate(loaded)
         scores = answer(job.weights, rows)
         if not start:
             job.show(feed.shape, rows, scores)

@@ -1,7 +1,6 @@
 """The one training loop."""
 
 import contextlib
-import functools
 import json
 import math
 import time
@@ -25,10 +24,9 @@ from svibjax.baselines.problems.problem import Rows
 from svibjax.baselines.runs import Checkpoints, check_run_folder, claiming
 from svibjax.baselines.sheets import SHOWN, write_predictions
 from svibjax.baselines.starting import weights_from_run, with_imagenet
-from svibjax.core.compiling import TunedJit
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.keys import root_key
-from svibjax.core.mapping import runs_in_lockstep
+from svibjax.core.mapping import is_on_cpu
 from svibjax.core.stream import Stream
 
 _LONGEST_UNLOGGED, _LONGEST_UNSAVED = 100, 5000  # steps
@@ -56,7 +54,7 @@ def compile_step(plan: Plan, network: Network, feed: Feed, stage: Stage) -> Call
         shown = {name: field[:SHOWN] for name, field in inputs.items()}
         return jax.lax.with_sharding_constraint((*after, shown), NamedSharding(feed.mesh, PartitionSpec()))
 
-    return functools.partial(TunedJit(step), on_cpu=not runs_in_lockstep(feed.mesh))
+    return jax.jit(step)
 
 
 def _indices_from(plan: Plan, step: int) -> Iterator[np.ndarray]:
@@ -108,7 +106,7 @@ def fit(plan: Plan, feed: Feed, out: Path, save_every: int | None = None, progre
             for done in range(max(saved, stage.steps.start) + 1, stage.steps.stop + 1):
                 state, loss, shown = step(state, np.int32(done - 1), feed.load(next(indices)))
                 # With many steps queued, CPU devices can deadlock in their all-reduce.
-                losses.append(loss if runs_in_lockstep(feed.mesh) else loss.block_until_ready())
+                losses.append(loss.block_until_ready() if is_on_cpu(feed.mesh) else loss)
                 is_saved = done % save_every == 0 or done == stage.steps.stop
                 if done % log_every and not is_saved:
                     continue

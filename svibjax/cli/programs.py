@@ -61,13 +61,13 @@ class ProgramStore:
         self._folder = folder
         self._loaded: dict[Any, Any] = {}
 
-    def __call__(self, function: Callable[..., Any], static: tuple, arguments: tuple, options: dict[str, Any]) -> Any:
+    def __call__(self, function: Callable[..., Any], static: tuple, arguments: tuple) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
         kinds = tuple((jax.typeof(leaf), getattr(leaf, "committed", False) and leaf.sharding) for leaf in leaves)
         if (call := (static, structure, kinds)) not in self._loaded:
-            described = _surroundings(), repr((structure, kinds, options)), *map(_described, static)
+            described = _surroundings(), repr((structure, kinds)), *map(_described, static)
             path = self._folder / hashlib.sha256(pickle.dumps(described)).hexdigest()
-            self._loaded[call] = self._read(path) or self._compile(path, function, static, arguments, options)
+            self._loaded[call] = self._read(path) or self._compile(path, function, static, arguments)
         return self._loaded[call](*arguments)
 
     def _read(self, path: Path) -> Any:
@@ -82,7 +82,7 @@ class ProgramStore:
             return None
         return program
 
-    def _compile(self, path: Path, function: Any, static: tuple, arguments: tuple, options: dict[str, Any]) -> Any:
+    def _compile(self, path: Path, function: Any, static: tuple, arguments: tuple) -> Any:
         def stored_program(*values: Any) -> Any:
             return function(*static, *values)
 
@@ -90,7 +90,7 @@ class ProgramStore:
         threshold = jax.config.values[_WRITE_THRESHOLD]
         jax.config.update(_WRITE_THRESHOLD, float("inf"))
         try:
-            program: Any = jax.jit(stored_program).lower(*arguments).compile(options)
+            program: Any = jax.jit(stored_program).lower(*arguments).compile()
         finally:
             jax.config.update(_WRITE_THRESHOLD, threshold)
         with contextlib.suppress(OSError, ValueError, NotImplementedError, jax.errors.JaxRuntimeError):

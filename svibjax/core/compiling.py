@@ -1,42 +1,50 @@
-"""`jit`, with the settings that make many small loops fast on a CPU."""
+"""What keeps our programs independent of a user's JAX settings."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
-
-# Use AVX-512 where there is one, and do not share out loops that take less time than waking a thread.
-_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 
-@functools.cache
-def _let_allocator_reuse_batches() -> None:
-    """Free one block just under 32 MiB, after which glibc keeps blocks up to that size for reuse.
+@contextlib.contextmanager
+def standard_promotion() -> Iterator[None]:
+    """Trace by JAX's usual rules of promotion, where a user has chosen stricter ones for their own code."""
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        yield
 
-    Otherwise it returns each batch to the kernel, and faulting the pages back in takes as long as painting sprites.
+
+def is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def on_devices(tree: Any, mesh: Mesh | None = None) -> Any:
+    """`tree` on the devices of `mesh`, or the default one. The copies are explicit, so a transfer guard allows them."""
+    if mesh is None:
+        return jax.tree.map(lambda leaf: leaf if isinstance(leaf, jax.Array) else jax.device_put(leaf), tree)
+    everywhere = NamedSharding(mesh, PartitionSpec())
+
+    def place(leaf: Any) -> Any:
+        if isinstance(leaf, jax.Array) and leaf.committed:
+            return leaf
+        if mesh.is_multi_process:  # where `device_put` would compare the value among all processes
+            return jax.make_array_from_callback(
+                np.shape(leaf), everywhere, np.asarray(jax.device_get(leaf)).__getitem__
+            )
+        return jax.device_put(leaf, everywhere)
+
+    return jax.tree.map(place, tree)
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`jit` for the small steps between programs. The first argument holds the arrays, and the others are static.
+
+    Run one by one, such steps would copy each of their constants to the device, implicitly and on every call.
     """
-    np.empty(2**25 - 2**16, np.uint8)
-
-
-class TunedJit:
-    """Only an outermost `jit` may set compiler options, so under another this is a plain one.
-
-    A `store` of programs, which the commands set, runs the outermost calls. The static arguments must then come first.
-    """
-
-    def __init__(self, function: Callable[..., Any], static_argnums: tuple[int, ...] = ()) -> None:
-        self._function, self._static = function, len(static_argnums)
-        self._plain = jax.jit(function, static_argnums=static_argnums)
-        self._tuned = jax.jit(function, static_argnums=static_argnums, compiler_options=_CPU_OPTIONS)
-        self.store: Callable[..., Any] | None = None
-
-    def __call__(self, *arguments: Any, on_cpu: bool) -> Any:
-        _let_allocator_reuse_batches()
-        # Under a jit, even a constant becomes a tracer.
-        is_nested = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((arguments, jax.device_put(0))))
-        if self.store and not is_nested and jax.process_count() == 1:
-            static, traced = arguments[: self._static], arguments[self._static :]
-            return self.store(self._function, static, traced, _CPU_OPTIONS if on_cpu else {})
-        return (self._tuned if on_cpu and not is_nested else self._plain)(*arguments)
+    static = range(1, len(inspect.signature(function).parameters))
+    program = jax.jit(standard_promotion()(function), static_argnums=static)
+    return functools.wraps(function)(lambda arrays, *others: program(on_devices(arrays), *others))

@@ -5,6 +5,7 @@ Only raw bits are drawn from JAX, whose derived distributions may change between
 
 import hashlib
 import math
+import warnings
 from typing import Any
 
 import jax
@@ -15,6 +16,7 @@ from jax import Array
 from svibjax.core.errors import SvibjaxError
 
 MAX_INDEX = 2**63 - 1
+_NOT_KEYS = "Examples are named by whole numbers, such as np.arange(256); for other examples, change the task's seed."
 
 
 def root_key(*names: object) -> np.ndarray:
@@ -74,10 +76,19 @@ def index_words(indices: Any) -> tuple[Any, bool]:
     """
     if isinstance(indices, list | tuple) and any(isinstance(item, jax.core.Tracer) for item in indices):
         indices = jnp.asarray(indices)
+    if isinstance(indices, jax.Array) and jax.dtypes.issubdtype(indices.dtype, jax.dtypes.prng_key):
+        raise SvibjaxError(f"indices is a random key. {_NOT_KEYS}")
     traced = isinstance(indices, jax.core.Tracer)
     xp: Any = jnp if traced else np
-    indices = xp.asarray(indices)
+    indices = indices if traced else np.asarray(jax.device_get(indices) if isinstance(indices, jax.Array) else indices)
+    if indices.shape == (2,) and indices.dtype == np.uint32:
+        message = f"indices is two uint32, as a jax.random.PRNGKey is, and is read as two indices. {_NOT_KEYS}"
+        warnings.warn(f"{message} For two indices, use another integer type.", stacklevel=4)
     if indices.ndim == 2 and indices.shape[1] == 2 and indices.dtype == np.uint32 and indices.size:
+        if not traced and indices[:, 0].max() >= 2**31:
+            raise SvibjaxError(
+                f"indices holds pairs of uint32 that are no `index` field, perhaps random keys. {_NOT_KEYS}"
+            )
         return indices, False
     if indices.ndim > 1 or indices.size == 0 or not np.issubdtype(indices.dtype, np.integer):
         raise SvibjaxError(

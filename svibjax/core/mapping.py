@@ -15,10 +15,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from svibjax.core.compiling import TunedJit
+from svibjax.core.compiling import is_traced, on_devices, standard_promotion
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.schedule import Schedule, schedule_for
 
-ACCELERATOR_PIXELS = 2**22  # rendered at once by one device
 WHOLE_SHARD = 0  # as a chunk size: the function takes all of a device's rows
 
 
@@ -26,18 +26,17 @@ def default_mesh() -> Mesh:
     return Mesh(np.array(jax.devices()), ("examples",))
 
 
-def runs_in_lockstep(mesh: Mesh) -> bool:
-    """Accelerators want many examples at once. A CPU wants one, so that it can skip work and stay in cache."""
-    return mesh.devices.flat[0].platform != "cpu"
+def is_on_cpu(mesh: Mesh) -> bool:
+    return mesh.devices.flat[0].platform == "cpu"
 
 
-def images_per_chunk(lockstep: bool, size: tuple[int, int]) -> int:
-    return max(1, ACCELERATOR_PIXELS // (size[0] * size[1])) if lockstep else 1
+def schedule_of(mesh: Mesh) -> Schedule:
+    return schedule_for(mesh.devices.flat[0].platform)
 
 
-def examples_per_chunk(lockstep: bool, retries_often: bool) -> int:
-    """For sampling. A chunk retries until its last example is done, which a CPU pays for in full."""
-    return 1024 if lockstep else 1 if retries_often else 32
+def examples_per_chunk(mesh: Mesh, retries_often: bool) -> int:
+    schedule = schedule_of(mesh)
+    return schedule.retrying_examples if retries_often else schedule.examples
 
 
 def _in_multiples(function: Callable[[Any], Any], batch: Any, multiple: int) -> Any:
@@ -63,10 +62,18 @@ def _map_locally(function: Callable[[Any, Any], Any], chunk: int, shared: Any, b
     return _in_multiples(lambda padded: jax.lax.map(one, padded, batch_size=even_chunk), batch, even_chunk)
 
 
+def _is_split_already() -> bool:
+    """By the caller's own `shard_map`."""
+    return bool(jax.sharding.get_abstract_mesh().manual_axes)
+
+
+def _is_default_device(mesh: Mesh) -> bool:
+    return mesh.size == 1 and mesh.devices.flat[0] == jax.devices()[0]
+
+
 def _map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
     local = functools.partial(_map_locally, function, chunk)
-    is_split_already = bool(jax.sharding.get_abstract_mesh().manual_axes)  # by the caller's own shard_map
-    if is_split_already or (mesh.size == 1 and mesh.devices.flat[0] == jax.devices()[0]):
+    if _is_split_already() or _is_default_device(mesh):
         return local(shared, batch)
     rows = PartitionSpec(mesh.axis_names)
     sharded = jax.shard_map(local, mesh=mesh, in_specs=(PartitionSpec(), rows), out_specs=rows, check_vma=False)
@@ -84,7 +91,9 @@ def _map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, s
 
 def _memory_of(mesh: Mesh) -> float:
     """Bytes on each device, where that can be known. CPU devices share the machine's."""
-    if mesh.devices.flat[0].platform != "cpu":
+    if not is_on_cpu(mesh):
+        if mesh.devices.flat[0].platform != jax.default_backend():  # it may be absent, and only compiled for
+            return math.inf
         return (mesh.local_devices[0].memory_stats() or {}).get("bytes_limit", math.inf)
     try:
         return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / len(mesh.local_devices)
@@ -94,7 +103,8 @@ def _memory_of(mesh: Mesh) -> float:
 
 def _map_within_memory(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
     """The check runs once, as the program is traced."""
-    result = _map_examples(function, mesh, chunk, shared, batch)
+    with standard_promotion():
+        result = _map_examples(function, mesh, chunk, shared, batch)
     needed, room = (
         sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(result)),
         _memory_of(mesh) * mesh.size,
@@ -107,11 +117,23 @@ def _map_within_memory(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: i
     return result
 
 
-_compiled = TunedJit(_map_within_memory, static_argnums=(0, 1, 2))
+_compiled = jax.jit(_map_within_memory, static_argnums=(0, 1, 2))
+_store: Callable[..., Any] | None = None
 
 
-def keep_programs_in(store: Callable[..., Any]) -> None:
-    _compiled.store = store
+def keep_programs_in(store: Callable[..., Any] | None) -> None:
+    """`store(function, static arguments, arguments)` then runs the calls that are not traced."""
+    global _store
+    _store = store
+
+
+@functools.cache
+def _let_allocator_reuse_batches() -> None:
+    """Free one block just under 32 MiB, after which glibc keeps blocks up to that size for reuse.
+
+    Otherwise it returns each batch to the kernel, and faulting the pages back in takes as long as painting sprites.
+    """
+    np.empty(2**25 - 2**16, np.uint8)
 
 
 def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
@@ -119,4 +141,11 @@ def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, sh
 
     `function` must compare by value, so that equal tasks share one compiled program.
     """
-    return _compiled(function, mesh, chunk, shared, batch, on_cpu=not runs_in_lockstep(mesh))
+    _let_allocator_reuse_batches()
+    arguments = shared, batch
+    if is_traced(arguments) or _is_split_already():
+        return _compiled(function, mesh, chunk, *arguments)
+    arguments = on_devices(arguments, None if _is_default_device(mesh) else mesh)
+    if _store and not is_traced(arguments) and jax.process_count() == 1:
+        return _store(_map_within_memory, (function, mesh, chunk), arguments)
+    return _compiled(function, mesh, chunk, *arguments)

@@ -40,4 +40,10 @@ class Record(dict[str, Any]):
 
     def select(self, rows: Any) -> Self:
         """Index the first axis of every field."""
-        return type(self)({name: field[rows] for name, field in self.items()})
+
+        def pick(field: Any) -> Any:
+            if isinstance(rows, int) and isinstance(field, jax.Array) and field.ndim and 0 <= rows < len(field):
+                return jax.lax.index_in_dim(field, rows, keepdims=False)  # `[]` would copy the number to the device
+            return field[rows]
+
+        return type(self)({name: pick(field) for name, field in self.items()})

@@ -15,7 +15,7 @@ from jax.sharding import Mesh
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.keys import index_words
-from svibjax.core.mapping import default_mesh, examples_per_chunk, map_examples, runs_in_lockstep
+from svibjax.core.mapping import default_mesh, examples_per_chunk, map_examples
 from svibjax.core.records import Record
 from svibjax.core.stream import Stream, check_batch_size
 
@@ -162,7 +162,9 @@ class Task(abc.ABC, Generic[Examples]):
         if self.mesh.is_multi_process:  # the other processes are not asking for it
             task = copy.copy(self)
             task._mesh = Mesh(np.array(jax.local_devices()[:1]), ("examples",))
-        return jax.tree.map(lambda field: np.array(field)[0, ...], task.batch([operator.index(index) % len(self)]))
+        return jax.tree.map(
+            lambda field: np.array(field)[0, ...], jax.device_get(task.batch([operator.index(index) % len(self)]))
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (type(self), self.id, self.options)
@@ -179,16 +181,14 @@ class Task(abc.ABC, Generic[Examples]):
         mesh = self.mesh
         words, is_bare = index_words(indices)
         sampler, shared = self._sampler(alpha)
-        scenes = map_examples(
-            sampler, mesh, examples_per_chunk(runs_in_lockstep(mesh), sampler.retries_often), shared, words
-        )
+        scenes = map_examples(sampler, mesh, examples_per_chunk(mesh, sampler.retries_often), shared, words)
         return scenes.select(0) if is_bare else scenes
 
     def _checked(self, scenes: Examples) -> Examples:
         if not isinstance(scenes.valid, jax.core.Tracer):
             for valid, index in zip(scenes.valid.addressable_shards, scenes.index.addressable_shards, strict=True):
-                if not np.all(np.asarray(valid.data)):
-                    high, low = np.asarray(index.data)[~np.asarray(valid.data)][0].tolist()
+                if not np.all(is_valid := jax.device_get(valid.data)):
+                    high, low = jax.device_get(index.data)[~is_valid][0].tolist()
                     raise SvibjaxError(
                         f"Example {high << 32 | low} of {self.id} has no valid scene; leave that index out."
                     )

@@ -2,14 +2,16 @@
 
 import itertools
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from svibjax.renderers.camera import View, pixel_centers
-from svibjax.renderers.placed import place_parts
+from svibjax.renderers.placed import place_part
 from svibjax.renderers.scene import Scene
 from svibjax.renderers.sprites import Sprites, place_sprites
+from svibjax.renderers.tables import object_planes
 from svibjax.renderers.vectors import Vec, larger
 
 
@@ -24,21 +26,21 @@ def boxes_2d(mask: Array, count: int) -> Array:
 
 def boxes_3d(scene: Scene) -> Array:
     """[O, 8, 3]: the world corners of the tightest box along each object's own axes; zeros for padding."""
-    objects, parts = scene.objects, place_parts(scene)
-    present = parts.present.reshape(objects.parts.kind.shape)
-    axes = Vec.of(jnp.transpose(objects.rotation[parts.owner], (2, 0, 1)))
+    objects, parts = scene.objects, place_part(object_planes(scene.objects))
+    present = parts.present
+    axes = Vec.of(jnp.transpose(objects.rotation, (2, 0, 1))[:, :, None])
 
     def bound(sign: float) -> Array:
-        reaches = parts.farthest(axes * sign, scene.kinds).reshape(3, *present.shape)
-        return sign * jnp.where(present, reaches, -1e9).max(axis=2).T[:, None]
+        reaches = jax.vmap(lambda axis: jnp.where(present, parts.farthest(axis * sign, scene.kinds), -1e9))(axes)
+        return sign * reaches.max(axis=2).T[:, None]
 
-    is_high = np.array(list(itertools.product((False, True), repeat=3)))
+    is_high = np.array([list(itertools.product((False, True), repeat=3))])
     corners = Vec.of(jnp.where(is_high, bound(1.0), bound(-1.0))).times(objects.rotation[:, None]).stack()
     return jnp.where(present.any(axis=1)[:, None, None], corners, 0.0)
 
 
-def flow_3d(scene: Scene, following: Scene, mask: Array, depth: Array) -> Array:
-    """[H, W, 2]: how far, in pixels right and down, the surface point in each pixel moves."""
+def flow_3d(scene: Scene, following: Scene, mask: Array, depth: Array) -> tuple[Array, Array]:
+    """How far, in pixels right and down, the surface point in each pixel moves."""
     size = mask.shape[0], mask.shape[1]
     x, y = pixel_centers(size)
     view, next_view = View.of(scene.camera, size), View.of(following.camera, size)
@@ -54,11 +56,11 @@ def flow_3d(scene: Scene, following: Scene, mask: Array, depth: Array) -> Array:
         next_view.origin + step,
     )
     next_x, next_y = next_view.project(moved)
-    return jnp.stack([next_x - x, next_y - y], axis=-1)
+    return next_x - x, next_y - y
 
 
 def flow_2d(sprites: Sprites, following: Sprites, mask: Array) -> Array:
-    """The same for sprites. The background stands still."""
+    """The same for sprites, as [H, W, 2]. The background stands still."""
     size, owner = (mask.shape[0], mask.shape[1]), jnp.maximum(mask.astype(jnp.int32) - 1, 0)
     x, y = pixel_centers(size)
     (from_x, from_y), (to_x, to_y) = place_sprites(sprites, size), place_sprites(following, size)

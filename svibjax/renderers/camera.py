@@ -3,10 +3,15 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+import numpy as np
+from jax import Array
 
-from svibjax.renderers.fusion import keep
-from svibjax.renderers.vectors import Plane, Vec, away_from_zero, inverse_root
+from svibjax.renderers.vectors import Plane, Vec, away_from_zero, choose, inverse_root
+
+NEAR = 1e-2
+"""A surface nearer than this to the camera, along the ray, is not drawn."""
+
+_ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 class Camera(NamedTuple):
@@ -16,6 +21,11 @@ class Camera(NamedTuple):
     target: Plane = (0.0, 0.0, 0.0)
     focal: Plane = 35 / 32
     up: Plane = (0.0, 0.0, 1.0)
+
+
+def _direction(vector: Vec) -> Vec:
+    """`unit`, for short vectors too. A power of two rounds nothing."""
+    return (vector * 2.0**20).unit()
 
 
 class View(NamedTuple):
@@ -32,12 +42,19 @@ class View(NamedTuple):
     @staticmethod
     def of(camera: Camera, size: tuple[int, int]) -> "View":
         position, target, focal, up = (jnp.asarray(field, jnp.float32) for field in camera)
-        forward = Vec.of(target - position).unit()
-        side = forward.cross(Vec.of(up))
-        # Looking straight along `up` leaves the roll open: take world x as right.
-        right = side.map(lambda a, b: jnp.where(side.dot(side) > 1e-10, a, b), Vec(1.0, 0.0, 0.0)).unit()
+        return View.aimed(Camera(Vec.of(position), Vec.of(target), focal, Vec.of(up)), size)
+
+    @staticmethod
+    def aimed(camera: Camera, size: tuple[int, int]) -> "View":
+        """The same, from a camera of planes. One that stands on its target looks down."""
+        offset = camera.target - camera.position
+        forward = _direction(choose(offset.dot(offset) > 1e-16, offset, Vec(0.0, 0.0, -1.0)))
+        side = forward.cross(_direction(camera.up))
+        # Looking along `up` leaves the roll open. Right is then as near as it can be to world x, or else to y.
+        axis = choose(jnp.abs(forward.x) < 0.9, Vec(_ONE, _ZERO, _ZERO), Vec(_ZERO, _ONE, _ZERO))
+        right = _direction(choose(side.dot(side) > 1e-10, side, axis - forward * axis.dot(forward)))
         height, width = size
-        return View(Vec.of(position), right, forward.cross(right), forward, focal * width, width / 2, height / 2)
+        return View(camera.position, right, forward.cross(right), forward, camera.focal * width, width / 2, height / 2)
 
     def toward(self, x: Plane, y: Plane) -> Vec:
         """The step from the camera, through image point (x, y), that gains one unit of depth."""
@@ -68,9 +85,3 @@ def pixel_centers(size: tuple[int, int]) -> tuple[Array, Array]:
     """x as [1, W] and y as [H, 1]."""
     height, width = size
     return jnp.arange(width, dtype=jnp.float32)[None] + 0.5, jnp.arange(height, dtype=jnp.float32)[:, None] + 0.5
-
-
-def numbered_pixel_centers(numbers: Array, width: int) -> tuple[Array, Array]:
-    """x and y of pixels that are numbered row by row, in uint32."""
-    columns, rows = lax.rem(numbers, jnp.uint32(width)), lax.div(numbers, jnp.uint32(width))
-    return keep(tuple(whole.astype(jnp.int32).astype(jnp.float32) + 0.5 for whole in (columns, rows)))

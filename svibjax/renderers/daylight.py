@@ -3,78 +3,42 @@
 Without bounced light, a point depends only on the few parts that lie towards the sun from it.
 """
 
+import functools
+
+import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from svibjax.renderers.camera import View
-from svibjax.renderers.fusion import keep
-from svibjax.renderers.ground import HORIZON, GroundHit
-from svibjax.renderers.landscape import plain_color, sky_color
-from svibjax.renderers.lighting import Stage
-from svibjax.renderers.loops import fold, select_case
-from svibjax.renderers.vectors import Vec, clamp, larger, mix, positive, rgb
-
-_HAZE_UNITS = 150.0  # the distance, in pattern units, at which half the plain's colour is left
+from svibjax.renderers.lighting import NEARLY_ALL, Spot, Surroundings
+from svibjax.renderers.placed import PlacedPart
+from svibjax.renderers.scene import Kind, Light
+from svibjax.renderers.vectors import Vec, larger, mix, positive
 
 
-def along_shadows(stage: Stage, along: Vec) -> Vec:
+def toward_sun(around: Surroundings) -> Vec:
+    return around.lights[0].axis * -1.0
+
+
+def along_shadows(around: Surroundings, along: Vec) -> Vec:
     """The vector along which a part reaches as far as its shadow on the ground reaches along `along`."""
-    sun = Vec.of(stage.sun_axes[0])
+    sun = toward_sun(around)
     return Vec(along.x, along.y, -(along.x * sun.x + along.y * sun.y) / larger(sun.z, 1e-3))
 
 
-def _sunlit(stage: Stage, casters: Array, point: Vec, sparse: bool) -> Array:
-    """The share of the sun that no part in `casters` hides."""
-    parts, kinds = stage.parts.as_casters(stage.scene.kinds)
-    sun, spread = Vec.of(stage.sun_axes[0]), stage.scene.lights.radius[0]
-
-    def add_part(index: Array, clear: Array) -> Array:
-        kind = parts.row(index).kind
-        return select_case(kind, kinds, lambda kind: clear * (1 - parts.row(index).shadow(kind, point, sun, spread)[0]))
-
-    return fold(casters, add_part, jnp.ones_like(point.x), sparse=sparse)
+@functools.partial(jax.jit, static_argnums=0)
+def sunlit(kind: Kind, sun: Light, part: PlacedPart, point: Vec) -> Array:
+    """The share of the sun that one part leaves."""
+    return 1 - NEARLY_ALL * part.as_caster().shadow(kind, point, sun.axis * -1.0, sun.radius).blocked
 
 
-def shade_in_daylight(
-    stage: Stage, color: Array, point: Vec, normal: Vec, ray: Vec, shown: Array, sparse: bool
-) -> Array:
-    """[3, T]: the light that points of this `color` send back along `ray`. Only those `shown` need be right."""
-    scene, sun = stage.scene, Vec.of(stage.sun_axes[0])
-    assert scene.landscape is not None
-    lit = keep(positive(normal.dot(sun)))
-    casters = stage.parts.casts_shadow
-    if sparse:
-        nearest = jnp.where(shown & (lit > 0), point.dot(Vec.of(stage.sun_axes[:, None])), jnp.inf).min(axis=1)
-        penumbra = scene.lights.radius[0] * positive(stage.sun_reaches[0] - nearest[0]) + 0.02 * stage.parts.radius
-        casters &= (stage.sun_reaches + penumbra > nearest[:, None]).all(axis=0)
-    clear = _sunlit(stage, casters, point, sparse)
-    sunlight, skylight = rgb(scene.lights.intensity[0]), rgb(scene.ambience.sky)
+def shade_in_daylight(around: Surroundings, camera: Vec, color: Vec, spot: Spot, clear: Array) -> Vec:
+    """The light that a point of this `color` sends to the camera. `clear` is its share of the sun."""
+    assert around.landscape is not None
+    sun, normal, view = toward_sun(around), spot.normal, (camera - spot.point).unit()
+    sunlight, skylight, lit = around.lights[0].intensity, around.ambience.sky, positive(normal.dot(sun)) * clear
     # The plain's light is greyed, so that an object keeps its own colour on any of them.
-    plain = 0.25 * rgb(scene.landscape.soil + scene.landscape.cover) + 0.12
+    plain = (around.landscape.soil + around.landscape.cover) * 0.25 + 0.12
     ambient = mix(plain * (skylight + sunlight * sun.z), skylight, 0.5 + 0.5 * normal.z)
-    facing = keep(0.75 + 0.45 * positive(-normal.dot(ray)))
-    glint = keep(0.15 * clear * lit * positive(normal.dot((sun - ray).unit())) ** 32)
-    return color * (ambient * facing + sunlight * keep(lit * clear)) + sunlight * glint
-
-
-def paint_landscape(
-    stage: Stage, view: View, hit: GroundHit, x: Array, y: Array, casters: Array, sparse: bool
-) -> Array:
-    """[3, T]: the radiance behind the objects at image points (x, y)."""
-    scene, land = stage.scene, stage.scene.landscape
-    assert land is not None
-    depth = 1 / larger(hit.closeness, 1 / HORIZON)
-    point = Vec(keep(hit.point.x), keep(hit.point.y), jnp.float32(0))
-    # Seen at a slant, a pixel covers a long strip: take its mean side.
-    pixel = depth * jnp.sqrt(larger(depth / view.origin.z, 1.0)) / view.focal
-    light = rgb(scene.ambience.sky) + rgb(scene.lights.intensity[0] * stage.sun_axes[0, 2]) * _sunlit(
-        stage, casters, point, sparse
-    )
-    haze = depth / (depth + _HAZE_UNITS * land.unit)
-    plain = mix(plain_color(land, point, pixel) * light, rgb(land.horizon), 0.6 * haze)
-    below_horizon = clamp((hit.closeness - 1 / HORIZON) * (view.origin.z * view.focal) + 0.5, 0.0, 1.0)
-
-    def with_sky(plain: Array) -> Array:
-        return mix(sky_color(land, keep(view.ray(x, y)[0]), 1 / view.focal), plain, below_horizon)
-
-    return lax.cond((below_horizon < 1).any(), with_sky, lambda plain: plain, plain)
+    facing = 0.75 + 0.45 * positive(normal.dot(view))
+    glint = 0.15 * lit * jnp.power(positive(normal.dot((sun + view).unit())), 32)
+    return color * (ambient * facing + sunlight * lit) + sunlight * glint

@@ -1,17 +1,28 @@
 """From linear light to the pixels of an image."""
 
+import functools
 from collections.abc import Callable
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from svibjax.renderers.vectors import Plane, Vec, clamp, larger, nearest_integer, smaller
 
+_SRGB_KNEE = 0.0031308
+# The power 1 / 2.4 as a polynomial in the fourth root, highest term first. It is right to 0.001 of a level.
+_SRGB_TERMS = (
+    np.polynomial.Chebyshev.interpolate(lambda root: 1.055 * root ** (4 / 2.4) - 0.055, 6, (_SRGB_KNEE**0.25, 1))
+    .convert(kind=np.polynomial.Polynomial)
+    .coef[::-1]
+    .tolist()
+)
+
 
 def _srgb(light: Array) -> Array:
-    # exp and log vectorise on CPUs; pow does not.
-    curve = 1.055 * jnp.exp(jnp.log(clamp(light, 0.0031308, 1.0)) * (1 / 2.4)) - 0.055
-    return smaller(curve, 12.92 * larger(light, 0.0))
+    root = jnp.sqrt(jnp.sqrt(clamp(light, _SRGB_KNEE, 1.0)))
+    curve = functools.reduce(lambda total, term: total * root + term, _SRGB_TERMS)
+    return smaller(smaller(curve, 1.0), 12.92 * larger(light, 0.0))
 
 
 def _filmic(light: Array) -> Array:

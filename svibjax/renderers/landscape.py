@@ -1,13 +1,13 @@
 """Procedural surroundings: a patterned plain, a skyline and a sky. One formula makes them all from data."""
 
+import functools
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
-from svibjax.renderers.fusion import keep
 from svibjax.renderers.noise import cell, cell_value, line, noise
-from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, positive, ramp, rgb
+from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, positive, ramp, smaller
 
 
 class Landscape(NamedTuple):
@@ -49,38 +49,38 @@ class Landscape(NamedTuple):
 
 
 def _turned(land: Landscape, vector: Vec, scale: Plane) -> tuple[Array, Array]:
-    cos, sin = keep((jnp.cos(land.heading) * scale, jnp.sin(land.heading) * scale))
+    cos, sin = jnp.cos(land.heading) * scale, jnp.sin(land.heading) * scale
     return vector.x * cos + vector.y * sin + land.shift, vector.y * cos - vector.x * sin + land.shift
 
 
-def plain_color(land: Landscape, point: Vec, pixel: Array) -> Array:
-    """[3, T]: the plain's own colour. `pixel` is the width of a pixel on it."""
-    u, v = keep(_turned(land, point, 1 / land.unit))
+def plain_color(land: Landscape, point: Vec, pixel: Array) -> Vec:
+    """The plain's own colour. `pixel` is the width of a pixel on it."""
+    u, v = _turned(land, point, 1 / land.unit)
     blur = pixel / land.unit
-    length, width = land.slab_size[0], land.slab_size[1]
+    length, width = land.slab_size
     row, up = cell(v / width)
     column, along = cell(u / length + land.stagger * row)
     to_ends, to_sides = (0.5 - jnp.abs(along)) * length, (0.5 - jnp.abs(up)) * width
     # Slabs fade into each other at their edges, which smooths those, and altogether in the distance.
-    sharp = clamp(jnp.minimum(to_ends, to_sides) * 2 / blur, 0.0, 1.0) * positive(1 - blur / width)
+    sharp = clamp(smaller(to_ends, to_sides) * 2 / blur, 0.0, 1.0) * positive(1 - blur / width)
     parity = 4 * cell((row + column) * 0.5)[1] + 1
-    slab = keep((land.slabs * cell_value(column, row) + land.checks * parity) * sharp)
+    slab = (land.slabs * cell_value(column, row) + land.checks * parity) * sharp
     mottle = land.patches * noise(u * 0.45, v * 0.45, blur * 0.45) + land.grain * noise(
         (u + v) * 2, (v - u) * 2, blur * 4
     )
-    share = keep(clamp(0.5 + slab + mottle, 0.0, 1.0))
-    joint = keep(1 + land.joints * larger(line(to_ends, 0.025, blur), line(to_sides, 0.025, blur)))
-    return mix(rgb(land.soil), rgb(land.cover), share) * joint
+    share = clamp(0.5 + slab + mottle, 0.0, 1.0)
+    joint = 1 + land.joints * larger(line(to_ends, 0.025, blur), line(to_sides, 0.025, blur))
+    return mix(land.soil, land.cover, share) * joint
 
 
-def sky_color(land: Landscape, direction: Vec, pixel: Plane) -> Array:
-    """[3, T]: the light from unit directions. `pixel` is the angle that a pixel spans."""
+def sky_color(land: Landscape, direction: Vec, pixel: Plane) -> Vec:
+    """The light from a unit direction. `pixel` is the angle that a pixel spans."""
     rise = positive(direction.z)
-    x, y = keep(_turned(land, Vec(direction.x, direction.y, 0.0).unit(), 7.0))
-    peaks = keep(mix(noise(x * 0.7, y * 0.7, 0.0), cell_value(jnp.floor(x * 2), jnp.floor(y * 2)), land.blockiness))
-    below = keep(ramp((land.skyline_height * (1 + 0.7 * peaks) - rise) / pixel))
-    u, v = keep(_turned(land, direction, 1.6 / (rise + 0.25)))
-    cloud = keep(land.clouds * ramp(2.5 * noise(u, v, 0.0) - 0.6))
-    sky = mix(rgb(land.horizon), rgb(land.zenith), keep(rise / (0.8 * rise + 0.2)))
-    sky = mix(sky, rgb(0.6 * land.horizon + 0.5 * land.horizon.max()), cloud)
-    return mix(sky, rgb(land.skyline) * (1 + 0.25 * peaks), below)
+    x, y = _turned(land, Vec(direction.x, direction.y, 0.0).unit(), 7.0)
+    peaks = mix(noise(x * 0.7, y * 0.7, 0.0), cell_value(jnp.floor(x * 2), jnp.floor(y * 2)), land.blockiness)
+    below = ramp((land.skyline_height * (1 + 0.7 * peaks) - rise) / pixel)
+    u, v = _turned(land, direction, 1.6 / (rise + 0.25))
+    cloud = land.clouds * ramp(2.5 * noise(u, v, 0.0) - 0.6)
+    sky = mix(land.horizon, land.zenith, rise / (0.8 * rise + 0.2))
+    sky = mix(sky, land.horizon * 0.6 + 0.5 * functools.reduce(larger, land.horizon), cloud)
+    return mix(sky, land.skyline * (1 + 0.25 * peaks), below)

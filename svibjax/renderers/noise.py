@@ -25,7 +25,7 @@ def noise(u: Array, v: Array, blur: Plane) -> Array:
     (column, across), (row, up) = cell(u), cell(v)
     across, up = ramp(2 * across), ramp(2 * up)
     low, high = (mix(cell_value(column, r), cell_value(column + 1, r), across) for r in (row, row + 1))
-    return mix(low, high, up) / larger(blur, 1.0)  # a division, so it is stored and not redone per channel
+    return mix(low, high, up) / larger(blur, 1.0)
 
 
 def line(distance: Array, half_width: float, blur: Plane) -> Array:

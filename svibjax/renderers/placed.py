@@ -1,79 +1,71 @@
-"""A scene's parts, moved into the world once per frame."""
+"""A part, moved into the world."""
 
 import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from svibjax.renderers.fusion import keep
-from svibjax.renderers.loops import take
-from svibjax.renderers.scene import Kind, Scene
+from svibjax.renderers.scene import Kind, Object
 from svibjax.renderers.solids import SOLIDS, Solid
-from svibjax.renderers.vectors import Plane, Vec, clamp, compose, inverse_root, larger, positive, ramp, smaller
+from svibjax.renderers.vectors import Matrix, Plane, Vec, clamp, inverse_root, larger, positive, ramp, smaller
 
 
 class Shadow(NamedTuple):
     blocked: Array  # the share of the light
     travel: Array  # about how far along the ray the part is
-    clearance: Array  # from the point to the part
-    outward: Vec  # from the part to the point
 
 
-class PlacedParts(NamedTuple):
-    """All parts in one flat list, object by object.
+class PlacedPart(NamedTuple):
+    """A part's own frame is stretched so that round sections are circles.
 
-    A part's own frame is stretched so that round sections are circles: `part_from_world` and
-    `world_from_part` are inverses, but not always rotations.
+    So `part_from_world` and `world_from_part` are inverses, but not always rotations.
     """
 
     kind: Array
-    center: Array
-    part_from_world: Array
-    world_from_part: Array
-    half: Array
+    center: Vec
+    part_from_world: Matrix
+    world_from_part: Matrix
+    half: Vec
     rounding: Array
     ratio: Array
     radius: Array  # of a ball of about the same bulk
-    tint: Array
-    owner: Array
+    tint: Vec
+    blend: Array  # the depth over which it merges with the other parts of its object
     present: Array
     casts_shadow: Array
 
-    def row(self, index: Array) -> "PlacedParts":
-        return take(self, index)
-
-    def as_casters(self, kinds: Sequence[Kind]) -> tuple["PlacedParts", list[Kind]]:
-        """The parts and kinds as shadows see them: an icosahedron is the ball with the same mean outline."""
-        is_ball = self.kind == Kind.ICOSAHEDRON
-        half = jnp.where(is_ball[:, None], 1.1 * self.half, self.half)
-        casters = self._replace(kind=jnp.where(is_ball, np.int32(Kind.ELLIPSOID), self.kind), half=half)
-        return casters, sorted({Kind.ELLIPSOID if kind == Kind.ICOSAHEDRON else kind for kind in kinds})
-
     def solid(self, kind: Kind) -> Solid:
-        return SOLIDS[kind](Vec.of(self.half), self.rounding, self.ratio)
+        return SOLIDS[kind](self.half, self.rounding, self.ratio)
 
     def local_point(self, point: Vec) -> Vec:
-        return (point - Vec.of(self.center)).times(self.part_from_world)
+        return self.part_from_world.apply(point - self.center)
 
     def local_direction(self, direction: Vec, kind: Kind) -> tuple[Vec, Array | float]:
         """A world unit vector as a local one, and the world distance per local unit along it."""
-        local = direction.times(self.part_from_world)
+        local = self.part_from_world.apply(direction)
         if kind in (Kind.ELLIPSOID, Kind.BOX):
-            return keep(local), 1.0
+            return local, 1.0
         scale = inverse_root(local.dot(local))
-        return keep(local * scale), scale
+        return local * scale, scale
 
     def world_normal(self, normal: Vec) -> Vec:
-        return normal.times_transposed(self.part_from_world)
+        return self.part_from_world.transposed.apply(normal)
+
+    def as_caster(self) -> "PlacedPart":
+        """The part as shadows see it: an icosahedron is the ball with the same mean outline."""
+        return self._replace(half=self.half * jnp.where(self.kind == Kind.ICOSAHEDRON, jnp.float32(1.1), 1.0))
+
+    def clearance(self, kind: Kind, point: Vec) -> tuple[Array, Vec]:
+        """The distance from the part to a point, and the direction."""
+        distance, outward = self.solid(kind).surface(self.local_point(point), 0.02 * self.radius)
+        return positive(distance), self.world_normal(outward)
 
     def shadow(self, kind: Kind, point: Vec, toward: Vec, spread: Plane) -> Shadow:
-        """How one part stands between points and a light of angular radius `spread`."""
-        solid, local = self.solid(kind), keep(self.local_point(point))
-        clearance, outward = solid.surface(local, 0.02 * self.radius)
-        clearance, outward = keep((positive(clearance), self.world_normal(outward)))
+        """How the part stands between a point and a light of angular radius `spread`."""
+        solid, local = self.solid(kind), self.local_point(point)
+        clearance, outward = self.clearance(kind, point)
         direction, _ = self.local_direction(toward, kind)
         travel = 0.4 * clearance + 0.6 * larger(-local.dot(direction), clearance)
         covered = ramp(-solid.shadow_gap(local, direction) / (spread * travel + 0.02 * self.radius))
@@ -81,47 +73,58 @@ class PlacedParts(NamedTuple):
         ahead = clamp(-8 * outward.dot(toward), 0.0, 1.0)
         if (enclosed := solid.encloses(local)) is not None:
             ahead = jnp.where(enclosed, 1.0, ahead)
-        return Shadow(covered * ahead, travel, clearance, outward)
+        return Shadow(covered * ahead, travel)
+
+    def bound(self, along: Vec) -> Array:
+        """At least as far as the part reaches from its centre, either way along a vector. Cheaper than `farthest`."""
+        x, y, z = (self.world_from_part.transposed.apply(along) * self.half).map(jnp.abs)
+        flare = jnp.where((self.kind == Kind.CYLINDER) | (self.kind == Kind.TUBE), larger(self.ratio, 1.0), 1.0)
+        across = jnp.where(self.kind == Kind.BOX, x + y, flare * Vec(x, y, 0.0).length())
+        ball = Vec(x, y, z).length() * jnp.where(self.kind == Kind.ICOSAHEDRON, jnp.float32(1.26), 1.0)
+        return jnp.where((self.kind == Kind.ELLIPSOID) | (self.kind == Kind.ICOSAHEDRON), ball, across + z)
 
     def farthest(self, along: Vec, kinds: Sequence[Kind]) -> Array:
-        """The greatest dot product of each part's points with `along`. Parts are the last axis."""
-        local = along.times_transposed(self.world_from_part)
-        extents = [self.solid(kind).extent(local) for kind in kinds]
-        return along.dot(Vec.of(self.center)) + jnp.select([self.kind == kind for kind in kinds], extents)
+        """The greatest dot product of the part's points with `along`."""
+        local = self.world_from_part.transposed.apply(along)
+        extent = self.solid(kinds[0]).extent(local)
+        for kind in kinds[1:]:
+            extent = jnp.where(self.kind == kind, self.solid(kind).extent(local), extent)
+        return along.dot(self.center) + extent
 
 
-def place_parts(scene: Scene) -> PlacedParts:
-    objects, parts = scene.objects, scene.objects.parts
-    count, per_object = parts.kind.shape
-    scale, turn = objects.scale[:, None], objects.rotation[:, None]
-    center = Vec.of(parts.center).times(turn) * scale + Vec.of(objects.position[:, None])
-    half = Vec.of(larger(parts.half_size * scale[..., None], 1e-4))
-    is_torus, is_icosahedron = parts.kind == Kind.TORUS, parts.kind == Kind.ICOSAHEDRON
-    is_round = (parts.kind == Kind.CYLINDER) | (parts.kind == Kind.TUBE) | is_torus | is_icosahedron
-    tube = half.x * clamp(parts.ratio, 1e-2, 1.0)
+def caster_kind(kind: Kind) -> Kind:
+    return Kind.ELLIPSOID if kind == Kind.ICOSAHEDRON else kind
+
+
+def place_part(owner: Object) -> PlacedPart:
+    """`owner` and its `parts` are planes."""
+    part = owner.parts
+    half = (part.half_size * owner.scale).map(larger, 1e-4)
+    is_torus, is_icosahedron = part.kind == Kind.TORUS, part.kind == Kind.ICOSAHEDRON
+    is_round = (part.kind == Kind.CYLINDER) | (part.kind == Kind.TUBE) | is_torus | is_icosahedron
+    tube = half.x * clamp(part.ratio, 1e-2, 1.0)
     local_half = Vec(
         half.x,
         jnp.where(is_round, half.x, half.y),
         jnp.where(is_torus, tube, jnp.where(is_icosahedron, half.x, half.z)),
     )
     thinnest = functools.reduce(smaller, local_half)
-    stretch = local_half.stack() / half.stack()
-    axes = compose(turn, parts.rotation)
-    fullness = jnp.where(parts.kind == Kind.BOX, 1.24, jnp.where(is_round, 1.1, 1.0))
-    fullness *= jnp.where(parts.kind == Kind.CYLINDER, 0.6 + 0.4 * parts.ratio, 1.0)
-    present = parts.present & objects.present[:, None]
-    placed = PlacedParts(
-        kind=parts.kind,
-        center=center.stack(),
-        part_from_world=jnp.swapaxes(axes, -1, -2) * stretch[..., :, None],
-        world_from_part=axes / stretch[..., None, :],
-        half=local_half.stack(),
-        rounding=jnp.where(is_torus, tube, clamp(parts.rounding * scale, 1e-3 * thinnest, 0.999 * thinnest)),
-        ratio=parts.ratio,
+    stretch, shrink = local_half.map(jnp.divide, half), half.map(jnp.divide, local_half)
+    axes = owner.rotation.after(part.rotation)
+    fullness = jnp.where(part.kind == Kind.BOX, 1.24, jnp.where(is_round, jnp.float32(1.1), 1.0))
+    fullness *= jnp.where(part.kind == Kind.CYLINDER, 0.6 + 0.4 * part.ratio, 1.0)
+    present = part.present & owner.present
+    return PlacedPart(
+        kind=part.kind,
+        center=owner.rotation.apply(part.center) * owner.scale + owner.position,
+        part_from_world=Matrix(*map(Vec.__mul__, axes.transposed, stretch)),
+        world_from_part=Matrix(*(row * shrink for row in axes)),
+        half=local_half,
+        rounding=jnp.where(is_torus, tube, clamp(part.rounding * owner.scale, 1e-3 * thinnest, 0.999 * thinnest)),
+        ratio=part.ratio,
         radius=fullness * jnp.exp(jnp.log(half.x * half.y * half.z) / 3),
-        tint=parts.tint,
-        owner=jnp.broadcast_to(jnp.arange(count, dtype=jnp.int32)[:, None], (count, per_object)),
+        tint=part.tint,
+        blend=owner.blend * owner.scale,
         present=present,
-        casts_shadow=present & parts.casts_shadow,
+        casts_shadow=present & part.casts_shadow,
     )
-    return PlacedParts(*(field.reshape(-1, *field.shape[2:]) for field in placed))

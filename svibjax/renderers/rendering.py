@@ -1,5 +1,7 @@
 """The one entry point of both renderers."""
 
+import functools
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,16 +9,19 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Shaped, UInt8
 
-from svibjax.core.compiling import TunedJit
+from svibjax.core.compiling import on_devices, standard_promotion
 from svibjax.core.errors import ImageSize, SvibjaxError
 from svibjax.core.records import Record
+from svibjax.core.schedule import schedule_for
+from svibjax.kernels.sweeps import in_groups
 from svibjax.renderers.annotations import boxes_2d, boxes_3d, flow_2d, flow_3d
 from svibjax.renderers.camera import View
-from svibjax.renderers.frame import render_frame
+from svibjax.renderers.encoding import unpack
+from svibjax.renderers.frame import Planes, plane_types, render_frames
 from svibjax.renderers.scene import MAX_OBJECTS, Scene
 from svibjax.renderers.settings import Settings, check_settings, check_softness
 from svibjax.renderers.sprites import Sprite, Sprites, render_sprites
-from svibjax.renderers.vectors import Plane
+from svibjax.renderers.vectors import Plane, Vec
 
 
 class Frame(Record):
@@ -34,31 +39,55 @@ class Frame(Record):
     camera_from_world: Float[Array, "4 4"]
 
 
-def draw_frame(scene: Any, following: Any, softness: Plane, settings: Settings) -> Frame:
-    """Render a scene whose fields are already arrays. `following` is needed for flow only."""
-    wanted = settings.outputs
+def _render_group(settings: Settings, group: tuple[Scene, Scene | None, Array]) -> Planes:
+    scenes, following, softness = group
+    planes = render_frames(scenes, softness, settings)
+    if following is not None:
+        mask = planes["mask"] if settings.as_float else unpack(planes["packed"])[1]
+        planes["flow"] = jax.vmap(flow_3d)(scenes, following, mask, planes["depth"])
+    return planes
+
+
+def _draw_scene(scene: Scene, following: Scene | None, softness: Plane, settings: Settings, wanted: Any) -> Frame:
+    types = plane_types(settings, len(scene.objects.scale))
+    if following is not None:
+        types["flow"] = (types["depth"],) * 2
+    most = max(1, settings.schedule.group_pixels // math.prod(settings.size))
+    planes = in_groups(functools.partial(_render_group, settings), most, (scene, following, softness), types, wanted)
+    if "packed" in planes:
+        planes["image"], planes["mask"] = unpack(planes.pop("packed"))
+    if "depth" not in settings.outputs:
+        planes.pop("depth", None)
+    frame = Frame({name: jnp.stack([*x], -1) if isinstance(x, Vec | tuple) else x for name, x in planes.items()})
+    frame["mask"] = frame.mask.astype(jnp.uint8)
+    if "amodal_masks" in frame:
+        frame["amodal_masks"] = frame.amodal_masks > 0
+    if "boxes_3d" in settings.outputs:
+        frame["boxes_3d"] = boxes_3d(scene)
+    if "camera_matrices" in settings.outputs:
+        view = View.of(scene.camera, settings.size)
+        frame.update(intrinsics=view.intrinsics(), camera_from_world=view.camera_from_world())
+    return frame
+
+
+@standard_promotion()
+def draw_frame(scene: Any, following: Any, softness: Plane, settings: Settings, wanted: Array | None = None) -> Frame:
+    """Render a scene whose fields are already arrays. `following` is needed for flow only.
+
+    Under `vmap`, 3D scenes share their work lists, and those not `wanted` cost nothing and are black.
+    """
     if isinstance(scene, Sprites):
-        frame = Frame(render_sprites(scene, softness, settings))
-        count = scene.shape.shape[0]
-        if "flow" in wanted:
+        frame, count = Frame(render_sprites(scene, softness, settings)), len(scene.shape)
+        if "flow" in settings.outputs:
             frame["flow"] = flow_2d(scene, following, frame.mask)
     else:
-        frame = Frame(render_frame(scene, softness, settings))
-        count = scene.objects.scale.shape[0]
-        if "flow" in wanted:
-            depth = frame.depth if "depth" in wanted else frame.pop("depth")
-            frame["flow"] = flow_3d(scene, following, frame.mask, depth)
-        if "boxes_3d" in wanted:
-            frame["boxes_3d"] = boxes_3d(scene)
-        if "camera_matrices" in wanted:
-            view = View.of(scene.camera, settings.size)
-            frame.update(intrinsics=view.intrinsics(), camera_from_world=view.camera_from_world())
-    if "boxes_2d" in wanted:
+        frame, count = _draw_scene(scene, following, softness, settings, wanted), len(scene.objects.scale)
+    if "boxes_2d" in settings.outputs:
         frame["boxes_2d"] = boxes_2d(frame.mask, count)
     return frame
 
 
-_draw_frame = TunedJit(draw_frame, static_argnums=(3,))
+_draw_frame = jax.jit(draw_frame, static_argnums=3)
 
 
 def _as_arrays(scene: Any) -> Any:
@@ -106,11 +135,11 @@ def render(
     """
     scene, following = _as_arrays(scene), None if flow_to is None else _as_arrays(flow_to)
     names = [outputs] if isinstance(outputs, str) else list(outputs)
-    lockstep = jax.default_backend() != "cpu"
+    schedule = schedule_for(jax.default_backend())
     wanted = names if following is None else [*names, "flow"]
-    settings = check_settings(image_size, quality, dtype, wanted, is_3d=isinstance(scene, Scene), lockstep=lockstep)
+    settings = check_settings(image_size, quality, dtype, wanted, is_3d=isinstance(scene, Scene), schedule=schedule)
     if "flow" in settings.outputs:
         slots = [item.objects.scale if isinstance(item, Scene) else item.size for item in (scene, following) if item]
         if type(following) is not type(scene) or slots[0].shape != slots[1].shape:
             raise SvibjaxError("Flow needs a second scene with the same objects in the same order; pass it as flow_to.")
-    return _draw_frame(scene, following, check_softness(softness), settings, on_cpu=not lockstep)
+    return _draw_frame(*on_devices((scene, following, check_softness(softness))), settings)

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from svibjax.core.compiling import is_traced
 from svibjax.core.errors import SvibjaxError, match_name
 from svibjax.renderers.camera import Camera
 from svibjax.renderers.encoding import TONE_CURVES
@@ -246,7 +247,7 @@ def make_scene(
     all_parts = _stack(stacked_parts)
     return Scene(
         objects=stack_records([item._replace(parts=None) for item in objects])._replace(parts=all_parts),
-        camera=as_arrays(camera),
+        camera=_checked_camera(as_arrays(camera)),
         lights=stack_records(lights),
         ground=as_arrays(ground),
         ambience=as_arrays(ambience or Ambience()),
@@ -256,6 +257,16 @@ def make_scene(
         tinted=any(part.tint is not WHITE for part in parts),
         tone_curve=match_name("tone curve", tone_curve, TONE_CURVES),
     )
+
+
+def _checked_camera(camera: Camera) -> Camera:
+    if not is_traced(camera[:2]):
+        position, target = jax.device_get(camera[:2])
+        if np.array_equal(position, target):
+            raise SvibjaxError(
+                f"The camera's position and target are both {position.tolist()}, so it looks nowhere; move one of them."
+            )
+    return camera
 
 
 _DTYPES = {"kind": np.int32, "texture": np.int32, "casts_shadow": bool, "present": bool, "wrap": bool}
@@ -292,7 +303,7 @@ def _stack(trees: Sequence[Any]) -> Any:
 
 def _in_use(choices: Any, values: Sequence[Plane]) -> tuple[Any, ...]:
     """The members of an enum that `values` take. A traced value may be any of them."""
-    if any(isinstance(value, jax.core.Tracer) for value in values):
+    if is_traced(values):
         return tuple(choices)
     used = {int(value) for value in values}
     if unknown := used - set(choices):

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, match_name, match_names
+from svibjax.core.schedule import Schedule
 from svibjax.renderers.vectors import Plane
 
 OUTPUTS_2D = ("amodal_masks", "boxes_2d", "flow")
@@ -17,36 +18,31 @@ OUTPUTS_3D = (*OUTPUTS_2D, "depth", "normals", "boxes_3d", "camera_matrices")
 
 
 class Quality(NamedTuple):
-    ground_stride: int
+    ground_strides: tuple[int, int]  # in pixels, between the samples of the floor's direct and indirect light
     self_shadows: bool
     offsets: tuple[tuple[float, float], ...]  # of each sample from the pixel centre, which comes last
     edge: float  # the share of the pixel filter that is left to each sample
 
 
 QUALITIES = {
-    "default": Quality(2, False, ((0.0, 0.0),), 1.0),
-    "high": Quality(1, True, ((0.2, 0.5), (0.5, -0.2), (-0.2, -0.5), (-0.5, 0.2), (0.0, 0.0)), 0.6),
+    "default": Quality((2, 4), False, ((0.0, 0.0),), 1.0),
+    "high": Quality((1, 1), True, ((0.2, 0.5), (0.5, -0.2), (-0.2, -0.5), (-0.5, 0.2), (0.0, 0.0)), 0.6),
 }
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """Whatever decides the compiled program. A CPU works tile by tile, and an accelerator on whole images."""
+    """Whatever decides the compiled program."""
 
     size: tuple[int, int]
     quality: str
     as_float: bool
     outputs: tuple[str, ...]
-    tiled: bool
-
-    @property
-    def sparse(self) -> bool:
-        """Integers carry no gradient, so they may use loops that skip ahead."""
-        return self.tiled and not self.as_float
+    schedule: Schedule
 
 
 def check_settings(
-    image_size: ImageSize, quality: str, dtype: Any, outputs: Iterable[str], *, is_3d: bool, lockstep: bool
+    image_size: ImageSize, quality: str, dtype: Any, outputs: Iterable[str], *, is_3d: bool, schedule: Schedule
 ) -> Settings:
     try:
         dtype_name = np.dtype(dtype).name
@@ -58,14 +54,15 @@ def check_settings(
         quality=match_name("quality", quality, QUALITIES),
         as_float=as_float,
         outputs=match_names("output" if is_3d else "2D output", outputs, OUTPUTS_3D if is_3d else OUTPUTS_2D),
-        tiled=not lockstep,
+        schedule=schedule,
     )
 
 
 def check_softness(softness: Plane) -> Plane:
+    """None for a plain 0, which has a shorter program."""
     if isinstance(softness, jax.core.Tracer):
         return softness.astype(jnp.float32)
     value = softness.item() if isinstance(softness, np.ndarray | jax.Array) and softness.ndim == 0 else softness
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
         raise SvibjaxError(f"softness is {softness!r}; use a width in pixels, 0 or more.")
-    return np.float32(float(value))
+    return np.float32(float(value)) if value else None

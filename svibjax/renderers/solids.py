@@ -9,6 +9,7 @@ A solid answers four questions. Directions are unit vectors.
 - `extent`: how far it reaches along a vector (its support function).
 
 Rays given to `entry` start at their closest point to the part's centre, which keeps float32 exact enough.
+Its `ease` is the length over which a hit turns smoothly into a miss, or None for hard edges.
 """
 
 import dataclasses
@@ -19,7 +20,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from svibjax.renderers.fusion import keep
 from svibjax.renderers.scene import Kind
 from svibjax.renderers.vectors import (
     TINY,
@@ -32,7 +32,12 @@ from svibjax.renderers.vectors import (
     larger,
     positive,
     smaller,
+    total,
 )
+
+
+def _times(ease: Plane, length: Plane) -> Plane:
+    return None if ease is None else ease * length
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,21 +72,19 @@ class Solid:
     def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
         """Edges are shaded as if rounded by at least `bevel`, which smooths them."""
         rounding = larger(self.rounding, smaller(bevel, 0.9 * functools.reduce(smaller, self.half)))
-        offset = keep(point - self.core(point, rounding))
+        offset = point - self.core(point, rounding)
         scale = inverse_root(offset.dot(offset))
         return offset.dot(offset) * scale - rounding, offset * scale
 
     def roll(self, origin: Vec, direction: Vec, distance: Array, ease: Plane, steps: int) -> tuple[Array, Array]:
         """Refine a hit by meeting the ball at the nearest core point. Also gives that ball's squared miss."""
-
-        def refine(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
-            to_ball = self.core(origin + direction * state[0], self.rounding) - origin
-            along = keep(to_ball.dot(direction))
+        for _ in range(steps):
+            to_ball = self.core(origin + direction * distance, self.rounding) - origin
+            along = to_ball.dot(direction)
             aside = to_ball - direction * along
-            miss = keep(aside.dot(aside) - self.rounding**2)
-            return (along - eased_root(-miss, ease * self.rounding), miss), None
-
-        return lax.scan(refine, (distance, distance), length=steps)[0]
+            miss = aside.dot(aside) - self.rounding**2
+            distance = along - eased_root(-miss, _times(ease, self.rounding))
+        return distance, miss
 
 
 class Ellipsoid(Solid):
@@ -107,7 +110,7 @@ class Ellipsoid(Solid):
 
     def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
         distance, nearest, slowness = self._closest(origin, direction)
-        return distance - eased_root((1.0 - nearest.dot(nearest)) * slowness, ease * self.half.x)
+        return distance - eased_root((1.0 - nearest.dot(nearest)) * slowness, _times(ease, self.half.x))
 
     def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
         squeezed = point * self._inverse
@@ -145,7 +148,7 @@ class Box(Solid):
         return functools.reduce(larger, self._edge_gaps(origin, direction)[0]) - self.rounding
 
     def gap(self, origin: Vec, direction: Vec) -> Array:
-        gaps, tilts = map(tuple, keep(self._edge_gaps(origin, direction)))
+        gaps, tilts = map(tuple, self._edge_gaps(origin, direction))
         gap = functools.reduce(larger, gaps)
         for i, j in ((0, 1), (1, 2), (2, 0)):
             # Beyond a corner of the outline, the corner is nearer than either edge's line suggests.
@@ -169,7 +172,7 @@ def _axial_view(origin: Vec, direction: Vec) -> tuple[Array, Array, Array]:
     heading = level.unit()
     sine = level.dot(heading)
     across = origin.y * heading.x - origin.x * heading.y
-    return keep((across, origin.z * sine - direction.z * origin.dot(heading), sine))
+    return across, origin.z * sine - direction.z * origin.dot(heading), sine
 
 
 class Cylinder(Solid):
@@ -196,7 +199,7 @@ class Cylinder(Solid):
         to_side = (radius - side_radius) ** 2 + (point.z - side_z) ** 2
         on_side = to_side < (radius - cap_radius) ** 2 + (point.z - cap_z) ** 2
         shrink = jnp.where(on_side, side_radius, cap_radius) / radius
-        return Vec(point.x * shrink, point.y * shrink, keep(jnp.where(on_side, side_z, cap_z)))
+        return Vec(point.x * shrink, point.y * shrink, jnp.where(on_side, side_z, cap_z))
 
     def gap(self, origin: Vec, direction: Vec) -> Array:
         """The outline is the hull of the two rims' ellipses. Try its side and the normal of each rim."""
@@ -230,7 +233,7 @@ class Cylinder(Solid):
         a = away_from_zero(direction.x**2 + direction.y**2 - growth**2, 1e-4)
         b = origin.x * direction.x + origin.y * direction.y - radius * growth
         c = origin.x**2 + origin.y**2 - radius**2
-        return (sign * eased_root(b * b - a * c, ease * self.half.x * a) - b) / a, (a < 0) & (growth * sign > 0)
+        return (sign * eased_root(b * b - a * c, _times(ease, self.half.x * a)) - b) / a, (a < 0) & (growth * sign > 0)
 
     def _sharp_entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
         side, on_mirror_cone = self._crossing(origin, direction, ease, 0.0, -1.0)
@@ -285,14 +288,14 @@ class Tube(Cylinder):
         return larger(super().gap(origin, direction), smaller(*self._rim_gaps(origin, direction)))
 
     def shadow_gap(self, origin: Vec, direction: Vec) -> Array:
-        bottom, top = keep(self._rim_gaps(origin, direction))
+        bottom, top = self._rim_gaps(origin, direction)
         outside = larger(super().gap(origin, direction), smaller(bottom, top))
         rises = direction.z > 0
         gap = jnp.where(self.encloses(origin), jnp.where(rises, top, bottom), outside)
         return jnp.where(jnp.where(rises, origin.z, -origin.z) > self.half.z, self.half.x, gap)
 
     def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
-        outer = keep(self._sharp_entry(origin, direction, ease))
+        outer = self._sharp_entry(origin, direction, ease)
         point = origin + direction * outer
         radius, slope = self._side(point.z)
         wall = 2 * self.rounding * jnp.sqrt(1 + slope**2)
@@ -321,17 +324,13 @@ class Torus(Solid):
         x, y = jnp.abs(across) / self._ring, jnp.abs(up) / self._ring
         minor = larger(jnp.abs(direction.z), 1e-2)
         focus = 1.0 - minor**2
-
-        def refine(nearest: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
+        cos = sin = math.sqrt(0.5)
+        for _ in range(3):
             # Replace the ellipse by its circle of curvature, and take that circle's nearest point.
-            cos, sin = nearest
             center = Vec(focus * cos**3, -focus * sin**3 / minor, 0.0)
             to_ellipse, to_point = Vec(cos, minor * sin, 0.0) - center, Vec(x, y, 0.0) - center
             guess = center + to_point * jnp.sqrt(to_ellipse.dot(to_ellipse) / (to_point.dot(to_point) + TINY) + TINY)
             cos, sin, _ = Vec(positive(guess.x), positive(guess.y) / minor + 1e-5, 0.0).unit()
-            return (cos, sin), None
-
-        cos, sin = lax.scan(refine, (jnp.full_like(x, math.sqrt(0.5)),) * 2, length=3)[0]
         return Vec(x - cos, y - minor * sin, 0.0).length() * self._ring - self.rounding
 
     def shadow_gap(self, origin: Vec, direction: Vec) -> Array:
@@ -345,7 +344,7 @@ class Torus(Solid):
 
     def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
         across, up, sine = _axial_view(origin, direction)
-        offset = keep(sine * eased_root(self._ring**2 - across**2, 0.3 * self._ring**2))
+        offset = sine * eased_root(self._ring**2 - across**2, 0.3 * self._ring**2)
         near, miss = self.roll(origin, direction, -offset, ease, steps=2)
         # The ray can slip past the near arc only on the side where the far arc shows.
         on_far_arc = (miss > 0) & (up * direction.z < 0)
@@ -377,32 +376,35 @@ def _icosahedron() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return turned_vertices, turned_normals, turned_frames
 
 
+def _vectors(table: np.ndarray) -> list[Vec]:
+    return [Vec(*row) for row in table.reshape(-1, 3).tolist()]
+
+
 class Icosahedron(Solid):
     def gap(self, origin: Vec, direction: Vec) -> Array:
-        frames = _icosahedron()[2]
-        edge, wide_axis, narrow_axis = (Vec.of(np.roll(frames, -shift, axis=1).reshape(-1, 1, 3)) for shift in range(3))
-        wide, narrow = jnp.abs(direction.dot(wide_axis)), jnp.abs(direction.dot(narrow_axis))
-        reach = (larger(_GOLDEN * narrow, _GOLDEN * wide + narrow) * _HALF_EDGE + 1e-5) * self.half.x
-        gaps = (jnp.abs(origin.cross(direction).dot(edge)) - reach) * inverse_root(wide**2 + narrow**2)
-        return functools.reduce(larger, keep(gaps))
+        moment, gaps = origin.cross(direction), []
+        axes = (_vectors(np.roll(_icosahedron()[2], -shift, axis=1)) for shift in range(3))
+        for edge, wide_axis, narrow_axis in zip(*axes, strict=True):
+            wide, narrow = jnp.abs(direction.dot(wide_axis)), jnp.abs(direction.dot(narrow_axis))
+            reach = (larger(_GOLDEN * narrow, _GOLDEN * wide + narrow) * _HALF_EDGE + 1e-5) * self.half.x
+            gaps.append((jnp.abs(moment.dot(edge)) - reach) * inverse_root(wide**2 + narrow**2))
+        return functools.reduce(larger, gaps)
 
     def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
-        normals = Vec.of(_icosahedron()[1][:, None])
-        entries = keep(_slab_entry(origin.dot(normals), direction.dot(normals), self.half.x))
+        normals = _vectors(_icosahedron()[1])
+        entries = (_slab_entry(origin.dot(normal), direction.dot(normal), self.half.x) for normal in normals)
         return smaller(functools.reduce(larger, entries), 0.6 * self.half.x)
 
     def surface(self, point: Vec, bevel: Plane) -> tuple[Array, Vec]:
-        normals = [Vec.of(normal) for normal in _icosahedron()[1]]
-        heights = keep(point.dot(Vec.of(_icosahedron()[1][:, None])))
-        highest = keep(functools.reduce(larger, jnp.abs(heights)))
+        normals = _vectors(_icosahedron()[1])
+        heights = [point.dot(normal) for normal in normals]
+        highest = functools.reduce(larger, map(jnp.abs, heights))
         floor = positive(highest - 0.5 * bevel - 1e-3 * self.half.x)
-        outward = Vec(0.0, 0.0, 0.0)
-        for normal, height in zip(normals, heights, strict=True):
-            outward = outward + normal * (height - clamp(height, -floor, floor))
-        return highest - self.half.x, keep(outward).unit()
+        excesses = (height - clamp(height, -floor, floor) for height in heights)
+        return highest - self.half.x, total(map(Vec.__mul__, normals, excesses)).unit()
 
     def extent(self, along: Vec) -> Array:
-        reaches = (jnp.abs(along.dot(Vec.of(vertex))) for vertex in _icosahedron()[0])
+        reaches = (jnp.abs(along.dot(vertex)) for vertex in _vectors(_icosahedron()[0]))
         return functools.reduce(larger, reaches) * self.half.x
 
 

@@ -2,7 +2,7 @@
 
 import enum
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,6 @@ from jax import Array, lax
 
 from svibjax.renderers.camera import pixel_centers
 from svibjax.renderers.encoding import blend, pack, unpack
-from svibjax.renderers.loops import take
 from svibjax.renderers.settings import Settings
 from svibjax.renderers.vectors import TINY, Plane, Vec, clamp, larger, mix, positive, ramp, smaller
 
@@ -65,7 +64,6 @@ _OUTLINES = np.array(
     ],
     np.float32,
 )
-_WINDOW = (16, 32)
 
 
 class _Stamp(NamedTuple):
@@ -109,17 +107,17 @@ def _windows(stamp: _Stamp, edge: Plane, size: tuple[int, int], window: tuple[in
     return jnp.stack([*start, columns, rows * columns]).astype(jnp.int32)
 
 
-def _stamp_words(canvas: Array, stamp: _Stamp, word: Array, edge: Plane, sparse: bool) -> Array:
-    """Paint one sprite on packed pixels. If `sparse`, touch only the windows that cover it."""
+def _stamp_words(canvas: Array, stamp: _Stamp, word: Array, edge: Plane, window: tuple[int, int] | None) -> Array:
+    """Paint one sprite on packed pixels. Given a `window`, touch only those that cover it."""
 
     def painted(under: Array, x: Array, y: Array) -> Array:
         distance = _distance(stamp, x, y)
         return blend(under, word, ramp(distance * (-1 / edge)), distance < 0)
 
     size = canvas.shape[0], canvas.shape[1]
-    if not sparse:
+    if window is None:
         return painted(canvas, *pixel_centers(size))
-    window = min(size[0], _WINDOW[0]), min(size[1], _WINDOW[1])
+    window = min(size[0], window[0]), min(size[1], window[1])
     first_top, first_left, columns, count = _windows(stamp, edge, size, window)
 
     def paint_window(number: Array, canvas: Array) -> Array:
@@ -136,9 +134,15 @@ def _stamp_words(canvas: Array, stamp: _Stamp, word: Array, edge: Plane, sparse:
     return lax.fori_loop(jnp.int32(0), count, paint_window, canvas)
 
 
+def _row(table: Any, slot: Array) -> Any:
+    return jax.tree.map(
+        lambda leaf: lax.dynamic_index_in_dim(leaf, slot, 0, False, allow_negative_indices=False), table
+    )
+
+
 def render_sprites(sprites: Sprites, softness: Plane, settings: Settings) -> dict[str, Array]:
     """The image, the mask and, if asked for, the amodal masks."""
-    count, size, edge = sprites.shape.shape[0], settings.size, EDGE + softness
+    count, size, edge = sprites.shape.shape[0], settings.size, EDGE if softness is None else EDGE + softness
     slots = jnp.arange(count, dtype=jnp.int32)
     layer = jnp.broadcast_to(sprites.layer, (count,))
     below = (layer < layer[:, None]) | ((layer == layer[:, None]) & (slots < slots[:, None]))
@@ -152,13 +156,13 @@ def render_sprites(sprites: Sprites, softness: Plane, settings: Settings) -> dic
     x, y = pixel_centers(size)
 
     def add_floats(planes: tuple[Vec, Array], slot: Array) -> tuple[tuple[Vec, Array], None]:
-        distance = _distance(take(stamps, slot), x, y)
-        image = mix(planes[0], Vec.of(take(sprites.color, slot)), ramp(-distance / edge))
+        distance = _distance(_row(stamps, slot), x, y)
+        image = mix(planes[0], Vec.of(_row(sprites.color, slot)), ramp(-distance / edge))
         return (image, jnp.where(distance < 0, slot + 1, planes[1])), None
 
     def add_words(canvas: Array, slot: Array) -> tuple[Array, None]:
-        word = pack(Vec.of(take(sprites.color, slot)), slot + 1)
-        return _stamp_words(canvas, take(stamps, slot), word, edge, settings.sparse), None
+        word = pack(Vec.of(_row(sprites.color, slot)), slot + 1)
+        return _stamp_words(canvas, _row(stamps, slot), word, edge, settings.schedule.sprite_window), None
 
     background = Vec.of(sprites.background).map(lambda level: jnp.full(size, level, jnp.float32))
     if settings.as_float:

@@ -6,15 +6,13 @@ A pattern maps texture coordinates to a colour multiplier, whose mean is near 1,
 
 import enum
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import jax.numpy as jnp
 from jax import Array
 
-from svibjax.renderers.fusion import keep
-from svibjax.renderers.loops import select_case
 from svibjax.renderers.noise import cell, cell_value, line, noise
-from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, positive, ramp, rgb, smaller
+from svibjax.renderers.vectors import Plane, Vec, choose, clamp, grey, larger, mix, positive, ramp, smaller
 
 
 class Texture(enum.IntEnum):
@@ -29,7 +27,7 @@ class Texture(enum.IntEnum):
     WOOD = 8
 
 
-Pattern = tuple[Plane, Plane]  # [3, T] and [T]
+Pattern = tuple[Vec, Plane]
 
 
 def _bricks(u: Array, v: Array, blur: Plane, length: float, header: float) -> tuple[Array, Array]:
@@ -39,21 +37,21 @@ def _bricks(u: Array, v: Array, blur: Plane, length: float, header: float) -> tu
     pair, along = cell(u * (1 / period) + 0.5 * course)
     along = jnp.abs(along) * period
     mortar = larger(line((0.5 - jnp.abs(up)) * 0.66, 0.06, blur), line(along - length / 2, 0.06, blur))
-    shade = cell_value(2 * pair + (along > length / 2), course)
-    return keep(mortar), shade * (1 - mortar) / larger(blur * 2, 1.0)
+    shade = cell_value(2 * pair + (along > length / 2).astype(jnp.float32), course)
+    return mortar, shade * (1 - mortar) / larger(blur * 2, 1.0)
 
 
 def _red_brick(u: Array, v: Array, blur: Plane) -> Pattern:
     mortar, shade = _bricks(u, v, blur, 2.2, 1.1)
-    dust = keep(0.7 * shade + noise(u * 2.5, v * 6, blur * 5))
-    clay = rgb((1.18, 1.15, 1.15)) + rgb((0.3, 0.5, 0.6)) * dust
-    return mix(clay, rgb((0.0, 0.04, 0.1)), mortar), 1.0
+    dust = 0.7 * shade + noise(u * 2.5, v * 6, blur * 5)
+    clay = Vec(1.18, 1.15, 1.15) + Vec(0.3, 0.5, 0.6) * dust
+    return mix(clay, Vec(0.0, 0.04, 0.1), mortar), 1.0
 
 
 def _painted_brick(u: Array, v: Array, blur: Plane) -> Pattern:
     mortar, shade = _bricks(u, v, blur, 2.4, 2.4)
     wear = noise(u * 1.3, v * 3, blur * 3)
-    return keep(1.04 + 0.04 * shade + 0.06 * wear - mortar * (0.36 + 0.3 * wear)), 1.0
+    return grey(1.04 + 0.04 * shade + 0.06 * wear - mortar * (0.36 + 0.3 * wear)), 1.0
 
 
 def _chainmail(u: Array, v: Array, blur: Plane) -> Pattern:
@@ -61,43 +59,43 @@ def _chainmail(u: Array, v: Array, blur: Plane) -> Pattern:
     across, up = (jnp.abs(cell(value * (math.sqrt(0.5) / spacing))[1]) * spacing for value in (u + v, u - v))
     near, far = smaller(across, up), larger(across, up)
     own, linked = (line(Vec(near, reach, 0.0).length() - radius, 0.055, blur) for reach in (far, spacing - far))
-    return 1.0 + 0.9 * noise(u * 2.5, v * 2.5, blur * 2.5), own + linked - own * linked
+    return grey(1.0 + 0.9 * noise(u * 2.5, v * 2.5, blur * 2.5)), own + linked - own * linked
 
 
 def _denim(u: Array, v: Array, blur: Plane) -> Pattern:
     threads = noise((u + v) * 9, (v - u) * 12, blur * 12) + 0.5 * noise(u * 0.9 - v * 0.5, v * 7 + u * 3, blur * 7)
-    return 1.0 + rgb((0.6, 0.48, 0.33)) * keep(threads), 1.0
+    return Vec(0.6, 0.48, 0.33) * threads + 1.0, 1.0
 
 
 def _felt(u: Array, v: Array, blur: Plane) -> Pattern:
-    return keep(1.0 + 0.12 * noise(u * 14, v * 14, blur * 14)), 1.0
+    return grey(1.0 + 0.12 * noise(u * 14, v * 14, blur * 14)), 1.0
 
 
 def _stained_steel(u: Array, v: Array, blur: Plane) -> Pattern:
     fine, patches = noise(u * 4.3 + v * 2, v * 4.3 - u * 2, blur * 3), noise(u * 1.3, v * 1.3, blur)
-    rust, scale = keep((ramp((patches + 0.5 * fine - 0.9) * 5), ramp((0.5 * fine - patches - 0.95) * 7)))
-    return mix(0.85 + 0.3 * fine + 3 * scale, rgb((6.0, 2.0, 0.9)), rust), 1.0
+    rust, scale = ramp((patches + 0.5 * fine - 0.9) * 5), ramp((0.5 * fine - patches - 0.95) * 7)
+    return mix(grey(0.85 + 0.3 * fine + 3 * scale), Vec(6.0, 2.0, 0.9), rust), 1.0
 
 
 def _roof_tiles(u: Array, v: Array, blur: Plane) -> Pattern:
     column, across = cell(u * (1 / 1.55))
     row, up = cell(v * (1 / 1.95) - 0.4 * across**2 + 0.1 * cell_value(column, column))
-    pick = keep(cell_value(column, row))
-    clay = jnp.where(pick > 0.4, rgb((1.5, 2.7, 2.0)), rgb((0.9, 0.35, 0.7)) + rgb((0.35, 0.2, 0.3)) * pick)
+    pick = cell_value(column, row)
+    clay = choose(pick > 0.4, Vec(1.5, 2.7, 2.0), Vec(0.9, 0.35, 0.7) + Vec(0.35, 0.2, 0.3) * pick)
     sharp = 1 / larger(blur, 1.0)
     barrel = 1.0 + (0.47 - 5.6 * across**2 - 0.5 * up) * sharp
     joints = larger(line((0.5 - jnp.abs(across)) * 1.55, 0.08, blur), line((0.5 - jnp.abs(up)) * 1.95, 0.06, blur))
-    return mix(1.0, clay, sharp) * keep(positive(barrel) * (1.06 - 0.7 * joints)), 1.0
+    return mix(grey(1.0), clay, sharp) * (positive(barrel) * (1.06 - 0.7 * joints)), 1.0
 
 
 def _wood(u: Array, v: Array, blur: Plane) -> Pattern:
     broad = noise(u * 0.16, v * 1.3, blur * 1.3)
-    grain = keep(0.6 * broad + noise(u * 0.35, v * 6 + broad, blur * 4))
-    return 1.0 + rgb((0.24, 0.4, 0.45)) * grain, 1.0
+    grain = 0.6 * broad + noise(u * 0.35, v * 6 + broad, blur * 4)
+    return Vec(0.24, 0.4, 0.45) * grain + 1.0, 1.0
 
 
-_PATTERNS: dict[Texture, Callable[[Array, Array, Plane], Pattern]] = {
-    Texture.PLAIN: lambda u, v, blur: (1.0, 1.0),
+PATTERNS: dict[Texture, Callable[[Array, Array, Plane], Pattern]] = {
+    Texture.PLAIN: lambda u, v, blur: (grey(1.0), 1.0),
     Texture.RED_BRICK: _red_brick,
     Texture.PAINTED_BRICK: _painted_brick,
     Texture.CHAINMAIL: _chainmail,
@@ -107,18 +105,6 @@ _PATTERNS: dict[Texture, Callable[[Array, Array, Plane], Pattern]] = {
     Texture.ROOF_TILES: _roof_tiles,
     Texture.WOOD: _wood,
 }
-
-
-def pattern(texture: Array, textures: Sequence[Texture], u: Array, v: Array, blur: Array) -> Pattern:
-    """Evaluate `texture`, which is one of `textures`."""
-    if tuple(textures) == (Texture.PLAIN,):
-        return 1.0, 1.0
-
-    def evaluate(case: Texture) -> Pattern:
-        color, opacity = (jnp.asarray(plane, jnp.float32) for plane in _PATTERNS[case](u, v, blur))
-        return jnp.broadcast_to(color, (3, *u.shape)), jnp.broadcast_to(opacity, u.shape)
-
-    return select_case(texture, textures, evaluate)
 
 
 def solidity(texture: Array) -> Array:

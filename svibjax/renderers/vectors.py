@@ -5,8 +5,10 @@ products lose precision on accelerators. So geometry is written out elementwise,
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator
-from typing import Any
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +24,7 @@ Plane = Any
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Vec:
-    """A point or a direction per element. Arithmetic is componentwise."""
+    """A point, a direction or a colour per element. Arithmetic is componentwise."""
 
     x: Plane
     y: Plane
@@ -77,14 +79,56 @@ class Vec:
         return jnp.stack(jnp.broadcast_arrays(*self), axis=-1)
 
 
+class Matrix(NamedTuple):
+    """A 3 × 3 matrix per element, as its rows."""
+
+    x: Vec
+    y: Vec
+    z: Vec
+
+    @property
+    def transposed(self) -> "Matrix":
+        return Matrix(*map(Vec, *self))
+
+    def apply(self, vector: Vec) -> Vec:
+        return Vec(*(row.dot(vector) for row in self))
+
+    def after(self, first: "Matrix") -> "Matrix":
+        return Matrix(*map(first.transposed.apply, self))
+
+
+def as_planes(record: Any, rank: int) -> Any:
+    """Each leaf as planes of this `rank`: one more axis makes it a `Vec`, and two a `Matrix`."""
+
+    def split(leaf: Array) -> Any:
+        if leaf.ndim == rank:
+            return leaf
+        planes = [plane.reshape(leaf.shape[:rank]) for plane in jnp.split(leaf.reshape(-1, size(leaf)), size(leaf), 1)]
+        return Vec(*planes) if len(planes) == 3 else Matrix(*(Vec(*planes[row : row + 3]) for row in (0, 3, 6)))
+
+    def size(leaf: Array) -> int:
+        return 3 ** (leaf.ndim - rank)
+
+    return jax.tree.map(split, record)
+
+
 def floats(values: Any) -> Any:
     """A float32 constant in NumPy, which starts no device and does not follow the x64 flag."""
     return np.array(values, np.float32)
 
 
-def rgb(color: Plane) -> Array:
-    """A colour as a column, to multiply planes [T] into colours [3, T]."""
-    return jnp.asarray(color, jnp.float32)[:, None]
+def grey(level: Plane) -> Vec:
+    return Vec(level, level, level)
+
+
+def total(terms: Iterable[Any]) -> Any:
+    """`sum`, of vectors too."""
+    return functools.reduce(operator.add, terms)
+
+
+def choose(condition: Plane, first: Any, second: Any) -> Any:
+    """`where`, of vectors too."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
 
 
 def compose(first: Array, second: Array) -> Array:
@@ -120,7 +164,9 @@ def inverse_root(value: Plane) -> Array:
 
 
 def eased_root(value: Plane, ease: Plane) -> Array:
-    """sqrt(max(value, 0)), with the vertical tangent at 0 rounded off over about `ease`."""
+    """sqrt(max(value, 0)), with the vertical tangent at 0 rounded off over about `ease`, unless that is None."""
+    if ease is None:
+        return jnp.sqrt(positive(value) + TINY)
     return jnp.sqrt(positive(0.5 * (value + jnp.sqrt(value * value + ease * ease + TINY**2))) + TINY)
 
 

@@ -297,7 +297,7 @@ def test_a_stored_program_is_not_traced_again_and_a_damaged_one_is(tmp_path, mon
 
     def traces(**options):
         traced.clear()
-        monkeypatch.setattr(mapping._compiled, "store", ProgramStore(tmp_path))
+        monkeypatch.setattr(mapping, "_store", ProgramStore(tmp_path))
         batch = task.batch(np.arange(4), **options)
         assert_same(batch, task.render(expected, **options))
         return len(traced)

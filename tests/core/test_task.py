@@ -60,6 +60,17 @@ def test_bad_indices_are_refused(task, indices):
         task.sample(indices)
 
 
+def test_random_keys_are_not_taken_for_indices_in_silence(task):
+    for keys in (jax.random.key(0), jax.random.split(jax.random.key(0)), jax.random.split(jax.random.PRNGKey(0), 8)):
+        with pytest.raises(svibjax.SvibjaxError, match="random key"):
+            task.sample(keys)
+    with pytest.raises(svibjax.SvibjaxError, match="random key"):
+        jax.jit(task.sample)(jax.random.key(0))
+    for sample in (task.sample, jax.jit(task.sample)):
+        with pytest.warns(UserWarning, match="PRNGKey"):
+            assert sample(jax.random.PRNGKey(7)).index.tolist() == [[0, 0], [0, 7]]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -1,8 +1,10 @@
 """Scenes and plain NumPy geometry that the renderer tests share."""
 
+import jax
 import numpy as np
 
 from svibjax import renderers as r
+from svibjax.renderers.placed import PlacedPart
 
 SIZE = (72, 104)
 CAMERA = r.Camera((6.0, -7.0, 4.5), target=(0.0, 0.3, 0.5), focal=1.1)
@@ -27,6 +29,16 @@ def to_world(frame):
     in_camera = pixels @ np.linalg.inv(frame.intrinsics).T * np.minimum(frame.depth, 1e6)[..., None]
     world_from_camera = np.linalg.inv(frame.camera_from_world)
     return in_camera @ world_from_camera[:3, :3].T + world_from_camera[:3, 3]
+
+
+def without_culling(monkeypatch, draw, *arguments):
+    """`draw(*arguments)`, with every part reaching into every tile and every light."""
+    jax.clear_caches()
+    with monkeypatch.context() as patch:
+        patch.setattr(PlacedPart, "bound", lambda part, along: 1e4 + 0 * part.radius)
+        result = draw(*arguments)
+    jax.clear_caches()
+    return result
 
 
 def to_pixels(frame, points):

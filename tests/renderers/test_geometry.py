@@ -6,10 +6,11 @@ import itertools
 import jax
 import numpy as np
 import pytest
-from scenes import CAMERA, LIGHTS, SIZE, rays, to_pixels, to_world
+from scenes import CAMERA, LIGHTS, SIZE, rays, to_pixels, to_world, without_culling
 
 import svibjax
 from svibjax import renderers as r
+from svibjax.renderers.encoding import TONE_CURVES
 
 OUTPUTS = ("depth", "normals", "amodal_masks", "boxes_2d", "boxes_3d", "camera_matrices")
 PADDING = r.Object([r.Part(r.Kind.BOX)], position=(2, -2, 1), present=False)
@@ -184,6 +185,34 @@ def test_looking_straight_down():
     assert frame.boxes_2d[1, 0] > 52
 
 
+@pytest.mark.parametrize(
+    ("forward", "up"),
+    [((1, 0, 0), (1, 0, 0)), ((-2, 1, -1), (2, -1, 1)), ((-2, 1, -1), (2e3, -1e3, 1e3)), ((0, 1, -1), (0, 0, 0))],
+    ids=["along-x", "slanted", "long", "zero"],
+)
+def test_a_camera_that_looks_along_up_is_given_a_roll(forward, up):
+    forward = np.divide(forward, np.linalg.norm(forward))
+    frame = draw([BALL], camera=r.Camera(BALL.position - 9 * forward, BALL.position, 1.0, up))
+    axes = frame.camera_from_world[:3, :3]
+    np.testing.assert_allclose(axes @ axes.T, np.eye(3), atol=1e-5)
+    np.testing.assert_allclose([*axes[2], np.linalg.det(axes)], [*forward, 1], atol=1e-5)
+    assert (frame.mask == 1).sum() == pytest.approx(np.pi * 104**2 / 80, rel=0.03)
+
+
+def test_a_surface_nearer_than_the_near_plane_is_not_drawn():
+    def shown(gap):
+        camera = r.Camera(np.add(BALL.position, (1 + gap, 0, 0)), BALL.position)
+        return draw([BALL], camera=camera).mask[36, 52]
+
+    assert (shown(0.009), shown(0.011)) == (0, 1)
+
+
+def test_the_srgb_curve_is_the_standard_one():
+    light = np.linspace(0, 1.1, 100_001, dtype=np.float32)
+    expected = np.where(light < 0.0031308, 12.92 * light, 1.055 * np.minimum(light, 1.0) ** (1 / 2.4) - 0.055)
+    assert np.abs(TONE_CURVES["srgb"](light) - expected).max() < 0.001 / 255
+
+
 def linear(image):
     return ((image / 255 + 0.055) / 1.055) ** 2.4
 
@@ -231,6 +260,54 @@ def test_a_texture_moves_and_turns_with_its_object():
 
 
 @pytest.mark.long
+def test_culling_changes_no_pixel(monkeypatch):
+    random = np.random.default_rng(0)
+    parts = [part for part, _ in SOLIDS.values()]
+
+    def draw_all():
+        return [draw(objects, lights=lights) for objects, lights in scenes]
+
+    def anywhere():
+        turn, position = r.rotation(*random.uniform(-3, 3, 3)), random.uniform((-3, -3, 0.5), (3, 3, 2.5))
+        return r.Object([parts[random.integers(len(parts))]], position, turn, random.uniform(0.3, 1.3))
+
+    lamps = [r.lamp(random.uniform((-6, -6, 2), (6, 6, 7)), 300, radius=random.uniform(0, 1)) for _ in range(12)]
+    scenes = [([anywhere() for _ in range(3)], [lamp, LIGHTS[1]]) for lamp in lamps]
+    for culled, whole in zip(draw_all(), without_culling(monkeypatch, draw_all), strict=True):
+        np.testing.assert_array_equal(culled.mask, whole.mask)
+        assert (np.abs(culled.image.astype(int) - whole.image) <= 2).mean() > 0.999
+
+
+@pytest.mark.parametrize("schedule", ["cpu", pytest.param("accelerator", marks=pytest.mark.long)])
+def test_crowded_and_empty_scenes_share_a_vmap(schedule, monkeypatch):
+    """Forty balls that each fill the image need many waves. The nearest is the last."""
+    monkeypatch.setenv("SVIBJAX_SCHEDULE", schedule)
+    forward = np.subtract(CAMERA.target, CAMERA.position) / np.linalg.norm(np.subtract(CAMERA.target, CAMERA.position))
+
+    def picture(count):
+        balls = [
+            r.Object(
+                [r.Part(r.Kind.ELLIPSOID, casts_shadow=False)],
+                CAMERA.position + forward * (3.5 - 0.03 * slot) + (0, 0, 20),
+                scale=2.0,
+                material=r.Material((slot % 2, 0, 1 - slot % 2)),
+                present=slot < count,
+            )
+            for slot in range(40)
+        ]
+        camera = r.Camera(np.add(CAMERA.position, (0, 0, 20)), np.add(CAMERA.target, (0, 0, 20)), focal=3.0)
+        scene = r.make_scene(balls, camera, LIGHTS[1:], ambience=r.Ambience(sky=0.3))
+        return r.render(scene, (20, 36), dtype="uint8")
+
+    counts = np.array([[40, 0, 1], [39, 40, 2]])
+    frames = jax.device_get(jax.vmap(jax.vmap(picture))(counts))
+    np.testing.assert_array_equal(frames.mask, np.broadcast_to(counts[..., None, None], frames.mask.shape))
+    red, _, blue = frames.image.mean(axis=(2, 3)).T
+    assert np.sign(red - blue).T.tolist() == [[1, 0, -1], [-1, 1, 1]]
+    np.testing.assert_array_equal(frames.image[0, 0], frames.image[1, 1])
+
+
+@pytest.mark.long
 def test_ten_objects_of_ten_parts():
     balls = [r.Part(r.Kind.ELLIPSOID, 0.22, (0, 0, 0.25 + 0.3 * level)) for level in range(10)]
     spots = [(2.5 * np.cos(angle), 2.5 * np.sin(angle), 0) for angle in 0.628 * np.arange(10)]
@@ -254,6 +331,7 @@ def test_ten_objects_of_ten_parts():
         (lambda: r.make_scene([r.Object([])], CAMERA, LIGHTS), "no parts"),
         (lambda: r.make_scene([r.Object([r.Part(9)])], CAMERA, LIGHTS), "9 is no Kind"),
         (lambda: r.make_scene([BALL._replace(position=(1, 2))], CAMERA, LIGHTS), r"Object.position has shape \(2,\)"),
+        (lambda: r.make_scene([BALL], r.Camera((1, 2, 3), (1, 2, 3)), LIGHTS), "position and target are both"),
         (lambda: r.render([BALL]), "make_scene"),
         (lambda: r.render(build([BALL]), outputs="flow"), "flow_to"),
         (lambda: r.render(build([BALL]), outputs="dept"), "Did you mean 'depth'"),

@@ -51,9 +51,34 @@ def image_of(p):
     return r.render(scene, SIZE, softness=p["softness"]).image
 
 
-pytestmark = pytest.mark.long  # the two programs below take minutes to compile
 forward = jax.jit(lambda p, direction: jax.jvp(image_of, (p,), (direction,)))
 reverse = jax.jit(jax.grad(lambda p, weights: (image_of(p) * weights).sum()))
+
+
+@pytest.mark.parametrize("schedule", ["cpu", pytest.param("accelerator", marks=pytest.mark.long)])
+def test_a_batch_of_gradients_agrees_with_finite_differences(schedule, monkeypatch):
+    monkeypatch.setenv("SVIBJAX_SCHEDULE", schedule)
+
+    def loss(point):
+        position, camera, lamp = point
+        ball = r.Part(r.Kind.ELLIPSOID)
+        objects = [
+            r.Object([ball, ball._replace(center=(0.8, 0, 0.5))], position, material=r.Material((0.8, 0.1, 0.1))),
+            r.Object([ball], START["position"][1], material=r.Material((0.1, 0.7, 0.2), metallic=0.5, roughness=0.5)),
+        ]
+        scene = r.make_scene(objects, r.Camera(camera), [r.lamp(lamp, 250, radius=0.8)], ambience=r.Ambience(sky=0.1))
+        return (r.render(scene, SIZE, softness=1.0).image * WEIGHTS).sum()
+
+    start = np.stack([START["position"][0], START["camera"], START["lamp"]])
+    steps = 4e-3 * np.eye(9, dtype=np.float32).reshape(9, 3, 3)
+    on_target = start * np.float32([[1], [0], [1]])
+    values, gradients = jax.jit(jax.vmap(jax.value_and_grad(loss)))(
+        np.array([start, *start + steps, *start - steps, on_target])
+    )
+    expected = (values[1:10] - values[10:19]) / 8e-3
+    assert np.abs(expected).min() > 0.05
+    np.testing.assert_allclose(gradients[0].ravel(), expected, rtol=0.05, atol=0.05)
+    assert np.isfinite(gradients).all()
 
 
 def along(name=None, step=0.0):
@@ -66,6 +91,7 @@ def image(**changes):
     return np.asarray(forward(START | {name: np.float32(value) for name, value in changes.items()}, along())[0], float)
 
 
+@pytest.mark.long  # here and below: the two programs take minutes to compile
 @pytest.mark.parametrize("name", [name for name in START if name != "softness"])
 def test_both_modes_agree_with_finite_differences(name):
     gradient = np.asarray(reverse(START, WEIGHTS)[name])
@@ -80,6 +106,7 @@ def test_both_modes_agree_with_finite_differences(name):
     assert np.abs(np.subtract(found, expected)).sum() < 0.05 * np.abs(expected).sum()
 
 
+@pytest.mark.long
 def test_gradients_cross_silhouettes_and_occlusion():
     """The red ellipsoid grows over the green box behind it."""
     before, after = image(), image(scale=START["scale"] + [0.15, 0, 0, 0, 0])
@@ -89,6 +116,7 @@ def test_gradients_cross_silhouettes_and_occlusion():
     assert reverse(START, redness)["scale"][0] > taken_over.sum()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("softness", [0.0, 2.0])
 @pytest.mark.parametrize(
     "changes",
@@ -98,9 +126,10 @@ def test_gradients_cross_silhouettes_and_occlusion():
         {"camera": [9, 0, 1e-3], "angles": np.zeros((5, 3))},
         {"camera": [0, 0, 9], "position": [[0, 0, 1]] * 5, "angles": np.zeros((5, 3)), "lamp": [0, 0, 5]},
         {"camera": START["position"][1], "lamp": START["position"][0]},
+        {"camera": [0, 0, 0]},
         {"scale": np.zeros(5), "color": np.zeros((5, 3)), "roughness": np.zeros(5), "power": 0},
     ],
-    ids=["coincident", "misses", "grazing", "along-the-axes", "inside", "zeros"],
+    ids=["coincident", "misses", "grazing", "along-the-axes", "inside", "camera-on-its-target", "zeros"],
 )
 def test_derivatives_are_finite(changes, softness):
     point = START | {name: np.float32(value) for name, value in (changes | {"softness": softness}).items()}
@@ -108,6 +137,7 @@ def test_derivatives_are_finite(changes, softness):
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(results))
 
 
+@pytest.mark.long
 def test_softness_tends_to_the_hard_image():
     hard = image(softness=0)
     errors = [largest_difference(image(softness=softness), hard) for softness in (3, 0.3, 1e-4)]

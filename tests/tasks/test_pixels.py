@@ -10,7 +10,6 @@ from published import has_shape, load_frames
 
 import svibjax
 from svibjax.cli.main import run
-from svibjax.tasks.svib import painter
 from svibjax.tasks.svib.worlds import WORLDS as WORLD_TABLE
 
 BATCH = 200
@@ -29,7 +28,7 @@ def test_pixels_do_not_depend_on_the_batch_the_devices_or_the_way_of_mapping(wor
     chosen = np.arange(BATCH)[::-13]
     alone = svibjax.make(f"svib/{world}/M-NA", mesh=one_device())
     in_step = jax.jit(alone.batch)(chosen)
-    monkeypatch.setattr(painter, "runs_in_lockstep", lambda mesh: True)
+    monkeypatch.setenv("SVIBJAX_SCHEDULE", "accelerator")
     for other in (in_step, alone.batch(chosen)):
         np.testing.assert_array_equal(other.positions, np.asarray(batch.positions)[chosen])
         for frame in ("source", "target"):

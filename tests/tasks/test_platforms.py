@@ -3,33 +3,64 @@ import re
 import jax
 import numpy as np
 import pytest
-from helpers import SVIB_TASKS, one_device, run_python
+from helpers import SVIB_TASKS, assert_same, one_device, run_python
 
 import svibjax
-from svibjax.core import task as task_module
-from svibjax.tasks.svib import painter
+
+FAMILIES = ["svib/dsprites/M-NA", "svib/clevr/M-NA", "stupd/spatial", "vsr/random", "motion/qa"]
+QUICK = ("svib/dsprites/M-NA", "svib/clevr/M-NA", "vsr/random")
 
 
-@pytest.mark.parametrize(
-    "task_id", [pytest.param(name, marks=[pytest.mark.long] * ("M-NA" not in name)) for name in SVIB_TASKS]
-)
-def test_every_svib_task_lowers_for_accelerators_without_a_matrix_product(task_id, monkeypatch):
-    for module in (task_module, painter):
-        monkeypatch.setattr(module, "runs_in_lockstep", lambda mesh: True)
+def tasks(*names, quick=QUICK):
+    marked = [pytest.param(name, marks=[pytest.mark.long] * (name not in quick)) for name in dict.fromkeys(names)]
+    return pytest.mark.parametrize("task_id", marked)
+
+
+@tasks(*SVIB_TASKS, *FAMILIES, "stupd/temporal")
+def test_every_task_lowers_for_accelerators_without_cpu_hints_or_a_rounded_product(task_id, monkeypatch):
+    monkeypatch.setenv("SVIBJAX_SCHEDULE", "accelerator")
     task = svibjax.make(task_id, mesh=one_device())
     outputs = ("boxes_2d",) if "dsprites" in task_id else ("depth", "normals", "boxes_3d", "camera_matrices")
     batch = jax.jit(lambda indices: dict(task.batch(indices, outputs=outputs)))
-    exported = jax.export.export(batch, platforms=("tpu", "cuda"))(jax.ShapeDtypeStruct((512,), np.int32))
-    program = exported.mlir_module()
-    assert "stablehlo.multiply" in program
-    # Without these operations, the default matmul precision cannot reach the geometry.
-    assert not re.search(r"stablehlo\.(dot|convolution)", program)
+    for platform in ("tpu", "cuda"):
+        program = jax.export.export(batch, platforms=[platform])(jax.ShapeDtypeStruct((64,), np.int32)).mlir_module()
+        assert "stablehlo.multiply" in program
+        assert "run_fused" not in program
+        # Else the default matmul precision could reach the geometry, or the counts of work.
+        assert all("HIGHEST" in line for line in re.findall(r"stablehlo\.(?:dot|convolution).*", program))
+
+
+@tasks(*FAMILIES, "svib/clevrtex/M-NA", "stupd/temporal")
+def test_both_schedules_give_the_same_examples_under_strict_settings(task_id, monkeypatch):
+    """Strict promotion and the transfer guard ride along, as each program takes long to compile."""
+    indices, batches = jax.device_put(np.arange(6, dtype=np.int32)), []
+    for schedule in ("cpu", "accelerator"):
+        monkeypatch.setenv("SVIBJAX_SCHEDULE", schedule)
+        with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"), jax.transfer_guard("disallow"):
+            task = svibjax.make(task_id, image_size=(48, 64))
+            batch, streamed, first = jax.device_get((task.batch(indices), next(task.stream(6)), next(task.epoch(6))))
+        assert_same(batch, streamed)
+        assert_same(batch | {"present": np.ones(6, bool)}, first)
+        batches.append(batch)
+    for name, field in batches[0].items():
+        if name in task.frames:
+            assert field.std() > 10
+            assert np.mean((field.astype(float) - batches[1][name]) ** 2) < 255**2 / 10**4.5
+        elif "mask" in name:
+            assert (field != batches[1][name]).mean() < 1e-4
+        else:
+            np.testing.assert_allclose(field, batches[1][name], atol=1e-4, rtol=1e-4, err_msg=name)
+
+
+def test_an_unknown_schedule_is_refused(monkeypatch):
+    monkeypatch.setenv("SVIBJAX_SCHEDULE", "gpu")
+    with pytest.raises(svibjax.SvibjaxError, match=r"SVIBJAX_SCHEDULE 'gpu'.*cpu, accelerator"):
+        svibjax.make("svib/dsprites/S-A").batch([0])
 
 
 @pytest.mark.parametrize(
-    "rules", ["M-NA", pytest.param("S-A S-NA M-A omni", marks=pytest.mark.long)], ids=["one-rule", "other-rules"]
+    "rules", ["M-NA", pytest.param("S-A S-NA M-A M-NA omni", marks=pytest.mark.long)], ids=["one-rule", "all-rules"]
 )
-@pytest.mark.long
 def test_eight_devices_share_a_batch_without_collectives(tmp_path, rules):
     run_python(
         f"""
@@ -38,6 +69,8 @@ def test_eight_devices_share_a_batch_without_collectives(tmp_path, rules):
         for task_id in {SVIB_TASKS}:
             task = svibjax.make(task_id)
             has_pixels = task_id.split("/")[2] in "{rules}".split()
+            if "{rules}" == "M-NA" and not task_id.endswith(("dsprites/M-NA", "clevr/M-NA")):
+                continue
             compiled = jax.jit(task.batch if has_pixels else task.sample).lower(np.arange(16)).compile()
             assert not collective.search(compiled.as_text()), task_id
             batch = compiled(np.arange(16))

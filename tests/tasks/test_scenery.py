@@ -1,19 +1,15 @@
 """Box geometry, daylight and filming, which the catalogue's families share."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scenes import to_world
+from scenes import to_world, without_culling
 from stupd_checker import box_gaps
 
 from svibjax import renderers as r
 from svibjax.objects.catalogue import Catalogue
 from svibjax.objects.modelling import Box
-from svibjax.renderers.rendering import draw_frame
-from svibjax.renderers.settings import Settings
 from svibjax.tasks.scenery import filming
 from svibjax.tasks.scenery.boxes import FAR, first_contact, separation
 from svibjax.tasks.scenery.sight import frame_points, looking
@@ -73,15 +69,11 @@ def shot(*variants):
     )
 
 
-@pytest.fixture(scope="module")
-def draw():
-    compiled = jax.jit(draw_frame, static_argnums=3)
-    settings = Settings(SIZE, "default", False, ("depth", "camera_matrices"), tiled=True)
-    return lambda scene, **changes: jax.device_get(compiled(scene, None, 0.0, dataclasses.replace(settings, **changes)))
+def draw(scene):
+    return jax.device_get(r.render(scene, SIZE, outputs=("depth", "camera_matrices"), dtype="uint8"))
 
 
-@pytest.mark.long
-def test_a_ball_shades_the_ground_that_the_sun_cannot_see(draw):
+def test_a_ball_shades_the_ground_that_the_sun_cannot_see():
     frame, empty = draw(shot("ball/beach", None, None)), draw(shot(None, None, None))
     points, is_ground = to_world(frame) - (0, 0, 1.5), (frame.mask == 0) & (frame.depth < 20)
     miss = np.linalg.norm(np.cross(points, SUN), axis=-1)
@@ -91,30 +83,15 @@ def test_a_ball_shades_the_ground_that_the_sun_cannot_see(draw):
     assert np.quantile(ratio[is_ground & (miss > 0.56)], 0.02) == 1
 
 
-@pytest.mark.long
-def test_culling_changes_no_pixel(draw):
+def test_culling_changes_no_pixel(monkeypatch):
     scene = shot("ball/beach", "pot/stock", "chair/arms")
-    tiled, whole = draw(scene), draw(scene, tiled=False)
-    assert set(np.unique(tiled.mask)) == {0, 1, 2, 3}
-    assert (tiled.mask == whole.mask).mean() > 0.9995
-    assert (np.abs(tiled.image.astype(int) - whole.image) <= 2).mean() > 0.999
+    culled, whole = draw(scene), without_culling(monkeypatch, draw, scene)
+    assert set(np.unique(culled.mask)) == {0, 1, 2, 3}
+    np.testing.assert_array_equal(culled.mask, whole.mask)
+    assert (np.abs(culled.image.astype(int) - whole.image) <= 2).mean() > 0.999
 
 
-@pytest.mark.parametrize("lockstep", [False, True])
-def test_black_and_held_frames_are_not_drawn(lockstep):
-    modes, drawn = np.tile(np.int32([2, 1, 1, 0, 2, 2, 0, 0, 0, 0]), 2), []
-
-    def draw(row):
-        jax.debug.callback(lambda row: drawn.append(int(row)), row)
-        return {"image": jnp.full(2, row + 1)}
-
-    # Chunks of four frames, on an accelerator.
-    film = (
-        (lambda modes: filming._in_chunks(draw, modes, (1024, 1024)))
-        if lockstep
-        else lambda modes: filming._in_turn(draw, modes)
-    )
-    images = np.asarray(jax.jit(film)(modes)["image"])
-    jax.effects_barrier()
+def test_a_held_frame_repeats_the_last_and_a_black_one_is_zeros():
+    modes = np.tile(np.int32([2, 1, 1, 0, 2, 2, 0, 0, 0, 0]), 2)
+    images = filming._spread(jnp.asarray(modes), jnp.arange(1, 21)[:, None])
     assert images[:, 0].tolist() == [1, 1, 1, 0, 5, 6, 0, 0, 0, 0, 11, 11, 11, 0, 15, 16, 0, 0, 0, 0]
-    assert len(drawn) == (8 if lockstep else 6)

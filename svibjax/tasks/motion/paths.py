@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from svibjax.renderers.fusion import keep
+from svibjax.kernels.cpu import keep
 from svibjax.renderers.vectors import Plane, Vec, floats, larger, smaller
 from svibjax.tasks.motion.casting import Build
 from svibjax.tasks.motion.shots import Shot, in_window, steps

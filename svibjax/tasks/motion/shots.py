@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from svibjax.renderers.fusion import keep
+from svibjax.kernels.cpu import keep
 from svibjax.renderers.vectors import Plane, Vec, clamp, larger
 
 _GRID = (np.arange(32, dtype=np.float32) + 0.5) / 32 - 0.5

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 
+from svibjax.core.compiling import compiled
 from svibjax.core.errors import ImageSize, SvibjaxError, match_name, match_names
 from svibjax.core.keys import root_key
 from svibjax.core.mapping import WHOLE_SHARD, map_examples
@@ -33,7 +34,7 @@ from svibjax.tasks.motion.vocabulary import (
 )
 from svibjax.tasks.motion.wording import Wording, word
 from svibjax.tasks.options import Names, check_frames, choose_names, common_options
-from svibjax.tasks.scenery.filming import DRAWN, PIXEL_FIELDS, film
+from svibjax.tasks.scenery.filming import PIXEL_FIELDS, choose_frames, film
 from svibjax.tasks.scenery.staging import FRAME_FIELDS, SCENE_FIELDS
 
 _OUTPUTS = (*(name for name in OUTPUTS_3D if name != "flow"), "context")
@@ -60,6 +61,11 @@ def _check_questions(names: Names, cue: str | None) -> tuple[str, ...]:
 
 def _mark(_: None, clips: tuple[Array, Array, Array]) -> Array:
     return jax.vmap(outlined)(*clips)
+
+
+@compiled
+def _columns(fields: dict[str, Any], numbers: tuple[int, ...]) -> dict[str, Any]:
+    return {name: field[:, np.array(numbers)] for name, field in fields.items()}
 
 
 class MotionTask(Task[Questions]):
@@ -163,16 +169,15 @@ class MotionTask(Task[Questions]):
         if scenes.focal.ndim == 0:
             return self.render(scenes.select(None), frames=frames, outputs=outputs, **settings).select(0)
         outputs = match_names("output", outputs, _OUTPUTS)
-        numbers = np.array(self.options["frames"] if frames is None else check_frames(frames, CONTEXT_FRAMES), np.int32)
-        drawn = np.arange(CONTEXT_FRAMES, dtype=np.int32) if "context" in outputs else numbers
-        zeros = 0 * scenes.background[:, None]  # split over the devices as the batch is
-        clips, extras = scenes | {name: scenes[name][:, drawn] for name in FRAME_FIELDS}, set(outputs) - {"context"}
-        pixels = film(CATALOGUE, self.mesh, clips, zeros + np.full_like(drawn, DRAWN), outputs=extras, **settings)
+        numbers = tuple(self.options["frames"] if frames is None else check_frames(frames, CONTEXT_FRAMES))
+        chosen, frame_numbers = choose_frames({name: scenes[name] for name in FRAME_FIELDS}, numbers)
         if "context" in outputs:
-            context = {f"context_{name}": pixels[name] for name in ("images", "masks")}
-            pixels = {name: field[:, numbers] for name, field in pixels.items()} | context
+            whole = film(CATALOGUE, self.mesh, scenes, outputs=set(outputs) - {"context"}, **settings)
+            pixels = _columns(whole, numbers) | {f"context_{name}": whole[name] for name in ("images", "masks")}
+        else:
+            pixels = film(CATALOGUE, self.mesh, scenes | chosen, outputs=outputs, **settings)
         marked = map_examples(_mark, self.mesh, WHOLE_SHARD, None, (pixels["images"], pixels["masks"], scenes.targets))
-        return scenes.replace(frame_numbers=zeros + numbers, **pixels | {"images": marked})
+        return scenes.replace(frame_numbers=frame_numbers, **pixels | {"images": marked})
 
 
 TASKS = {"motion/qa": MotionTask}

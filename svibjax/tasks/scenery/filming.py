@@ -1,6 +1,7 @@
 """Render the frames of a batch of clips, and spend nothing on frames that are black or held."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,11 +12,12 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh
 
+from svibjax.core.compiling import compiled
 from svibjax.core.errors import ImageSize, SvibjaxError, match_names
-from svibjax.core.mapping import WHOLE_SHARD, images_per_chunk, map_examples, runs_in_lockstep
+from svibjax.core.mapping import WHOLE_SHARD, map_examples, schedule_of
+from svibjax.kernels.worklists import take_rows
 from svibjax.objects.catalogue import Catalogue
-from svibjax.renderers.loops import take
-from svibjax.renderers.rendering import draw_frame
+from svibjax.renderers.rendering import Frame, draw_frame
 from svibjax.renderers.settings import OUTPUTS_3D, Settings, check_settings, check_softness
 from svibjax.tasks.scenery.staging import FRAME_FIELDS, SCENE_FIELDS, stage
 
@@ -32,65 +34,51 @@ _PLURALS = {"image": "images", "mask": "masks"}
 
 @dataclasses.dataclass(frozen=True)
 class Film:
-    """The pixels of one device's clips. `modes` [..., T] gives the leading axes of the other fields."""
+    """The pixels of one device's clips."""
 
     catalogue: Catalogue
     settings: Settings
 
     def __call__(self, softness: Array, clips: dict[str, Array]) -> dict[str, Array]:
-        shape = clips["modes"].shape
-        scenes = {name: clips[name].reshape(-1, *clips[name].shape[len(shape) - 1 :]) for name in SCENE_FIELDS}
-        frames = {name: clips[name].reshape(-1, *clips[name].shape[len(shape) :]) for name in FRAME_FIELDS}
+        shape, modes = clips["camera_position"].shape[:-1], clips["modes"]
+        shots = {name: jnp.repeat(clips[name], shape[-1], axis=len(shape) - 2) for name in SCENE_FIELDS}
+        shots = {name: field.reshape(math.prod(shape), *field.shape[len(shape) - 1 :]) for name, field in shots.items()}
+        shots |= {
+            name: clips[name].reshape(math.prod(shape), *clips[name].shape[len(shape) :]) for name in FRAME_FIELDS
+        }
 
-        def draw(row: Array) -> dict[str, Array]:
-            scene = stage(self.catalogue, take(scenes, row // shape[-1]) | take(frames, row), self.settings.size)
-            frame = draw_frame(scene, None, softness, self.settings)
-            return {_PLURALS.get(name, name): field for name, field in frame.items()}
+        def draw(shot: dict[str, Array], wanted: Array | None) -> Frame:
+            return draw_frame(stage(self.catalogue, shot, self.settings.size), None, softness, self.settings, wanted)
 
-        draw, modes = jax.jit(draw), clips["modes"].ravel()  # so that it is traced once
-        pixels = _in_turn(draw, modes) if self.settings.tiled else _in_chunks(draw, modes, self.settings.size)
-        return {name: field.reshape(*shape, *field.shape[1:]) for name, field in pixels.items()}
-
-
-def _black(draw: Any, rows: Array) -> Any:
-    return jax.tree.map(lambda field: jnp.zeros(field.shape, field.dtype), jax.eval_shape(draw, rows))
-
-
-def _in_turn(draw: Any, modes: Array) -> Any:
-    black = _black(draw, jnp.int32(0))
-
-    def step(last: Any, job: tuple[Array, Array]) -> tuple[Any, Any]:
-        frame = lax.switch(job[1], [lambda: black, lambda: last, lambda: draw(job[0])])
-        return frame, frame
-
-    return lax.scan(step, black, (jnp.arange(modes.size, dtype=jnp.int32), modes))[1]
+        if modes is None:
+            frames = jax.vmap(draw)(shots, None)
+        else:
+            frames = jax.tree.map(
+                functools.partial(_spread, modes.ravel()), jax.vmap(draw)(shots, modes.ravel() == DRAWN)
+            )
+        return {_PLURALS.get(name, name): field.reshape(*shape, *field.shape[1:]) for name, field in frames.items()}
 
 
-def _in_chunks(draw: Any, modes: Array, size: tuple[int, int]) -> Any:
-    """The drawn frames go first, so that whole chunks of the others are skipped."""
-    # A chunk's own condition is not batched, so it really branches.
-    chunk, is_drawn = min(images_per_chunk(True, size), modes.size), modes == DRAWN
-    count = math.ceil(modes.size / chunk)
-    order = jnp.resize(jnp.argsort(~is_drawn, stable=True).astype(jnp.int32), (count, chunk))
-    many, starts = jax.vmap(draw), jnp.arange(count, dtype=jnp.int32) * chunk
+def _spread(modes: Array, field: Array) -> Array:
+    """A held frame shows the last one before it that is not held."""
+    field = jnp.where(jnp.expand_dims(modes == DRAWN, range(1, field.ndim)), field, jnp.zeros((), field.dtype))
+    return take_rows(field, lax.cummax(jnp.where(modes == HELD, 0, jnp.arange(len(modes), dtype=jnp.int32))))
 
-    def step(job: tuple[Array, Array]) -> Any:
-        return lax.cond(job[1], many, lambda rows: _black(many, rows), job[0])
 
-    drawn, ranks = lax.map(step, (order, starts < is_drawn.sum())), jnp.maximum(jnp.cumsum(is_drawn) - 1, 0)
-
-    def spread(field: Array) -> Array:
-        field = field.reshape(-1, *field.shape[2:])[ranks]
-        return jnp.where(jnp.expand_dims(modes, range(1, field.ndim)) == BLACK, jnp.zeros((), field.dtype), field)
-
-    return jax.tree.map(spread, drawn)
+@compiled
+def choose_frames(clips: Mapping[str, Any], numbers: tuple[int, ...]) -> tuple[dict[str, Array], Array]:
+    """These frames of each of the `FRAME_FIELDS` in `clips`, and the frames' numbers [B, ..., F]."""
+    axis = clips["camera_position"].ndim - 2
+    chosen = {name: field[(*[slice(None)] * axis, np.array(numbers))] for name, field in clips.items()}
+    # Made from a field, the numbers are split over the devices as the batch is.
+    return chosen, 0 * (chosen["camera_position"][..., 0] > 0) + np.array(numbers, np.int32)
 
 
 def film(
     catalogue: Catalogue,
     mesh: Mesh,
     clips: Mapping[str, Any],
-    modes: Any,
+    modes: Any = None,
     *,
     image_size: ImageSize,
     quality: str,
@@ -98,7 +86,7 @@ def film(
     dtype: Any = "uint8",
     softness: Any = 0.0,
 ) -> dict[str, Array]:
-    """`images`, `masks` and `outputs`, each [B, ..., T, ...], for `modes` [B, ..., T].
+    """`images`, `masks` and `outputs`, each [B, ..., T, ...], for `modes` [B, ..., T]; by default all are drawn.
 
     `clips` holds the `SCENE_FIELDS` as [B, ..., ...] and the `FRAME_FIELDS` as [B, ..., T, ...].
     """
@@ -106,7 +94,7 @@ def film(
     if isinstance(variants, np.ndarray) and not -1 <= variants.min() <= variants.max() < len(catalogue.variant_names):
         raise SvibjaxError(f"These variants are not in the catalogue; use −1 to {len(catalogue.variant_names) - 1}.")
     outputs = match_names("output", outputs, _OUTPUTS)
-    settings = check_settings(image_size, quality, dtype, outputs, is_3d=True, lockstep=runs_in_lockstep(mesh))
+    settings = check_settings(image_size, quality, dtype, outputs, is_3d=True, schedule=schedule_of(mesh))
     inputs = {name: clips[name] for name in (*SCENE_FIELDS, *FRAME_FIELDS)} | {"modes": modes}
     inputs = jax.tree.map(lambda field: field.astype(np.float32) if field.dtype == np.float64 else field, inputs)
     return map_examples(Film(catalogue, settings), mesh, WHOLE_SHARD, check_softness(softness), inputs)

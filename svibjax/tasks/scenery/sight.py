@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from svibjax.kernels.cpu import keep
 from svibjax.objects.modelling import Box
-from svibjax.renderers.fusion import keep
 from svibjax.renderers.scene import Kind, array_module, rotation
 from svibjax.renderers.vectors import Plane, Vec, away_from_zero, compose, floats, larger, smaller
 from svibjax.tasks.scenery.bodies import Body

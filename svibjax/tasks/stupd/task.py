@@ -1,6 +1,5 @@
 """The STUPD tasks."""
 
-import abc
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,15 +9,15 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 
+from svibjax.core.compiling import compiled
 from svibjax.core.errors import ImageSize, SvibjaxError, match_name
 from svibjax.core.keys import root_key
 from svibjax.core.pools import BindSplit
 from svibjax.core.splits import check_alpha
 from svibjax.core.task import Task
 from svibjax.objects.backgrounds import background_names
-from svibjax.renderers.scene import array_module
 from svibjax.tasks.options import Names, check_frames, check_seed, choose_names, common_options
-from svibjax.tasks.scenery.filming import BLACK, DRAWN, HELD, PIXEL_FIELDS, film
+from svibjax.tasks.scenery.filming import BLACK, DRAWN, HELD, PIXEL_FIELDS, choose_frames, film
 from svibjax.tasks.scenery.staging import FRAME_FIELDS, SCENE_FIELDS
 from svibjax.tasks.stupd.casting import CATALOGUE, allowed_pairs
 from svibjax.tasks.stupd.episodes import Clips
@@ -39,6 +38,22 @@ def _spatial_binds(relations: Iterable[str], categories: tuple[str, ...]) -> np.
     return np.concatenate(
         [np.insert(pairs[np.isin(pairs, kept).all(axis=1)], 1, number, axis=1) for pairs, number in tables]
     )
+
+
+def _timing(scenes: Clips) -> tuple[Any, Any]:
+    return scenes.dynamic, scenes.get("intervals")
+
+
+@compiled
+def _frame_modes(timing: tuple[Any, Any], numbers: tuple[int, ...]) -> tuple[Array, Array]:
+    """[..., F]: whether each of these frames is black, held or drawn; and whether it shows anything.
+
+    A still is drawn once. In a temporal example it is then held, for as long as its interval lasts.
+    """
+    (dynamic, intervals), frames = timing, np.array(numbers, np.int32)
+    is_new = dynamic[..., None] | (frames == frames[0])
+    is_shown = is_new if intervals is None else frames < intervals[..., 1:] - intervals[..., :1]
+    return jnp.where(is_shown, jnp.where(is_new, np.int32(DRAWN), np.int32(HELD)), np.int32(BLACK)), is_shown
 
 
 class StupdTask(Task[Clips]):
@@ -102,12 +117,8 @@ class StupdTask(Task[Clips]):
     def _root(self) -> np.ndarray:
         return root_key(self.id, self.version, self.options["split"], self.options["seed"])
 
-    @abc.abstractmethod
-    def _modes(self, scenes: Clips, frames: np.ndarray) -> Any:
-        """[..., F]: whether each of these frames is black, held or drawn."""
-
     def _frames_drawn(self, batch: Clips) -> Array:
-        return (self._modes(batch, np.array(self.options["frames"])) == DRAWN).sum()
+        return (_frame_modes(_timing(batch), tuple(self.options["frames"]))[0] == DRAWN).sum()
 
     def render(  # type: ignore[override]
         self,
@@ -141,15 +152,11 @@ class StupdTask(Task[Clips]):
         options |= self._pixel_options(image_size, quality)
         if scenes.valid.ndim == 0:
             return self.render(scenes.select(None), frames=frames, **options).select(0)
-        numbers = np.array(self.options["frames"] if frames is None else check_frames(frames, length), np.int32)
-        modes, axes = self._modes(scenes, numbers), (slice(None),) * scenes.dynamic.ndim
-        chosen = (
-            scenes
-            if len(numbers) == length
-            else scenes | {name: scenes[name][(*axes, numbers)] for name in FRAME_FIELDS}
-        )
-        pixels = film(CATALOGUE, self.mesh, chosen, modes, **options)
-        return scenes.replace(frame_numbers=numbers + 0 * modes, frame_valid=modes != BLACK, **pixels)
+        numbers = tuple(self.options["frames"] if frames is None else check_frames(frames, length))
+        chosen, frame_numbers = choose_frames({name: scenes[name] for name in FRAME_FIELDS}, numbers)
+        modes, frame_valid = _frame_modes(_timing(scenes), numbers)
+        pixels = film(CATALOGUE, self.mesh, scenes | chosen, modes, **options)
+        return scenes.replace(frame_numbers=frame_numbers, frame_valid=frame_valid, **pixels)
 
 
 class SpatialTask(StupdTask):
@@ -187,9 +194,6 @@ class SpatialTask(StupdTask):
 
     def _sampler(self, alpha: Any) -> tuple[SpatialSampler, Source]:
         return SpatialSampler(self._stager), Source(self._root, self._split.pools(alpha))
-
-    def _modes(self, scenes: Clips, frames: np.ndarray) -> Any:
-        return DRAWN * (scenes.dynamic[..., None] | (frames == frames[0])).astype(np.int32)
 
 
 class TemporalTask(StupdTask):
@@ -234,11 +238,6 @@ class TemporalTask(StupdTask):
     def _sampler(self, alpha: Any) -> tuple[TemporalSampler, TemporalSource]:
         source = TemporalSource(self._root, self._split.pools(alpha), self._senses.pools(), self._actors.pools())
         return TemporalSampler(Stager(stills=True, clips=True), self.options["rules"]), source
-
-    def _modes(self, scenes: Clips, frames: np.ndarray) -> Any:
-        is_shown = frames < scenes.intervals[..., 1:] - scenes.intervals[..., :1]
-        is_new = scenes.dynamic[..., None] | (frames == frames[0])
-        return is_shown * array_module(is_new).where(is_new, np.int32(DRAWN), np.int32(HELD))
 
     def expand(self, batch: Clips, field: str = "images") -> Array:
         """[..., 3, 150, ...]: a rendered field over the whole window, black outside each interval. Traceable."""

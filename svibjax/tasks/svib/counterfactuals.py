@@ -10,7 +10,7 @@ from jax import Array
 from jax.sharding import Mesh
 
 from svibjax.core.errors import SvibjaxError, match_name
-from svibjax.core.mapping import examples_per_chunk, map_examples, runs_in_lockstep
+from svibjax.core.mapping import examples_per_chunk, map_examples
 from svibjax.renderers.scene import array_module
 from svibjax.tasks.svib.episodes import DRAWN_FROM, Episodes, without_pixels
 from svibjax.tasks.svib.painter import checked_inputs
@@ -61,7 +61,7 @@ def revise(sampler: Sampler, mesh: Mesh, scenes: Episodes, slot: Any, factor: st
     revised = map_examples(
         _Revision(sampler),
         mesh,
-        examples_per_chunk(runs_in_lockstep(mesh), sampler.retries_often),
+        examples_per_chunk(mesh, sampler.retries_often),
         np.int32(world.space.names.index(factor)),
         job if shape else jax.tree.map(lambda field: field[None], job),
     )

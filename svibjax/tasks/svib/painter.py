@@ -1,6 +1,7 @@
 """Render the frames of SVIB episodes."""
 
 import dataclasses
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +12,7 @@ from jax import Array
 from jax.sharding import Mesh
 
 from svibjax.core.errors import ImageSize, SvibjaxError, match_names
-from svibjax.core.mapping import images_per_chunk, map_examples, runs_in_lockstep
+from svibjax.core.mapping import map_examples, schedule_of
 from svibjax.renderers.rendering import Frame, draw_frame
 from svibjax.renderers.scene import Scene
 from svibjax.renderers.settings import Settings, check_settings, check_softness
@@ -38,10 +39,11 @@ class Painter:
 
         jobs = [self._job(episode, name) for name in self.frames]
         if ROLLOUT in self.frames or (self.world.is_3d and len(jobs) > 1):
-            # One loop, so that the renderer is compiled once. The rollout comes last.
+            # One batch, so that the renderer is compiled once. The rollout comes last.
             stills = len(jobs) - (ROLLOUT in self.frames)
             rows = [*jax.tree.map(lambda leaf: leaf[None], jobs[:stills]), *jobs[stills:]]
-            frames = jax.lax.map(draw, jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *rows))
+            batch = jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *rows)
+            frames = jax.vmap(draw)(batch) if self.world.is_3d else jax.lax.map(draw, batch)
             drawn = [frames.select(row if row < stills else slice(stills, None)) for row in range(len(jobs))]
         else:
             drawn = list(map(draw, jobs))
@@ -86,8 +88,7 @@ def paint(
     """`scenes` with their pixels added. `SvibTask.render` describes the options."""
     inputs = checked_inputs(world, scenes)
     held = [name for name, (factors, _) in DRAWN_FROM.items() if factors in inputs]
-    lockstep = runs_in_lockstep(mesh)
-    settings = check_settings(image_size, quality, dtype, outputs, is_3d=world.is_3d, lockstep=lockstep)
+    settings = check_settings(image_size, quality, dtype, outputs, is_3d=world.is_3d, schedule=schedule_of(mesh))
     chosen = match_names("frame", held if frames is None else frames, held)
     if not chosen:
         raise SvibjaxError(f"frames is empty; choose from: {', '.join(held)}. For no pixels, use sample().")
@@ -97,7 +98,8 @@ def paint(
     pixels = map_examples(
         Painter(world, chosen, settings),
         mesh,
-        images_per_chunk(lockstep, settings.size),
+        # The 3D renderer takes a device's whole share, and makes its own groups.
+        len(inputs.positions) if world.is_3d else max(1, settings.schedule.sprite_pixels // math.prod(settings.size)),
         check_softness(softness),
         inputs.select(None) if is_bare else inputs,
     )

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from svibjax.kernels.cpu import keep, store
 from svibjax.renderers.camera import Camera, View
-from svibjax.renderers.fusion import keep, store
 from svibjax.renderers.vectors import Plane, Vec, away_from_zero, larger, positive, smaller
 from svibjax.tasks.svib.worlds import FOCAL, World
 

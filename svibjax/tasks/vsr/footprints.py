@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from svibjax.renderers.fusion import keep
+from svibjax.kernels.cpu import keep
 from svibjax.renderers.vectors import Plane, floats, larger, positive, smaller
 
 _CORNERS = floats([[1, 1, -1, -1], [1, -1, 1, -1]])

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from svibjax.renderers.fusion import keep
+from svibjax.kernels.cpu import keep
 from svibjax.renderers.vectors import floats, larger, positive, smaller
 from svibjax.tasks.scenery.bodies import Body
 from svibjax.tasks.scenery.boxes import FAR

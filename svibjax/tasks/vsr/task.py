@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from jax.sharding import Mesh
 
+from svibjax.core.compiling import compiled
 from svibjax.core.errors import ImageSize, SvibjaxError, match_name
 from svibjax.core.keys import permutation, root_key
 from svibjax.core.pools import Pools
@@ -14,7 +15,7 @@ from svibjax.core.splits import check_alpha, check_traceable_alpha
 from svibjax.core.task import Task
 from svibjax.objects.backgrounds import background_names
 from svibjax.tasks.options import Names, check_seed, choose_names, common_options
-from svibjax.tasks.scenery.filming import DRAWN, PIXEL_FIELDS, film
+from svibjax.tasks.scenery.filming import PIXEL_FIELDS, film
 from svibjax.tasks.scenery.staging import FRAME_FIELDS, SCENE_FIELDS
 from svibjax.tasks.vsr.casting import REFERENCE_FRAMES, CaptionSplit, allowed_binds
 from svibjax.tasks.vsr.examples import Captions
@@ -37,6 +38,11 @@ def _chosen_relations(names: Names, mix: str) -> tuple[str, ...]:
             f"{unseen[0]!r} has no rows in VSR, so the measured mix never draws it; leave it out, or use mix='uniform'."
         )
     return chosen
+
+
+@compiled
+def _as_clips(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: field[:, None] for name, field in fields.items()}
 
 
 class CaptionTask(Task[Captions]):
@@ -130,8 +136,8 @@ class CaptionTask(Task[Captions]):
         options |= self._pixel_options(image_size, quality)
         if scenes.tokens.ndim == 1:
             return self.render(scenes.select(None), **options).select(0)
-        clips = scenes | {name: scenes[name][:, None] for name in FRAME_FIELDS}
-        pixels = film(CATALOGUE, self.mesh, clips, DRAWN + 0 * scenes.tokens[:, :1], **options)
+        clips = scenes | _as_clips({name: scenes[name] for name in FRAME_FIELDS})
+        pixels = film(CATALOGUE, self.mesh, clips, **options)
         return scenes.replace(**{_SINGULARS.get(name, name): field.squeeze(1) for name, field in pixels.items()})
 
     @property

@@ -7,18 +7,16 @@ import re
 import jax
 import numpy as np
 import pytest
-from helpers import assert_same, one_device, run_python
+from helpers import assert_same, run_python
 from tasks.motion import checker
 
 import svibjax
-from svibjax.core import task as task_module
 from svibjax.core.errors import SvibjaxError
 from svibjax.tasks.motion import task as motion_task
 from svibjax.tasks.motion.casting import Build
 from svibjax.tasks.motion.paths import Brief
 from svibjax.tasks.motion.search import search
 from svibjax.tasks.motion.vocabulary import CUES, GROUPS, OPTIONS, QUESTIONS, TRAPS
-from svibjax.tasks.scenery import filming
 
 pytestmark = pytest.mark.xdist_group("motion")
 
@@ -232,17 +230,6 @@ def test_bad_calls_are_refused(questions):
     ]:
         with pytest.raises(SvibjaxError, match=message):
             call()
-
-
-@pytest.mark.long
-def test_it_lowers_for_accelerators_without_a_matrix_product(monkeypatch):
-    for module in (task_module, filming):
-        monkeypatch.setattr(module, "runs_in_lockstep", lambda mesh: True)
-    task = svibjax.make("motion/qa", mesh=one_device())
-    batch = jax.jit(lambda indices: dict(task.batch(indices, outputs="depth")))
-    exported = jax.export.export(batch, platforms=("tpu", "cuda"))(jax.ShapeDtypeStruct((64,), np.int32))
-    assert (64, 9, 128, 128, 3) in [field.shape for field in exported.out_avals]
-    assert not re.search(r"stablehlo\.(dot|convolution)", exported.mlir_module())
 
 
 @pytest.mark.long

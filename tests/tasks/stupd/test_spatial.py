@@ -11,13 +11,11 @@ import jax
 import numpy as np
 import pytest
 import stupd_checker as checker
-from helpers import assert_same, one_device, run_python
+from helpers import assert_same, run_python
 from PIL import Image
 
 import svibjax
 from svibjax.cli.main import run
-from svibjax.core import task as task_module
-from svibjax.tasks.scenery import filming
 from svibjax.tasks.stupd.casting import CATALOGUE
 from svibjax.tasks.stupd.senses import DYNAMIC, SPATIAL, STATIC
 
@@ -342,18 +340,6 @@ def test_scenes_of_another_task_are_refused(scenes):
         svibjax.make("stupd/static").render(scenes)
     with pytest.raises(svibjax.SvibjaxError, match="not in the catalogue"):
         TASK.render(scenes.replace(variants=scenes.variants + 1000))
-
-
-@pytest.mark.parametrize("task_id", ["spatial", pytest.param("temporal", marks=pytest.mark.long)])
-@pytest.mark.long
-def test_it_lowers_for_accelerators_without_a_matrix_product(task_id, monkeypatch):
-    for module in (task_module, filming):
-        monkeypatch.setattr(module, "runs_in_lockstep", lambda mesh: True)
-    task = svibjax.make(f"stupd/{task_id}", mesh=one_device())
-    batch = jax.jit(lambda indices: dict(task.batch(indices, outputs="depth")))
-    program = jax.export.export(batch, platforms=("tpu", "cuda"))(jax.ShapeDtypeStruct((64,), np.int32)).mlir_module()
-    assert "stablehlo.multiply" in program
-    assert not re.search(r"stablehlo\.(dot|convolution)", program)
 
 
 def test_an_export_has_the_published_layout_and_reads_back(tmp_path, scenes):

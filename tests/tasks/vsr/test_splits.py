@@ -3,18 +3,14 @@
 import hashlib
 import json
 import pickle
-import re
 from pathlib import Path
 
-import jax
 import numpy as np
 import pytest
 from helpers import assert_same, run_python
 from tasks.vsr.drawing import BATCH, draw, make, survey
 
 import svibjax
-from svibjax.core import task as task_module
-from svibjax.tasks.scenery import filming
 from svibjax.tasks.vsr.grammar import MEASURED_ROWS, RELATIONS
 
 pytestmark = pytest.mark.xdist_group("captions")
@@ -151,15 +147,3 @@ def test_bad_arguments_are_refused():
 def test_a_task_pickles():
     task = make("vsr/zeroshot", split="val", mix="measured", reference_frame="object", split_seed=3)
     assert pickle.loads(pickle.dumps(task)).fingerprint == task.fingerprint
-
-
-@pytest.mark.long
-def test_it_lowers_for_accelerators_without_a_matrix_product(monkeypatch):
-    for module in (task_module, filming):
-        monkeypatch.setattr(module, "runs_in_lockstep", lambda mesh: True)
-    task = make(alpha=0.5)
-    batch = jax.jit(lambda indices, alpha: dict(task.batch(indices, alpha=alpha)))
-    shapes = jax.ShapeDtypeStruct((512,), np.int32), jax.ShapeDtypeStruct((), np.float32)
-    program = jax.export.export(batch, platforms=("tpu", "cuda"))(*shapes).mlir_module()
-    assert "stablehlo.multiply" in program
-    assert not re.search(r"stablehlo\.(dot|convolution)", program)

@@ -1,0 +1,45 @@
+"""How work is cut up for a platform. A schedule changes no formula, only sizes."""
+
+import dataclasses
+import os
+
+from svibjax.core.errors import match_name
+
+VARIABLE = "SVIBJAX_SCHEDULE"
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    """A CPU wants chunks that stay in its cache. An accelerator wants few and large ones.
+
+    Attributes:
+        group_pixels: Of the 3D frames that share their work lists.
+        chunk_rows: The most rows of 128 points in one turn of a list.
+        long_chunk_rows: The same for short shaders.
+        sprite_pixels: Of the 2D frames that are painted at once.
+        sprite_window: The pixels that one step of painting a sprite touches; None is the whole image.
+        examples: Sampled at once.
+        retrying_examples: The same where examples often retry, as a chunk does until its last is done.
+    """
+
+    name: str
+    group_pixels: int
+    chunk_rows: int
+    long_chunk_rows: int
+    sprite_pixels: int
+    sprite_window: tuple[int, int] | None
+    examples: int
+    retrying_examples: int
+
+
+# A CPU's chunks have an odd number of rows, so that their planes do not fall on the same lines of a cache.
+SCHEDULES = {
+    "cpu": Schedule("cpu", 2**16, 17, 33, 1, (16, 32), 32, 1),
+    "accelerator": Schedule("accelerator", 2**20, 2048, 4096, 2**22, None, 1024, 1024),
+}
+
+
+def schedule_for(platform: str) -> Schedule:
+    """The platform's own schedule, unless SVIBJAX_SCHEDULE names one."""
+    name = os.environ.get(VARIABLE) or ("cpu" if platform == "cpu" else "accelerator")
+    return SCHEDULES[match_name(VARIABLE, name, SCHEDULES)]

@@ -1,0 +1,127 @@
+"""Every hint for XLA's CPU back end. Other platforms fuse well by themselves, and get none of this.
+
+That back end gives each loop one output, and copies into it all the cheap arithmetic that feeds it.
+A shader shares most of its terms, so it would be compiled and computed many times over. A reduction
+may have many outputs, though. So `run_fused` ends a shader in one, and so makes it one loop.
+"""
+
+import collections
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from svibjax.kernels.shaders import Shader, Step
+
+_NEVER_REACHED = 3e38
+_NEVER_COPIED = ("div", "sqrt", "rsqrt", "exp", "log", "sin", "cos")
+
+Steps = list[tuple[int, Step]]
+
+
+def _run_step(step: Step, inputs: list[Any]) -> Array:
+    name = step.primitive.name
+    result = lax.div(lax.sqrt(*inputs), *inputs) if name == "rsqrt" else step(*inputs)  # XLA's rsqrt is slower
+    is_division = name == "integer_pow" and dict(step.params)["y"] < 0
+    # A costly step joins a loop only if it has one reader. So give it one, which changes no normal number.
+    return lax.add(result, np.float32(1e-37)) if is_division or name in _NEVER_COPIED else result
+
+
+def _in_one_loop(steps: Steps, shape: tuple[int, ...], values: dict[int, Any], results: list[int]) -> list[Array]:
+    """Run the steps on a last axis of two, and reduce that to its second element. LLVM drops the first."""
+    is_second = lax.broadcasted_iota(jnp.int32, (*shape, 2), len(shape)) == 1
+
+    def widened(value: Any, *, is_apart: bool) -> Array:
+        wide = lax.broadcast_in_dim(value, is_second.shape, range(np.ndim(value)))
+        return lax.select(is_second, wide, jnp.zeros_like(wide)) if is_apart else wide
+
+    inside: dict[int, Any] = {}
+    apart: set[int] = set()  # those whose two elements differ: XLA would move all others out of the loop
+    for number, step in steps:
+        for source in step.inputs:
+            if source in apart:
+                continue
+            value = values[source]
+            is_full, has_rows = np.shape(value) == shape, np.shape(value)[:1] == shape[:1]
+            if is_full or (has_rows and apart.isdisjoint(step.inputs)):
+                inside[source] = widened(value, is_apart=True)
+                apart.add(source)
+            elif source not in inside:
+                inside[source] = widened(value, is_apart=False) if np.ndim(value) else value
+        inside[number] = _run_step(step, [inside[source] for source in step.inputs])
+        apart.add(number)
+    planes = [inside[number] for number in results]
+    if len(results) == 1:  # a loop with one output would be copied into its reader's
+        planes *= 2
+    planes = lax.reduce(planes, [np.zeros((), plane.dtype) for plane in planes], lambda _, last: last, (len(shape),))
+    return [lax.max(*planes)] if len(results) == 1 else planes
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def run_fused(shader: Shader, inputs: Sequence[Any]) -> list[Array]:
+    """`shader(*inputs)`, to the last bit or two, as one loop for each shape that its steps have."""
+    values = shader.start(inputs)
+    shapes = {number: np.shape(value) for number, value in values.items()}
+    by_shape = collections.defaultdict(list)
+    for number, step in shader.steps:
+        shapes[number] = np.broadcast_shapes(*(shapes[source] for source in step.inputs))
+        by_shape[shapes[number]].append((number, step))
+    shared = {source for number, step in shader.steps for source in step.inputs if shapes[source] != shapes[number]}
+    shared.update(shader.outputs)
+    for number, step in by_shape.pop((), ()):
+        values[number] = step(*(values[source] for source in step.inputs))
+    for shape in sorted(by_shape, key=math.prod):  # a step reads only narrower ones
+        results = [number for number, _ in by_shape[shape] if number in shared]
+        values.update(zip(results, _in_one_loop(by_shape[shape], shape, values, results), strict=True))
+    return [values[number] for number in shader.outputs]
+
+
+def on_one_thread(work: Callable[[], Any], data: Sequence[Array]) -> Any:
+    """`work()`, in a branch that is always taken: XLA shares out no loop that it finds in one.
+
+    Ours take less time than waking a thread. XLA cannot tell that no word of `data` has over 32 bits set.
+    """
+    bits = next(lax.bitcast_convert_type(x.ravel()[0], jnp.uint32) for x in data if x.dtype == jnp.float32)
+    idle = functools.partial(jax.tree.map, jnp.zeros_like, jax.eval_shape(work := jax.jit(work)))
+    return lax.cond(lax.population_count(bits) <= 32, work, idle)
+
+
+def _keep(plane: Array) -> Array:
+    return plane / jnp.where(plane > _NEVER_REACHED, jnp.float32(2), jnp.float32(1))
+
+
+def keep(planes: Any) -> Any:
+    """Compute these once, however many loops read them: a division is never copied."""
+    return jax.tree.map(_keep, planes)
+
+
+def _through_loop(plane: Array) -> Array:
+    marker = np.array(_NEVER_REACHED if plane.dtype == jnp.float32 else jnp.iinfo(plane.dtype).max, plane.dtype)
+    corner, zero = (np.int32(0),) * plane.ndim, np.zeros((1,) * plane.ndim, plane.dtype)
+    return lax.while_loop(
+        lambda held: held[(0,) * plane.ndim] == marker, lambda held: lax.dynamic_update_slice(held, zero, corner), plane
+    )
+
+
+_store_p = Primitive("svibjax_store")
+_store_p.def_impl(lambda plane: plane)
+_store_p.def_abstract_eval(lambda plane: plane)
+mlir.register_lowering(_store_p, lambda _, plane: [plane])
+mlir.register_lowering(_store_p, mlir.lower_fun(_through_loop, multiple_results=False), platform="cpu")
+ad.deflinear2(_store_p, lambda cotangent, _: [_store_p.bind(cotangent)])
+batching.defvectorized(_store_p)
+
+
+def store(planes: Any) -> Any:
+    """Write these to memory even for one reader, by passing them through a loop that never runs.
+
+    It costs more than `keep`. Use it beside a reshape, which would leave the fused loop unvectorised.
+    """
+    return jax.tree.map(_store_p.bind, planes)

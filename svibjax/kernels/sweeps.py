@@ -1,0 +1,141 @@
+"""The ways to run a function over tables. Each has derivatives of any order, in both modes.
+
+A table is a pytree of arrays with one row for each thing. Functions must not close over traced values.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.kernels.bundles import LANES, WHOLE, Read, Reducer, Write
+from svibjax.kernels.kernel import Kernel, ShaderBody
+from svibjax.kernels.primitive import launch
+from svibjax.kernels.shaders import Shader
+from svibjax.kernels.worklists import Turn, Turns, WorkList, rows_where
+
+
+class Into(NamedTuple):
+    """Where a part of a shader's result goes: to the row that the index `by` picks, in a table of `rows`.
+
+    Without lanes, the table holds one value for each row. The factors of a product must not be 0, as its
+    derivative divides by them.
+    """
+
+    by: str
+    rows: int
+    reducer: Reducer = "add"
+    start: float = 0
+    has_lanes: bool = True
+
+
+def _is_a(kind: type) -> Callable[[Any], bool]:
+    return lambda node: isinstance(node, kind)
+
+
+def _flatten(tables: Mapping[str, Any]) -> tuple[list[Array], Any, tuple[Read, ...]]:
+    leaves, structure = jax.tree.flatten(dict(tables))
+    names = [name for name in sorted(tables) for _ in jax.tree.leaves(tables[name])]
+    return leaves, structure, tuple(Read(name, leaf.dtype) for name, leaf in zip(names, leaves, strict=True))
+
+
+def _trace(function: Callable[..., Any], structure: Any, reads: Sequence[Read]) -> tuple[ShaderBody, Any]:
+    """The body, and the pytree of the dtypes that it gives."""
+    dtypes = []
+
+    def flat(*leaves: Array) -> list[Array]:
+        result = jax.tree.map(_single_precision, function(**jax.tree.unflatten(structure, leaves)))
+        dtypes.append(jax.tree.map(lambda leaf: leaf.dtype, result))
+        return jax.tree.leaves(result)
+
+    return ShaderBody(Shader.trace(flat, [read.dtype for read in reads])), dtypes[0]
+
+
+def _single_precision(value: Any) -> Array:
+    """An array whose floats are float32, whatever the x64 flag says."""
+    return jnp.asarray(value, jnp.float32 if jnp.result_type(value).kind == "f" else None)
+
+
+def _flat_plan(work: WorkList) -> tuple[Callable[..., Turns], list[Array]]:
+    leaves, structure = jax.tree.flatten(work.operands)
+    plan = work.plan
+    return lambda *operands: plan(jax.tree.unflatten(structure, operands)), leaves
+
+
+def pointwise(shader: Callable[..., Any], *arguments: Any) -> Any:
+    """`shader` at each element of pytrees whose leaves share a rank and broadcast. All results have the full shape."""
+    leaves, structure, reads = _flatten({WHOLE: arguments})
+    body, dtypes = _trace(lambda whole: shader(*whole), structure, reads)
+    shape = np.broadcast_shapes(*(leaf.shape for leaf in leaves))
+    writes = tuple(Write(WHOLE, shape, dtype) for dtype in jax.tree.leaves(dtypes))
+    results = launch(Kernel(None, (body,), reads, writes, is_shader=True), leaves)
+    return jax.tree.unflatten(jax.tree.structure(dtypes), results)
+
+
+def sweep(work: WorkList, shaders: Sequence[Callable[..., Any]], into: Any, **tables: Any) -> Any:
+    """For each entry of `work`, run its case's shader on its rows of `tables`, and gather the results `into` tables.
+
+    Each table is named after its index, and is passed to the shaders by that name; `whole` [1, LANES] has no index.
+    `into` is a prefix of the shaders' result.
+    """
+    leaves, structure, reads = _flatten(tables)
+    bodies, dtypes = zip(*(_trace(shader, structure, reads) for shader in shaders), strict=True)
+
+    def writes_of(target: Into, dtypes: Any) -> Any:
+        shape = (target.rows, LANES) if target.has_lanes else (target.rows,)
+        return jax.tree.map(lambda dtype: Write(target.by, shape, dtype, target.reducer, target.start), dtypes)
+
+    writes, result = jax.tree.flatten(jax.tree.map(writes_of, into, dtypes[0], is_leaf=_is_a(Into)), _is_a(Write))
+    plan, operands = _flat_plan(work)
+    kernel = Kernel(plan, bodies, reads, tuple(writes), is_shader=True)
+    return jax.tree.unflatten(result, launch(kernel, [*operands, *leaves]))
+
+
+def _sweep_chunks(
+    work: WorkList, function: Callable[..., Any], into: Any, tables: Mapping[str, Any], *, is_rowwise: bool
+) -> Any:
+    leaves, structure, reads = _flatten(tables)
+    writes, result = jax.tree.flatten(into, _is_a(Write))
+
+    def body(turn: Turn, *rows: Array) -> list[Array]:
+        return jax.tree.leaves(function(turn, **jax.tree.unflatten(structure, rows)))
+
+    plan, operands = _flat_plan(work)
+    kernel = Kernel(plan, (body,), reads, tuple(writes), is_shader=False, is_rowwise=is_rowwise)
+    return jax.tree.unflatten(result, launch(kernel, [*operands, *leaves]))
+
+
+def sweep_chunks(work: WorkList, function: Callable[..., Any], into: Any, **tables: Any) -> Any:
+    """Like `sweep`, for a `function(turn, **rows)` of whole chunks, which may hold sweeps. `into` is of `Write`s."""
+    return _sweep_chunks(work, function, into, tables, is_rowwise=False)
+
+
+def in_groups(function: Callable[[Any], Any], most: int, argument: Any, result: Any, wanted: Array | None) -> Any:
+    """`function`, which takes and gives a first axis of up to `most`, on one `argument`.
+
+    Under `vmap`, at any depth, the whole batch goes through it in groups. `result` gives the shapes and
+    dtypes for one argument. Where `wanted` is false, the result is zeros and costs nothing.
+    """
+    all_are_wanted = wanted is None
+
+    def plan(flags: Array) -> Turns:
+        size = math.ceil(len(flags) / math.ceil(len(flags) / most))
+        if not all_are_wanted:
+            work = rows_where(flags[None], size, row=None)
+            return work.plan(work.operands)
+
+        def turn(number: Array) -> Turn:
+            rows = number * size + np.arange(size, dtype=np.int32)
+            return Turn(0, rows < len(flags), {"row": jnp.minimum(rows, len(flags) - 1)})
+
+        return jnp.int32(math.ceil(len(flags) / size)), turn
+
+    work = WorkList(plan, jnp.ones(1, bool) if wanted is None else wanted[None])
+    into = jax.tree.map(lambda leaf: Write("row", (1, *leaf.shape), np.dtype(leaf.dtype)), result)
+    tables = {"row": jax.tree.map(lambda leaf: _single_precision(leaf)[None], argument)}
+    results = _sweep_chunks(work, lambda _, row: function(row), into, tables, is_rowwise=True)
+    return jax.tree.map(lambda rows: rows[0], results)
