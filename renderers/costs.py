@@ -108,13 +108,15 @@ def report_gradient(world: str) -> None:
         ).mean()
 
     geometry = {name: scenes[name] for name in ("positions", "camera", "lights") if name in scenes}
-    forward, both = (
-        milliseconds(functools.partial(jax.jit(f), geometry)) / 8 for f in (loss, jax.value_and_grad(loss))
-    )
-    print(
-        f"{world}: soft forward {forward:.2f} ms a frame, with backward {both:.2f} ms ({both / forward:.1f}×)",
-        flush=True,
-    )
+    for names in dict.fromkeys([("positions",), tuple(geometry)]):
+        chosen = {name: geometry[name] for name in names}
+        calls = [functools.partial(jax.jit(f), chosen) for f in (loss, jax.value_and_grad(loss))]
+        forward, both = np.median([[milliseconds(call) / 8 for call in calls] for _ in range(3)], axis=0)
+        print(
+            f"{world}, in {', '.join(names)}: soft forward {forward:.2f} ms a frame,",
+            f"with backward {both:.2f} ms ({both / forward:.1f}×)",
+            flush=True,
+        )
 
 
 def report_gradients() -> None:
