@@ -59,7 +59,10 @@ def render_frames(scenes: Scene, softness: Array | None, settings: Settings) -> 
     tables = make_tables(layout, scenes, softness)
     casters = list_casters(layout, tables)
     layer = paint_objects(layout, tables, casters)
-    behind = (paint_floor if scenes.landscape is None else paint_landscape)(layout, tables, casters)
+    if scenes.landscape is None:
+        behind = paint_floor(layout, tables, casters)
+    else:
+        behind = paint_landscape(layout, tables, casters, layer.clear.max(axis=1) > 1e-5)
     planes = pointwise(
         functools.partial(_finish, layout),
         reshaped(tables.frames, -1, 1, 1),

@@ -42,10 +42,10 @@ def _plain_and_sky(frame: FrameRow, corner: Point) -> tuple[Array, Array]:
     return functools.reduce(larger, coverages) > 0, functools.reduce(smaller, coverages) < 1
 
 
-def paint_landscape(layout: Layout, tables: Tables, casters: Casters) -> Vec:
-    """[F × tiles, LANES]: the radiance behind the objects."""
+def paint_landscape(layout: Layout, tables: Tables, casters: Casters, uncovered: Array) -> Vec:
+    """[F × tiles, LANES]: the radiance behind the objects, in the tiles that they leave `uncovered` anywhere."""
     shown = pointwise(_plain_and_sky, reshaped(tables.frames, -1, 1), reshaped(tile_corners(layout.grid), 1, -1))
-    masks, pixels = jnp.stack(shown).reshape(2, -1), sample_points(layout.settings.size)
+    masks, pixels = jnp.stack(shown).reshape(2, -1) & uncovered[None], sample_points(layout.settings.size)
     points = pointwise(lambda *ray: hit_ground(*ray).spot.point, reshaped(tables.frames, -1, 1, 1), pixels)
     wanted = jnp.where(masks[0][:, None], parts_by_tile(layout, tables, shadows=True), 0)[:, None]
     frames = layout.frame_of_rows(layout.tiles)
