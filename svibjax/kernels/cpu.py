@@ -1,4 +1,4 @@
-"""Every hint for XLA's CPU back end. Other platforms fuse well by themselves, and get none of this.
+"""Every hint for XLA's CPU back end. Other platforms fuse well by themselves, and see only `keep`.
 
 That back end gives each loop one output, and copies into it all the cheap arithmetic that feeds it.
 A shader shares most of its terms, so it would be compiled and computed many times over. A reduction
@@ -98,7 +98,7 @@ def _keep(plane: Array) -> Array:
 
 
 def keep(planes: Any) -> Any:
-    """Compute these once, however many loops read them: a division is never copied."""
+    """For samplers: compute these once, however many loops read them. A division is never copied."""
     return jax.tree.map(_keep, planes)
 
 

@@ -15,7 +15,7 @@ from svibjax.kernels.cpu import store
 
 
 class Run(NamedTuple):
-    """A chunk of rows that lie together, and need no gather. A table read so holds whole chunks."""
+    """A chunk of rows that lie together, and need no gather. Its table holds whole chunks."""
 
     start: Any
 

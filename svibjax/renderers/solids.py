@@ -292,7 +292,8 @@ class Tube(Cylinder):
         outside = larger(super().gap(origin, direction), smaller(bottom, top))
         rises = direction.z > 0
         gap = jnp.where(self.encloses(origin), jnp.where(rises, top, bottom), outside)
-        return jnp.where(jnp.where(rises, origin.z, -origin.z) > self.half.z, self.half.x, gap)
+        is_past_the_end = jnp.where(rises, origin.z, -origin.z) > self.half.z
+        return jnp.where(is_past_the_end, 1e4 * self.half.x, gap)  # wider than any penumbra
 
     def entry(self, origin: Vec, direction: Vec, ease: Plane) -> Array:
         outer = self._sharp_entry(origin, direction, ease)
