@@ -9,7 +9,7 @@ from published import has_shape, load_frames
 
 import svibjax
 from svibjax.cli.main import use_all_cores
-from svibjax.formats.sheet import write_sheet
+from svibjax.formats.sheet import Tile, write_sheet
 from svibjax.tasks.svib.worlds import CLEVRTEX
 
 COMPOUND = ("monkey", "teapot")
@@ -96,7 +96,8 @@ def main(data: Path, sheet: Path | None = None, episodes: int = 2000, split: str
                     print(f"  {name:14} mean colour within {levels:4.1f} levels, contrast × {ratio:.2f}")
             if quality == "default":
                 rows = np.unique(theirs.ground, return_index=True)[1] if "ground" in theirs else np.arange(8) * 13
-                panels.append((world, {"published": theirs.source[rows], "svibjax": ours.source[rows]}))
+                for name, frames in (("published", theirs), ("svibjax", ours)):
+                    panels.append((f"{world}, {name}", [Tile("", frames.source[row][None]) for row in rows]))
     if sheet:
         write_sheet(sheet, panels)
     for world, published in PUBLISHED_COPY_MSE.items() if episodes else ():

@@ -21,7 +21,7 @@ import svibjax
 from svibjax import renderers
 from svibjax.cli.main import use_all_cores
 from svibjax.core.mapping import default_mesh, map_examples
-from svibjax.formats.sheet import check_sheet_path, write_sheet
+from svibjax.formats.sheet import Tile, check_sheet_path, write_sheet
 from svibjax.renderers.camera import View
 from svibjax.renderers.vectors import Vec
 from svibjax.tasks.svib import staging
@@ -156,7 +156,8 @@ def main(
         name: np.stack([draw({key: field[row] for key, field in guess.items()}, frames.select(row)) for row in shown])
         for name, guess in (("start", start), ("fit", fit))
     }
-    write_sheet(out, [(world, rows | {"published": frames.source[shown]})])
+    rows["published"] = frames.source[shown]
+    write_sheet(out, [(name, [Tile("", image[None]) for image in images]) for name, images in rows.items()])
 
 
 if __name__ == "__main__":
