@@ -19,10 +19,9 @@ class Schedule:
         sprite_pixels: Of the 2D frames that are painted at once.
         sprite_window: The pixels that one step of painting a sprite touches; None is the whole image.
         examples: Sampled at once.
-        retrying_examples: The same where examples often retry, as a chunk does until its last is done.
+        retrying_examples: The same where examples often retry. A CPU is then faster one by one.
     """
 
-    name: str
     group_pixels: int
     chunk_rows: int
     long_chunk_rows: int
@@ -34,8 +33,8 @@ class Schedule:
 
 # A CPU's chunks have an odd number of rows, so that their planes do not fall on the same lines of a cache.
 SCHEDULES = {
-    "cpu": Schedule("cpu", 2**16, 17, 33, 1, (16, 32), 32, 1),
-    "accelerator": Schedule("accelerator", 2**20, 2048, 4096, 2**22, None, 1024, 1024),
+    "cpu": Schedule(2**16, 17, 33, 1, (16, 32), 32, 1),
+    "accelerator": Schedule(2**20, 2048, 4096, 2**22, None, 1024, 1024),
 }
 
 

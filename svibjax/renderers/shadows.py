@@ -44,9 +44,8 @@ class Casters(NamedTuple):
     by_kind: Array  # [F, kinds, words]: packed
     bounds: Bounds  # [F, lights, parts]
     lights: Light  # [F × lights]
-    of_objects: tuple[
-        Array, ...
-    ] = ()  # [F × O, 1 or lights, words]: those that each object sees, and that may shade it
+    # Packed: the parts that each object sees, [F × O, 1, words], and those that may shade it, [F × O, lights, words].
+    of_objects: tuple[Array, ...] = ()
 
 
 def _axes(light: Light) -> tuple[Vec, Vec, Vec]:
