@@ -8,9 +8,9 @@ import jax
 import numpy as np
 import tyro
 
-from svibjax.baselines.learning import first_state, stages_of
-from svibjax.baselines.planning import plan_run
-from svibjax.baselines.training import compile_step
+from svibjax.baselines.arguments import configure_run
+from svibjax.baselines.optimizer import first_state, stages_of
+from svibjax.baselines.stepping import compile_step
 
 
 def seconds_of(call: Callable[[], Any], repeats: int) -> float:
@@ -22,9 +22,9 @@ def seconds_of(call: Callable[[], Any], repeats: int) -> float:
 
 
 def report(task: str, batch_size: int, repeats: int) -> None:
-    plan, feed = plan_run("i2i-vit", task, preset="paper", batch_size=batch_size)
-    network, loaded = plan.network(), feed.load(np.arange(batch_size))
-    step, generate = compile_step(plan, network, feed, stages_of(plan.recipe)[0]), jax.jit(feed.inputs)
+    config, loader = configure_run("i2i-vit", task, preset="paper", batch_size=batch_size)
+    network, loaded = config.network(), loader.load(np.arange(batch_size))
+    step, generate = compile_step(config, network, loader, stages_of(config.recipe)[0]), jax.jit(loader.inputs)
     state = first_state(network, network.initial)
     whole = seconds_of(lambda: step(state, np.int32(0), loaded), repeats)
     part = seconds_of(lambda: generate(loaded), 10 * repeats)

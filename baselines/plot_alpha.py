@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tyro
 
-from svibjax.formats.figures import drawing
+from svibjax.reports.figures import drawing
 
 MODELS = ("oracle", "i2i-vit", "i2i-cnn", "ssm-vae", "ssm-slot")
 SPLITS = {"in_distribution": "in distribution", "out_of_distribution": "out of distribution"}

@@ -48,6 +48,11 @@ RUNS = {
         )
         for variant in ("", "-blind", "-image-only")
     },
+    **{
+        f"{model}-{alpha}": Run(model, "dynamics/dsprites/M-NA", 1024, {"alpha": alpha})
+        for model in ("interaction", "latent-dynamics")
+        for alpha in (ALPHAS[::-1] if model == "interaction" else ALPHAS[-1:])
+    },
 }
 
 

@@ -17,10 +17,10 @@ import jax.numpy as jnp
 import tyro
 
 from svibjax import baselines
-from svibjax.baselines.feeds import TaskFeed
-from svibjax.baselines.planning import plan_run
+from svibjax.baselines.arguments import configure_run
+from svibjax.baselines.loaders import TaskLoader
 from svibjax.baselines.training import fit
-from svibjax.formats.real_readers import read_vidvrd, stupd_label
+from svibjax.tasks.stupd.native.vidvrd import read_vidvrd, stupd_label
 
 Track = dict[int, list[float]]
 STATIC = ("above", "behind", "below", "beside", "in_front_of", "inside")
@@ -94,7 +94,7 @@ def name_lookup(folder: Path) -> float:
     return float((test.labels == guesses).mean())
 
 
-class RidingFeed(TaskFeed):
+class RidingFeed(TaskLoader):
     """The stream in VidVRD's terms: a rider is `above` a horse, and the horse `below` the rider.
 
     So `on` counts as `above`, and every second round of examples has its subject and object swapped.
@@ -112,9 +112,9 @@ class RidingFeed(TaskFeed):
 
 
 def train_with_riding(out: Path) -> None:
-    plan, feed = plan_run("coordinate", "stupd/static", relations=(*STATIC, "on"), steps=STEPS)
-    plan = dataclasses.replace(plan, shape=dataclasses.replace(plan.shape, classes=STATIC))
-    fit(plan, RidingFeed(plan.baseline, feed.task), out)
+    config, loader = configure_run("coordinate", "stupd/static", relations=(*STATIC, "on"), steps=STEPS)
+    config = dataclasses.replace(config, shape=dataclasses.replace(config.shape, classes=STATIC))
+    fit(config, RidingFeed(config.baseline, loader.task), out)
 
 
 def main(data: Path, out: Path, result: Path = Path(__file__).parent / "results/vidvrd.json") -> None:

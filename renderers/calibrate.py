@@ -1,6 +1,6 @@
 """Fit the 3D worlds' physical constants to the published Train episodes, by gradient descent through the renderer.
 
-Each stage starts from svibjax/tasks/svib/calibration.json and writes its result back there.
+Each stage starts from svibjax/tasks/studio/calibration.json and writes its result back there.
 """
 
 import dataclasses
@@ -15,17 +15,17 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import tyro
-from published import has_shape, load_frames
 
 import svibjax
 from svibjax.cli.main import use_all_cores
 from svibjax.core.mapping import default_mesh, map_examples
 from svibjax.renderers import Ambience, Material, Texture
 from svibjax.renderers.scene import as_arrays, stack_records
-from svibjax.tasks.svib import staging
-from svibjax.tasks.svib.worlds import WORLDS
+from svibjax.tasks.studio import scene as studio
+from svibjax.tasks.studio.worlds import WORLDS
+from svibjax.tasks.svib.scoring.fidelity import has_shape, load_frames
 
-FILE = Path(staging.__file__).with_name("calibration.json")
+FILE = Path(studio.__file__).with_name("calibration.json")
 SIDE = 128
 SIGNED = re.compile(r"center|angles|pose|relief")  # the other constants are positive, and move by ratios
 FRACTIONS = re.compile(r"color|metallic|gloss|sheen|roughness|haze$")
@@ -115,11 +115,11 @@ def fit(stage: Stage, data: Path, steps: int, batch_size: int) -> None:
     def values(shift: dict[str, jax.Array]) -> dict[str, jax.Array]:
         return {path: moved(path, start[path], step) for path, step in shift.items()}
 
-    def error(props: staging.Props, frame: svibjax.Episodes) -> jax.Array:
-        return stage.error(staging.stage_scene(world, props, frame.source_factors, frame), frame)
+    def error(props: studio.StudioTables, frame: svibjax.Episodes) -> jax.Array:
+        return stage.error(studio.build_solids(world, props, frame.source_factors, frame), frame)
 
     def loss(shift: dict[str, jax.Array], batch: svibjax.Episodes) -> jax.Array:
-        props = staging.make_props(world, overlay(constants, values(shift)))
+        props = studio.make_studio(world, overlay(constants, values(shift)))
         return map_examples(error, default_mesh(), 1, jax.tree.map(jnp.asarray, props), batch).mean()
 
     optimiser = optax.chain(optax.clip_by_global_norm(10.0), optax.adam(optax.cosine_decay_schedule(stage.rate, steps)))

@@ -13,14 +13,14 @@ import tyro
 
 import svibjax
 from svibjax import renderers as r
-from svibjax.cli.bench import calls_per_second
 from svibjax.cli.main import use_all_cores
 from svibjax.core.errors import match_names
+from svibjax.throughput import calls_per_second
 
 
-def milliseconds(call: Any) -> float:
+def milliseconds(call: Any, seconds: float = 2.0) -> float:
     jax.block_until_ready(call())
-    return 1000 / calls_per_second(call, seconds=2.0)
+    return 1000 / calls_per_second(call, seconds)
 
 
 def peak_megabytes() -> float:
@@ -111,10 +111,13 @@ def report_gradient(world: str) -> None:
     for names in dict.fromkeys([("positions",), tuple(geometry)]):
         chosen = {name: geometry[name] for name in names}
         calls = [functools.partial(jax.jit(f), chosen) for f in (loss, jax.value_and_grad(loss))]
-        forward, both = np.median([[milliseconds(call) / 8 for call in calls] for _ in range(3)], axis=0)
+        # In short turns, so that both meet the same state of the machine.
+        times = np.array([[milliseconds(call, 0.25) / 8 for call in calls] for _ in range(21)])
+        (forward, both), ratios = np.median(times, axis=0), np.quantile(times[:, 1] / times[:, 0], [0.5, 0.25, 0.75])
         print(
             f"{world}, in {', '.join(names)}: soft forward {forward:.2f} ms a frame,",
-            f"with backward {both:.2f} ms ({both / forward:.1f}×)",
+            f"with backward {both:.2f} ms",
+            "({:.1f}×; quartiles {:.1f} and {:.1f})".format(*ratios),
             flush=True,
         )
 

@@ -15,18 +15,18 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import tyro
-from published import load_frames
 
 import svibjax
 from svibjax import renderers
 from svibjax.cli.main import use_all_cores
 from svibjax.core.mapping import default_mesh, map_examples
-from svibjax.formats.sheet import Tile, check_sheet_path, write_sheet
 from svibjax.renderers.camera import View
 from svibjax.renderers.vectors import Vec
-from svibjax.tasks.svib import staging
-from svibjax.tasks.svib.values import RGB
-from svibjax.tasks.svib.worlds import WORLDS, World
+from svibjax.reports.sheets import Tile, check_sheet_path, contact_sheet, write_sheet
+from svibjax.tasks.studio import scene as studio
+from svibjax.tasks.studio.values import RGB
+from svibjax.tasks.studio.worlds import WORLDS, World
+from svibjax.tasks.svib.scoring.fidelity import load_frames
 
 SIDE = 128
 TOLERANCE = {"dsprites": 1.0, "clevr": 2.0}  # pixels
@@ -41,8 +41,8 @@ def scene_of(world: World, guess: Guess, frame: svibjax.Episodes) -> renderers.S
     if not world.is_3d:
         shape = world.space.column(frame.source_factors, "shape")
         return renderers.Sprites(shape, guess["position"], size, color, layer=guess["layer"])
-    props = staging.make_props(world, staging.calibration())
-    scene = staging.stage_scene(world, props, frame.source_factors, frame)
+    props = studio.make_studio(world, studio.calibration())
+    scene = studio.build_solids(world, props, frame.source_factors, frame)
     material = jax.tree.map(
         lambda both: jnp.tensordot(jnp.stack([1 - guess["metal"], guess["metal"]], 1), both, 1), props.materials
     )
@@ -157,7 +157,9 @@ def main(
         for name, guess in (("start", start), ("fit", fit))
     }
     rows["published"] = frames.source[shown]
-    write_sheet(out, [(name, [Tile("", image[None]) for image in images]) for name, images in rows.items()])
+    write_sheet(
+        out, contact_sheet([(name, [Tile("", image[None]) for image in images]) for name, images in rows.items()])
+    )
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from svibjax.cli.bench import calls_per_second
-from svibjax.tasks.svib.worlds import CAMERA, FOCAL, LAMPS
+from svibjax.tasks.studio.worlds import CAMERA, FOCAL, LAMPS
+from svibjax.throughput import calls_per_second
 
 SIDE = 128
 

@@ -1,21 +1,10 @@
 """Visual world-model benchmarks, generated on the device as they are needed.
 
-The public surface is the names below and those of `svibjax.renderers`. Other modules may change.
+The public surface is the names below, and those of `renderers`, `metrics`, `baselines`, `envs`, `tasks` and
+`testing`. Other modules may change. Each name is imported when it is first used.
 """
 
-from svibjax import renderers
-from svibjax.core.errors import SvibjaxError
-from svibjax.core.stream import Stream
-from svibjax.core.task import Task
-from svibjax.dataset import Dataset, load
-from svibjax.formats.stupd_reader import read_stupd
-from svibjax.formats.svib_reader import read_svib
-from svibjax.formats.vsr_reader import read_vsr
-from svibjax.registry import list_tasks, make
-from svibjax.tasks.motion.records import Questions
-from svibjax.tasks.stupd.episodes import Clips
-from svibjax.tasks.svib.episodes import Episodes
-from svibjax.tasks.vsr.examples import Captions
+from svibjax.core.lazy import lazy_names
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,14 +13,26 @@ __all__ = [
     "Dataset",
     "Episodes",
     "Questions",
+    "State",
     "Stream",
     "SvibjaxError",
+    "SvibjaxWarning",
     "Task",
+    "Trajectories",
+    "ask",
+    "bench",
+    "estimate_export",
+    "export",
     "list_tasks",
     "load",
     "make",
+    "preview",
     "read_stupd",
     "read_svib",
     "read_vsr",
+    "render_svib",
     "renderers",
+    "verify",
+    "write_lmms_task",
 ]
+__getattr__, __dir__ = lazy_names(__name__, __file__)

@@ -1,25 +1,36 @@
 """Read an export back, one example at a time, without starting JAX."""
 
 import operator
-import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from svibjax.core.errors import SvibjaxError
-from svibjax.core.keys import index_words
 from svibjax.core.records import Record
-from svibjax.core.task import Task
-from svibjax.formats.manifest import read_export
+from svibjax.core.types import PathLike, Tensor
+from svibjax.formats.manifest import Export, read_export
 from svibjax.formats.parquet import RowReader, shard_name
+from svibjax.formats.pictures import picture_modes
 from svibjax.formats.receipts import FINISHED, find_receipt, read_receipt, receipt_path, unpack_record
-from svibjax.formats.svib_reader import read_svib
-from svibjax.registry import make, native_format
+from svibjax.registry import family_of, make
+from svibjax.tasks.task import Task
 
 
-class Stored(Record):
-    """One stored example: the fields of `task[i]`."""
+def open_export(folder: Path) -> tuple[Export, Task]:
+    """A finished one of any format, and its task."""
+    export = read_export(folder)
+    task, finished = make(export.task_id, **export.options), find_receipt(folder, FINISHED)
+    if export.task_version != task.version:
+        raise SvibjaxError(
+            f"{folder} holds version {export.task_version!r} of {export.task_id}, and this svibjax has "
+            f"version {task.version}; upgrade svibjax."
+        )
+    if export.has_receipts and (finished is None or finished.count != export.count):
+        raise SvibjaxError(
+            f"{folder} is unfinished; run its generate command again, with --count {export.count} and every shard."
+        )
+    return export, task
 
 
 class Dataset:
@@ -30,21 +41,12 @@ class Dataset:
         manifest: The document in `.svibjax.json`.
     """
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    def __init__(self, folder: PathLike) -> None:
         self._folder = Path(folder).expanduser().absolute()
-        export = self._export = read_export(self._folder)
-        self.manifest = export.document
-        self.task: Task = make(export.task_id, **export.options)
-        if export.task_version != self.task.version:
-            raise SvibjaxError(
-                f"{folder} holds version {export.task_version!r} of {export.task_id}, and this svibjax has "
-                f"version {self.task.version}; upgrade svibjax."
-            )
-        self._rows, finished = RowReader(), find_receipt(self._folder, FINISHED)
-        if export.has_receipts and (finished is None or finished.count != export.count):
-            raise SvibjaxError(
-                f"{folder} is unfinished; run its generate command again, with --count {export.count} and every shard."
-            )
+        self._export, self.task = open_export(self._folder)
+        self.manifest, self._rows = self._export.document, RowReader()
+        if self._export.layout == "chat":
+            raise SvibjaxError(f"{folder} holds chats, and no whole examples; read it with datasets.load_dataset.")
 
     def __len__(self) -> int:
         return self._export.count
@@ -52,24 +54,30 @@ class Dataset:
     def __repr__(self) -> str:
         return f"svibjax.load({str(self._folder)!r})"
 
-    def __getitem__(self, index: int) -> Stored:
+    def __getitem__(self, index: int) -> Record:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"Index {index} is outside the {len(self):,} examples of {self._folder}.")
-        index, folder, export = operator.index(index) % len(self), self._folder, self._export
-        fields: dict[str, Any]
+        return self._read(operator.index(index) % len(self), has_pictures=True)
+
+    def _read(self, index: int, *, has_pictures: bool) -> Record:
+        folder, export = self._folder, self._export
+        native, record_type = family_of(self.task).native, self.task.record_type
+        fields: Mapping[str, Tensor]
         if export.layout == "parquet":
             name = shard_name(self.task.options["split"], index - index % export.unit)
-            fields = self._rows.read(folder / name, index % export.unit)
+            fields = self._rows.read(
+                folder / name, index % export.unit, () if has_pictures else picture_modes(self.task.frames)
+            )
         elif not export.has_receipts:
-            fields = read_svib(folder / f"{index:08d}").replace(index=index_words([index])[0]).select(0)
+            fields = native.read_format_1(folder, index)  # type: ignore[attr-defined]
         else:
-            fields = unpack_record(read_receipt(folder, index).record, receipt_path(folder, index))
-            fields |= native_format(self.task.id).read_pictures(self.task, folder, index, Stored(fields))
-        return Stored({name: np.asarray(fields[name]) for name in sorted(fields)})
+            record = record_type(unpack_record(read_receipt(folder, index).record or {}, receipt_path(folder, index)))
+            fields = record | native.read_pictures(self.task, folder, index, record) if has_pictures else record
+        return record_type({name: np.asarray(fields[name]) for name in sorted(fields)})
 
 
-def load(folder: str | os.PathLike[str]) -> Dataset:
-    """Open a folder that `svibjax generate` wrote, in either format. No device is touched.
+def load(folder: PathLike) -> Dataset:
+    """Open a folder that `export` or `svibjax generate` wrote, natively or as Parquet. No device is touched.
 
     Raises:
         SvibjaxError: If it is no export, is unfinished, or is of a newer format.

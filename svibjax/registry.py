@@ -1,76 +1,130 @@
-"""Task ids, and the family behind each."""
+"""Find a family: ours, and those that other packages add through the entry point group `svibjax.families`."""
 
-import importlib
-import inspect
-import os
-from collections.abc import Mapping
-from typing import Any, NamedTuple, cast
+import contextlib
+import dataclasses
+import functools
+import importlib.metadata
+import warnings
+from collections.abc import Collection, Mapping
+from pathlib import Path
 
-from svibjax.core.errors import SvibjaxError, match_name
-from svibjax.core.task import Task
-from svibjax.formats.native import NativeFormat
-from svibjax.formats.svib_definition import names_a_file, read_definition
-from svibjax.tasks.svib.definitions import check_own_id, identify, is_own_id
-from svibjax.tasks.svib.task import SvibTask
+from svibjax.core.errors import SvibjaxError, SvibjaxWarning, match_name, unknown_name
+from svibjax.core.types import Document, PathLike
+from svibjax.formats.definitions import names_a_file, read_definition
+from svibjax.tasks.family import Family
+from svibjax.tasks.flags import flags_of
+from svibjax.tasks.task import Task
+
+ENTRY_POINTS = "svibjax.families"
+_BUILT_IN = ("svib", "stupd", "vsr", "motion", "dynamics")
+_WITH_DEFINITIONS = ("svib", "dynamics")
+
+TaskName = PathLike | Mapping[str, object]
+"""An id; or a world of one's own, as the path of a TOML file or as a dictionary."""
 
 
-class Family(NamedTuple):
-    """Modules, imported when first needed.
-
-    `tasks` has `TASKS`, the class of each id. `native` is a `NativeFormat`.
-    """
-
-    tasks: str
-    native: str
+def _built_in(name: str) -> Family:
+    return importlib.import_module(f"svibjax.tasks.{name}").FAMILY
 
 
-_FAMILIES = {
-    "svib": Family("svibjax.tasks.svib.task", "svibjax.formats.svib_writer"),
-    "stupd": Family("svibjax.tasks.stupd.task", "svibjax.formats.stupd_writer"),
-    "vsr": Family("svibjax.tasks.vsr.task", "svibjax.formats.vsr_writer"),
-    "motion": Family("svibjax.tasks.motion.task", "svibjax.formats.motion_writer"),
-}
+def _load_plug_in(entry: importlib.metadata.EntryPoint, taken: Collection[str]) -> Family:
+    """It goes through all that `list` and `--help` will ask of it."""
+    family = entry.load()
+    if not isinstance(family, Family):
+        raise TypeError(f"it is a {type(family).__name__}, and no svibjax.tasks.Family")
+    if family.name.casefold() in taken:
+        raise ValueError(f"another family is named {family.name!r}")
+    for task_id, kind in family.tasks.items():
+        if not task_id.startswith(f"{family.name}/"):
+            raise ValueError(f"its task id {task_id!r} does not start with '{family.name}/'")
+        len(kind(task_id))
+        flags_of(kind.options_type)
+    return family
+
+
+@functools.cache
+def _plug_ins() -> dict[str, Family]:
+    found: dict[str, Family] = {}
+    for entry in sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name):
+        try:
+            family = _load_plug_in(entry, {*_BUILT_IN, *found})
+        except (Exception, SystemExit) as error:  # another package's code may raise anything
+            warnings.warn(
+                f"The family {entry.name!r} ({entry.value}) is left out: {type(error).__name__}: {error}. "
+                "Mend or uninstall its package.",
+                SvibjaxWarning,
+                stacklevel=2,
+            )
+        else:
+            found[family.name.casefold()] = family
+    return found
+
+
+def families() -> list[Family]:
+    return [*map(_built_in, _BUILT_IN), *_plug_ins().values()]
+
+
+def find_family(name: str) -> Family | None:
+    """By its name, or by one of its ids. One of ours is found without loading any other."""
+    name = name.partition("/")[0].strip().casefold()
+    return _built_in(name) if name in _BUILT_IN else _plug_ins().get(name)
+
+
+def family_of(task: Task | str) -> Family:
+    """That of a task, or of a sound id or name."""
+    name = task if isinstance(task, str) else task.id
+    if (family := find_family(name)) is None:
+        raise SvibjaxError(f"No installed family has {name!r}; name yours in the entry point group {ENTRY_POINTS}.")
+    return family
 
 
 def list_tasks() -> list[str]:
     """Every id that `make` takes."""
-    return [name for family in _FAMILIES.values() for name in importlib.import_module(family.tasks).TASKS]
+    return [task_id for family in families() for task_id in family.tasks]
 
 
-def _family(task_id: str) -> tuple[str, Family]:
-    """The id as it is spelled, and its family."""
+def _identified(document: Mapping[str, object], *stem: str) -> tuple[str, Document]:
+    """Its key `family` says whose definition it is, and without one it is SVIB's."""
+    keys = {key: value for key, value in document.items() if str(key).strip().casefold() != "family"}
+    named = [document[key] for key in document if key not in keys] or _WITH_DEFINITIONS
+    definitions = family_of(match_name("value of family:", named[0], _WITH_DEFINITIONS)).definitions
+    assert definitions is not None
+    return definitions.identify(keys, *stem)
+
+
+def _defined(world: TaskName) -> tuple[str, Document]:
+    if isinstance(world, Mapping):
+        return _identified(world)
+    path = Path(world).expanduser()
+    document = read_definition(path)
     try:
-        task_id = match_name("task", task_id, list_tasks())
+        return _identified(document, path.stem)
     except SvibjaxError as error:
-        raise SvibjaxError(f"{error} Or name a .toml file that defines a world.") from None
-    return task_id, _FAMILIES[task_id.partition("/")[0]]
+        raise SvibjaxError(f"{path}: {error}") from None
 
 
-def family_name(task: Task) -> str:
-    """One of "svib", "stupd", "vsr" or "motion". A world of the user's own is "svib"."""
-    return task.id.partition("/")[0]
+def resolve(task: TaskName) -> tuple[str, type[Task], Document]:
+    """The id as it is spelled, its class, and the options that a definition implies."""
+    task_id, implied = _defined(task) if isinstance(task, Mapping) or names_a_file(task) else (str(task), {})
+    if family := find_family(task_id):
+        if family.definitions and (own := family.definitions.own_id(task_id)):
+            return own, next(iter(family.tasks.values())), implied
+        with contextlib.suppress(SvibjaxError):
+            task_id = match_name("task", task_id, family.tasks)
+            return task_id, family.tasks[task_id], implied
+    raise SvibjaxError(f"{unknown_name('task', task_id, list_tasks())} Or name a .toml file that defines a world.")
 
 
-def native_format(task_id: str) -> NativeFormat:
-    """For an id, or the path of a definition."""
-    family = _FAMILIES["svib"] if is_own_id(task_id) or names_a_file(task_id) else _family(task_id)[1]
-    return cast(NativeFormat, importlib.import_module(family.native))
-
-
-def make(task_id: str | os.PathLike[str] | Mapping[str, Any], **options: Any) -> Task:
+def make(task_id: TaskName, **options: object) -> Task:
     """One split of one task. Nothing is compiled, and no device is touched, until the first example.
 
-    A family's page of the manual lists its further options.
+    A family's page of the manual lists its further options, as does `svibjax preview --help`.
 
     Args:
         task_id: One of `list_tasks()`, in any letter case; or a world and rule of your own, as the path
-            of a TOML file or as a dictionary with the same keys (docs/extending.md).
+            of a TOML file or as a dictionary with the same keys (docs/worlds.md).
         split: "train" (the default), "val", "test_id", or "test" for the held-out binds.
-        alpha: The share of binds that training sees, from 0 to 0.8. SVIB's default is 0.6.
         seed: Chooses the examples; 0 by default.
-        split_seed: Draws a new family of splits, nested across α, in place of the published one.
-        steps: SVIB applies its rule this many times, and adds the fields `frames` and `factors`.
-        strict: SVIB keeps held-out binds out of every training frame.
         image_size: One side, or (height, width); 128 by default.
         quality: "default" or "high".
         mesh: The `jax.sharding.Mesh` that batches are split over; all devices by default.
@@ -78,14 +132,13 @@ def make(task_id: str | os.PathLike[str] | Mapping[str, Any], **options: Any) ->
     Raises:
         SvibjaxError: For an unknown id or option, or a value out of range.
     """
-    if isinstance(task_id, Mapping) or names_a_file(task_id):
-        task_id, defined = identify(task_id) if isinstance(task_id, Mapping) else read_definition(task_id)
-        options |= defined
-    task_class: type[Task] = SvibTask
-    if is_own_id(task_id):
-        task_id = check_own_id(str(task_id))
-    else:
-        task_id, family = _family(str(task_id))
-        task_class = importlib.import_module(family.tasks).TASKS[task_id]
-    known = list(inspect.signature(task_class).parameters)[1:]
-    return task_class(task_id, **{match_name("option", name, known): value for name, value in options.items()})
+    task_id, kind, implied = resolve(task_id)
+    known = [*(field.name for field in dataclasses.fields(kind.options_type)), "mesh"]
+    return kind(task_id, **{match_name("option", name, known): value for name, value in options.items()} | implied)
+
+
+def as_task(task: Task | TaskName, **options: object) -> Task:
+    """What `make` takes or gives, with these options."""
+    if not isinstance(task, Task):
+        return make(task, **options)
+    return make(task.id, **{"mesh": task._mesh} | task.options | options) if options else task

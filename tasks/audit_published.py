@@ -6,12 +6,12 @@ import sys
 import tyro
 
 import svibjax
+from svibjax.audits import COUNT, PICTURES, audit
 from svibjax.cli.cache import use_compile_cache
 from svibjax.cli.main import use_all_cores
-from svibjax.metrics.audits.auditing import COUNT, PICTURES, audit
 from svibjax.metrics.audits.checks import Audit, Check, Status
-from svibjax.metrics.audits.table import percent
-from svibjax.tasks.svib.rules import RULE_FOLDERS
+from svibjax.reports.audit_table import percent
+from svibjax.tasks.studio.rules import RULE_FOLDERS
 
 WORLDS, ALPHAS = ("dsprites", "clevr", "clevrtex"), (0.0, 0.2, 0.4, 0.6)
 

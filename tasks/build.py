@@ -14,8 +14,8 @@ from rich import filesize
 
 from svibjax.cli.cache import use_compile_cache
 from svibjax.cli.main import run, use_all_cores
-from svibjax.tasks.svib.rules import RULE_FOLDERS
-from svibjax.tasks.svib.worlds import WORLDS
+from svibjax.tasks.studio.rules import RULE_FOLDERS
+from svibjax.tasks.studio.worlds import WORLDS
 
 Benchmark = Literal["svib", "stupd", "vsr", "motion"]
 

@@ -10,22 +10,25 @@ import tyro
 from svibjax.cli.main import use_all_cores
 from svibjax.core.keys import random_words
 from svibjax.core.mapping import default_mesh
-from svibjax.formats.sheet import Tile, write_sheet
 from svibjax.objects.backgrounds import background_names
 from svibjax.objects.catalogue import Catalogue
 from svibjax.renderers.vectors import floats
+from svibjax.reports.sheets import Tile, contact_sheet, write_sheet
+from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.scenery.bodies import Body
 from svibjax.tasks.scenery.boxes import about_z, corners
-from svibjax.tasks.scenery.filming import DRAWN, film
-from svibjax.tasks.scenery.sight import frame_points, looking
-from svibjax.tasks.scenery.staging import draw_look, look_words
+from svibjax.tasks.scenery.cameras import frame_points, looking
+from svibjax.tasks.scenery.clips import DRAWN, render_clips
+from svibjax.tasks.scenery.scene import appearance_words, draw_appearance
 
 
 def portrait(variant: jax.Array, background: jax.Array, elevation: jax.Array, fill: jax.Array) -> dict:
     body, turn = Body.of(Catalogue().shapes, variant), about_z(-0.7)
     position, focal = body.half * floats([0, 0, 1]), jnp.float32(1.3)
     eye = frame_points(corners(body.hull(position, turn)), looking(elevation, 0.0), focal, fill, jnp.zeros(2))
-    look = draw_look(random_words(jax.random.key(variant), look_words(1)), jnp.linalg.norm(eye.position - position))
+    look = draw_appearance(
+        random_words(jax.random.key(variant), appearance_words(1)), jnp.linalg.norm(eye.position - position)
+    )
     return look | {
         "variants": variant[None],
         "sizes": 2 * body.half[None],
@@ -49,9 +52,11 @@ def main(out: Path = Path("docs/images/catalogue.png"), every_variant: bool = Fa
     jobs += [(rows["horse/saddled"], land, 0.2, 0.4) for land in range(len(lands))]
     clips = jax.jit(jax.vmap(portrait))(*map(np.array, zip(*jobs, strict=True)))
     modes = np.full((len(jobs), 1), DRAWN, np.int32)
-    images = np.asarray(film(catalogue, default_mesh(), clips, modes, image_size=size, quality="default")["images"])
+    images = np.asarray(render_clips(catalogue, default_mesh(), clips, RenderRequest(image_size=size), modes)["images"])
     tiles = [Tile(name, image) for name, image in zip([*shown, *lands], images, strict=True)]
-    write_sheet(out, [("Objects", tiles[: len(shown)]), ("Backgrounds", tiles[len(shown) :])], columns=12)
+    write_sheet(
+        out, contact_sheet([("Objects", tiles[: len(shown)]), ("Backgrounds", tiles[len(shown) :])], columns=12)
+    )
 
 
 if __name__ == "__main__":

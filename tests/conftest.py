@@ -1,5 +1,8 @@
 import gc
 import os
+import shutil
+import tempfile
+import tomllib
 from pathlib import Path
 
 import jax
@@ -12,12 +15,22 @@ jax.config.update("jax_num_cpu_devices", 2)
 os.environ |= {"SVIBJAX_CACHE": "off", "HF_HUB_OFFLINE": "1"}
 
 
+def pytest_configure(config):
+    """The workers share what they compile, in a folder that lasts for one run."""
+    if not hasattr(config, "workerinput"):
+        os.environ["SVIBJAX_TEST_PROGRAMS"] = folder = tempfile.mkdtemp(prefix="svibjax-programs-")
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    jax.config.update("jax_compilation_cache_dir", os.environ["SVIBJAX_TEST_PROGRAMS"])
+    jax.config.update("jax_compilation_cache_max_size", 2**32)  # with a limit, JAX locks the folder as it writes
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Keep tests that share a compiled program in one worker: by their group, or else by their file."""
     for item in items:
         if not item.get_closest_marker("xdist_group"):
-            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+            item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
 
 
 @pytest.fixture(autouse=True)
@@ -43,3 +56,29 @@ def vsr_data():
     if not (folder / "random/test.jsonl").is_file():
         pytest.skip("VSR's published rows are absent; name their folder in VSR_DATA")
     return folder
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Adds the manual's example family, and gives a way to add others.
+
+    It leaves what pip would: a folder of metadata on the path. tests/test_ecosystem.py uses pip itself.
+    """
+
+    from svibjax import registry
+
+    def add(**entries):
+        folder = tmp_path / "site" / f"{next(iter(entries))}-1.dist-info"
+        folder.mkdir(parents=True)
+        (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {next(iter(entries))}\nVersion: 1\n")
+        lines = [f"[{registry.ENTRY_POINTS}]", *(f"{name} = {value}" for name, value in entries.items())]
+        (folder / "entry_points.txt").write_text("\n".join(lines))
+        monkeypatch.syspath_prepend(folder.parent)
+        registry._plug_ins.cache_clear()
+        return folder.parent
+
+    example = Path(__file__).parents[1] / "docs/examples/dots"
+    monkeypatch.syspath_prepend(example)
+    add(**tomllib.loads((example / "pyproject.toml").read_text())["project"]["entry-points"]["svibjax.families"])
+    yield add
+    registry._plug_ins.cache_clear()

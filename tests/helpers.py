@@ -2,10 +2,13 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import jax
 import numpy as np
 
+ROOT = Path(__file__).parents[1]
+FIXTURES, SHARED = ROOT / "tests/fixtures", ROOT.parent / "shared"
 WORLDS = ("dsprites", "clevr", "clevrtex")
 RULES = ("S-A", "S-NA", "M-A", "M-NA")
 SVIB_TASKS = [f"svib/{world}/{rule}" for world in WORLDS for rule in (*RULES, "omni")]

@@ -1,20 +1,92 @@
+"""The manual's snippets run, and its links lead somewhere."""
+
+import json
 import re
+import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
+from helpers import ROOT
+from PIL import Image
+from tasks.stupd.real_folders import write_spatialsense, write_vidvrd
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = [
-    pytest.param(code, id=f"{page.stem}-{number}")
-    for page in PAGES
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
-]
+import svibjax
+from svibjax.cli.main import run
+from svibjax.objects.modelling import build_model
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Added to each command, so that it takes seconds. The last of two equal flags counts.
+SMALLER = {
+    "preview": "--count 2 --image-size 16",
+    "generate": "--count 2 --image-size 16",
+    "render": "--image-size 16",
+    "audit": "--count 256 --pictures 0",
+    "train": "--preset tiny --steps 2 --batch-size 2",
+    "evaluate": "--count 2",
+    "bench": "--seconds 0.05 --batch-size 2 --image-size 16",
+}
 
 
-@pytest.mark.parametrize("code", EXAMPLES)
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def snippets(language):
+    found = [
+        pytest.param(code, id=f"{page.stem}-{n}") for page in PAGES for n, code in enumerate(blocks(page, language))
+    ]
+    return pytest.mark.parametrize("code", found)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace(" && ", "\n").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("svibjax ")]
+
+
+@snippets("python")
 def test_example_runs(code):
     exec(code, {})
+
+
+@pytest.mark.torch
+@snippets("py")
+def test_pytorch_example_runs(code):
+    exec(code, {})
+
+
+@snippets("toml")
+def test_definition_is_sound(code):
+    document = tomllib.loads(code)
+    if "factors" in document:
+        assert len(svibjax.make(document))
+    else:
+        [category] = document.values()
+        assert all(build_model(category, variant) for variant in category["variants"].values())
+
+
+def answer(references, predictions):
+    """What a user's model would have written."""
+    export = svibjax.load(references)
+    if predictions.suffix:
+        predictions.write_text(f"{json.dumps({'prediction': 'A'})}\n" * len(export))
+        return
+    predictions.mkdir()
+    for index, example in enumerate(export):
+        Image.fromarray(example.source).save(predictions / f"{index}.png")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+def test_commands_run(page, tmp_path, monkeypatch, install):
+    monkeypatch.chdir(tmp_path)
+    Path("zoo.toml").write_text("".join(blocks(page, "toml")))
+    write_spatialsense(tmp_path / "spatialsense")
+    write_vidvrd(tmp_path / "vidvrd")
+    for name, *words in commands(page):
+        if name == "score":
+            answer(words[0], Path(words[1]))
+        assert run([name, *words, *SMALLER.get(name, "").split()]) == 0, [name, *words]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

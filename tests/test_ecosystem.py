@@ -4,16 +4,15 @@ import os
 import subprocess
 import sys
 import venv
-from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import ROOT
 
 import svibjax
 from svibjax.cli.main import run
 from svibjax.formats.parquet import as_table, encode_pictures
 
-ROOT = Path(__file__).parents[1]
 TASK, COUNT = "svib/dsprites/S-A", 24
 
 
@@ -89,6 +88,8 @@ def test_an_install_generates_from_outside_the_checkout(tmp_path, kind):
         (source,) = tmp_path.glob("*.whl")
     venv.create(tmp_path / "env", with_pip=True)
     call("env/bin/pip", "install", "--quiet", source)
+    call("env/bin/pip", "install", "--quiet", ROOT / "docs/examples/dots")
+    call("env/bin/python", "-c", "import svibjax.testing; svibjax.testing.check_family('dots')")
     assert str(tmp_path) in call("env/bin/python", "-c", "import svibjax; print(svibjax.__file__)")
     for task_id in ("svib/clevr/S-A", "stupd/static"):  # each needs data files of the package
         out = tmp_path / task_id

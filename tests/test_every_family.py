@@ -1,3 +1,5 @@
+import json
+
 import jax
 import numpy as np
 import pytest
@@ -5,8 +7,11 @@ from helpers import largest_difference
 
 import svibjax
 from svibjax.cli.main import run
+from svibjax.testing import check_family
 
 TASKS = ["svib/clevrtex/M-A", "svib/clevr/omni", "stupd/spatial", "stupd/temporal", "vsr/zeroshot", "motion/qa"]
+TASKS += ["vsr/plain", "motion/strict", "dynamics/dsprites/M-NA", "dynamics/clevr/S-A"]
+JPEGS = [("motion", "images"), ("dynamics", "frames")]
 
 
 @pytest.mark.long
@@ -24,7 +29,7 @@ def test_both_formats_hold_the_examples_and_a_stored_record_renders_again(tmp_pa
             name: field.dtype for name, field in batch.items()
         }
         for name, field in batch.items():
-            if (task_id, layout, name) == ("motion/qa", "native", "images"):  # JPEGs
+            if layout == "native" and (task_id.partition("/")[0], name) in JPEGS:
                 assert np.abs(stored[name].astype(int) - field).mean() < 4
             else:
                 np.testing.assert_array_equal(stored[name], field, err_msg=name)
@@ -33,3 +38,17 @@ def test_both_formats_hold_the_examples_and_a_stored_record_renders_again(tmp_pa
     assert largest_difference(again[frame], batch[frame]) <= 1
     rows = datasets.load_dataset(str(tmp_path / "parquet"), cache_dir=str(tmp_path / "cache"))["train"]
     np.testing.assert_array_equal(rows[3][frame], batch[frame][3])
+
+
+@pytest.mark.parametrize(
+    "task_id", ["svib/dsprites/M-NA", *(pytest.param(name, marks=pytest.mark.long) for name in TASKS)]
+)
+def test_the_contract_holds(task_id):
+    check_family(task_id.partition("/")[0], [task_id])
+
+
+@pytest.mark.parametrize("task_id", ["stupd/temporal", "vsr/random", "motion/qa", "svib/clevrtex/S-A"])
+def test_the_names_of_the_codes_are_json(task_id):
+    codes = json.loads(json.dumps(svibjax.make(task_id).codes))
+    assert codes.keys() <= svibjax.make(task_id).record_type.__annotations__.keys()
+    assert task_id != "vsr/random" or codes["part_kinds"][:3] == ["ellipsoid", "box", "cylinder"]

@@ -6,11 +6,21 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import SHARED
 
-RELEASES = Path(os.environ.get("SVIBJAX_RELEASES", Path(__file__).parents[2] / "shared/released"))
+RELEASES = Path(os.environ.get("SVIBJAX_RELEASES", SHARED / "released"))
 
 
-@pytest.mark.parametrize("part", ["surface", "examples", "stored"])
+@pytest.mark.parametrize(
+    "part",
+    [
+        "surface",
+        *(
+            pytest.param(part, marks=[pytest.mark.slow, pytest.mark.xdist_group(part)])
+            for part in ("examples", "stored")
+        ),
+    ],
+)
 def test_released_programs_and_files_still_work(part):
     checks = sorted(RELEASES.glob("*/check.py"))
     if not checks:

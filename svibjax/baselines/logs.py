@@ -1,28 +1,47 @@
-"""A run's loss, as JSON lines, TensorBoard events and a curve."""
+"""A run's loss and pace, as JSON lines, TensorBoard events and a curve."""
 
 import contextlib
 import json
 import shutil
+import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tensorboardX import SummaryWriter
 
-from svibjax.formats.figures import drawing
+from svibjax.core.types import Document
 from svibjax.formats.output import reporting_disk_errors, write_file
+from svibjax.reports.figures import drawing
 
 LOG_FILE = "log.jsonl"
+_ALWAYS, _SOMETIMES = ("step", "stage", "loss", "seconds"), ("examples_per_second", "seconds_left", "val_loss")
 
 
-def read_log(folder: Path) -> list[dict[str, Any]]:
+def read_log(folder: Path) -> list[Document]:
     """A line that a kill cut short is left out."""
     path, entries = folder / LOG_FILE, []
     for line in path.read_bytes().splitlines() if path.exists() else []:
         with contextlib.suppress(ValueError, TypeError, KeyError):
             entry = json.loads(line)
-            entries.append({name: entry[name] + 0 for name in ("step", "stage", "loss", "seconds")})
+            entries.append({name: entry[name] + 0 for name in (*_ALWAYS, *filter(entry.__contains__, _SOMETIMES))})
     return entries
+
+
+class Clock:
+    """The pace is taken from a stage's first reading on, so that compiling it is left out."""
+
+    def __init__(self, steps: int, batch_size: int) -> None:
+        self._steps, self._batch_size, self._started = steps, batch_size, time.perf_counter()
+        self._firsts: dict[int, tuple[int, float]] = {}
+
+    def read(self, done: int, stage: int, seconds_before: float) -> dict[str, float]:
+        now = time.perf_counter()
+        first, then = self._firsts.setdefault(stage, (done, now))
+        times = {"seconds": seconds_before + now - self._started}
+        if done > first and now > then:
+            pace = (done - first) / (now - then)
+            times |= {"examples_per_second": pace * self._batch_size, "seconds_left": (self._steps - done) / pace}
+        return {name: round(value, 2) for name, value in times.items()}
 
 
 class Log:
@@ -36,10 +55,12 @@ class Log:
         for entry in self.entries:
             self._announce(entry)
 
-    def _announce(self, entry: dict[str, Any]) -> None:
+    def _announce(self, entry: Document) -> None:
         self._events.add_scalar(f"loss/stage_{entry['stage']}", entry["loss"], entry["step"])
+        if "val_loss" in entry:
+            self._events.add_scalar("loss/val", entry["val_loss"], entry["step"])
 
-    def add(self, **entry: Any) -> None:
+    def add(self, entry: Document) -> None:
         self.entries.append(entry)
         self._announce(entry)
         with reporting_disk_errors(self._folder / LOG_FILE), (self._folder / LOG_FILE).open("a") as file:
@@ -52,9 +73,14 @@ class Log:
             figure.suptitle(title)
             for stage, axes in zip(stages, figure.subplots(1, len(stages), squeeze=False)[0], strict=True):
                 steps, losses = np.array([(e["step"], e["loss"]) for e in self.entries if e["stage"] == stage]).T
-                axes.plot(steps, losses, marker="." if len(steps) < 20 else None)
+                axes.plot(steps, losses, marker="." if len(steps) < 20 else None, label="train")
+                checked = [(e["step"], e["val_loss"]) for e in self.entries if e["stage"] == stage and "val_loss" in e]
+                if checked:
+                    axes.plot(*np.array(checked).T, "o", label="val")
+                    axes.legend()
                 axes.set(xlabel="Step", ylabel=f"Loss of stage {stage}" if len(stages) > 1 else "Loss")
-                axes.set_ylim(min(0, losses.min()), max(1.2 * losses[len(losses) // 20 :].max(), 1e-9))
+                highest = max([*losses[len(losses) // 20 :], *dict(checked).values()])
+                axes.set_ylim(min(0, losses.min()), max(1.2 * highest, 1e-9))
 
     def close(self) -> None:
         self._events.close()

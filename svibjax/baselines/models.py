@@ -4,40 +4,42 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from svibjax.baselines.nets.answering import Answerer
 from svibjax.baselines.nets.drnet import DrNet
+from svibjax.baselines.nets.encoder_decoder import EncoderDecoder
 from svibjax.baselines.nets.encoders import Cnn, Oracle, Vit
-from svibjax.baselines.nets.imaginer import Imaginer
+from svibjax.baselines.nets.film import FilmModel
+from svibjax.baselines.nets.interaction import InteractionNetwork
+from svibjax.baselines.nets.latent_dynamics import LatentDynamics
 from svibjax.baselines.nets.model import Model
 from svibjax.baselines.nets.region_models import PprFcn, VipCnn, VTransE
 from svibjax.baselines.nets.state_space import Slots, Vae
 from svibjax.baselines.nets.symbolic import Coordinate, Language
-from svibjax.baselines.nets.timing import Timing
-from svibjax.baselines.problems.captions import CaptionTruth
-from svibjax.baselines.problems.imagination import Imagination
-from svibjax.baselines.problems.motion import MotionChoice
-from svibjax.baselines.problems.problem import Problem
-from svibjax.baselines.problems.spatial import Spatial
-from svibjax.baselines.problems.temporal import Temporal
+from svibjax.baselines.nets.temporal import Timing
+from svibjax.registry import family_of
+from svibjax.tasks.problem import Problem
 
 
 class Baseline(NamedTuple):
-    """`build` takes a kit, a shape and a recipe's sizes. The inputs named in `hidden` are never made."""
+    """`build` takes a layer factory, a shape and a recipe's sizes. The inputs named in `hidden` are never made."""
 
-    problem: Problem
-    build: Callable[..., Model]
+    problem_id: str  # a family, and a name among its problems
+    build: Callable[..., Model] = Model
     hidden: tuple[str, ...] = ()
+
+    @property
+    def problem(self) -> Problem:
+        return family_of(self.problem_id).problems[self.problem_id.partition("/")[2]]
 
     @property
     def needs_pixels(self) -> bool:
         return "images" not in self.hidden
 
 
-def _answerers(name: str, problem: Problem) -> dict[str, Baseline]:
+def _film_models(name: str, problem: str) -> dict[str, Baseline]:
     return {
-        name: Baseline(problem, Answerer),
-        f"{name}-blind": Baseline(problem, functools.partial(Answerer, sees=False), ("images",)),
-        f"{name}-image-only": Baseline(problem, functools.partial(Answerer, reads=False)),
+        name: Baseline(problem, FilmModel),
+        f"{name}-blind": Baseline(problem, functools.partial(FilmModel, sees=False), ("images",)),
+        f"{name}-image-only": Baseline(problem, functools.partial(FilmModel, reads=False)),
     }
 
 
@@ -45,14 +47,16 @@ _ENCODERS = {"i2i-cnn": Cnn, "i2i-vit": Vit, "ssm-vae": Vae, "ssm-slot": Slots, 
 _IMAGE_MODELS = {"drnet": DrNet, "vtranse": VTransE, "vip-cnn": VipCnn, "ppr-fcn": PprFcn}
 
 MODELS: dict[str, Baseline] = {
-    **{name: Baseline(Imagination(), functools.partial(Imaginer, kind)) for name, kind in _ENCODERS.items()},
-    "language": Baseline(Spatial(), Language, ("images", "boxes")),
-    "coordinate": Baseline(Spatial(), Coordinate, ("images",)),
-    **{name: Baseline(Spatial(), kind) for name, kind in _IMAGE_MODELS.items()},
-    "time-only": Baseline(Temporal(), Timing, ("images",)),
-    "time-image": Baseline(Temporal(), Timing),
-    **_answerers("caption", CaptionTruth()),
-    **_answerers("motion", MotionChoice()),
+    **{name: Baseline("svib/imagination", functools.partial(EncoderDecoder, kind)) for name, kind in _ENCODERS.items()},
+    "language": Baseline("stupd/spatial", Language, ("images", "boxes")),
+    "coordinate": Baseline("stupd/spatial", Coordinate, ("images",)),
+    **{name: Baseline("stupd/spatial", kind) for name, kind in _IMAGE_MODELS.items()},
+    "time-only": Baseline("stupd/temporal", Timing, ("images",)),
+    "time-image": Baseline("stupd/temporal", Timing),
+    **_film_models("caption", "vsr/truth"),
+    **_film_models("motion", "motion/choice"),
+    "interaction": Baseline("dynamics/states", InteractionNetwork, ("images",)),
+    "latent-dynamics": Baseline("dynamics/pixels", LatentDynamics),
 }
 
 

@@ -3,9 +3,9 @@
 import dataclasses
 import tomllib
 from importlib import resources
-from typing import Any
 
 from svibjax.core.errors import match_name
+from svibjax.core.types import Document
 
 PRESETS = ("tiny", "small", "paper")
 
@@ -25,7 +25,7 @@ class Recipe:
         muon: Hidden kernels take Muon's orthogonalised steps, and not Adam's.
     """
 
-    sizes: dict[str, Any]
+    sizes: Document
     image_size: int
     batch_size: int
     rate: float
@@ -42,7 +42,7 @@ class Recipe:
     adam: tuple[float, float, float] = (0.9, 0.999, 1e-8)
 
 
-def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def _merged(base: Document, changes: Document) -> Document:
     return base | {
         name: _merged(base.get(name, {}), value) if isinstance(value, dict) else value
         for name, value in changes.items()
@@ -54,7 +54,7 @@ def preset_recipe(model: str, preset: str) -> Recipe:
     file = resources.files("svibjax.baselines") / "presets" / f"{match_name('preset', preset, PRESETS)}.toml"
     tables = tomllib.loads(file.read_text("utf-8"))
 
-    def resolved(name: str) -> dict[str, Any]:
+    def resolved(name: str) -> Document:
         table = dict(tables[name])
         return _merged(resolved(table.pop("like")), table) if "like" in table else table
 

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from svibjax.baselines.nets.model import Shape
-from svibjax.baselines.problems.problem import Problem, Rows
-from svibjax.formats.sheet import Tile, write_sheet
+from svibjax.reports.sheets import Tile, contact_sheet, write_sheet
+from svibjax.tasks.problem import Problem, Rows, Shape
 
 SHOWN = 12
 _LEAST_SIDE = 96
@@ -24,4 +23,4 @@ def write_predictions(
     tiles = [
         tile for each, output in zip(examples, outputs, strict=False) for tile in problem.tiles(shape, each, output)
     ]
-    write_sheet(path, [(title, list(map(_enlarged, tiles)))], columns=9)
+    write_sheet(path, contact_sheet([(title, list(map(_enlarged, tiles)))], columns=9))

@@ -1,37 +1,35 @@
 """The one training loop."""
 
 import contextlib
-import json
 import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
-from jax.sharding import NamedSharding, PartitionSpec
 
-from svibjax.baselines.feeds import Feed
-from svibjax.baselines.learning import Stage, State, first_state, learn, stages_of
-from svibjax.baselines.logs import Log, read_log
+from svibjax.baselines.arguments import MAX_STEPS, configure_run
+from svibjax.baselines.config import CONFIG_FILE, RunConfig, read_config
+from svibjax.baselines.loaders import Loader
+from svibjax.baselines.logs import Clock, Log, read_log
 from svibjax.baselines.network import Network, Weights
-from svibjax.baselines.planning import MAX_STEPS, PathLike, plan_run
-from svibjax.baselines.plans import Plan
-from svibjax.baselines.problems.problem import Rows
+from svibjax.baselines.optimizer import State, first_state, stages_of
+from svibjax.baselines.own import OwnModel
+from svibjax.baselines.pretrained import weights_from_run, with_imagenet
 from svibjax.baselines.runs import Checkpoints, check_run_folder, claiming
-from svibjax.baselines.sheets import SHOWN, write_predictions
-from svibjax.baselines.starting import weights_from_run, with_imagenet
+from svibjax.baselines.sheets import write_predictions
+from svibjax.baselines.stepping import Step, on_host, steps_from
+from svibjax.baselines.validation import validation_loader, validator
 from svibjax.core.errors import SvibjaxError, check_integer
-from svibjax.core.keys import root_key
-from svibjax.core.mapping import is_on_cpu
-from svibjax.core.stream import Stream
+from svibjax.core.types import Document, PathLike
+from svibjax.registry import TaskName
+from svibjax.tasks.task import Task
 
 _LONGEST_UNLOGGED, _LONGEST_UNSAVED = 100, 5000  # steps
 
-Progress = Callable[[int, int, float], None]
+StepProgress = Callable[[int, int, float], None]
 
 
 class Trained(NamedTuple):
@@ -44,30 +42,10 @@ class Trained(NamedTuple):
     seconds: float | None
 
 
-def compile_step(plan: Plan, network: Network, feed: Feed, stage: Stage) -> Callable[..., tuple[State, Any, Rows]]:
-    """From (state, step, loaded) to the next state, the loss and a few of the inputs, all on every device."""
-
-    def step(state: State, number: Any, loaded: Any) -> Any:
-        inputs = feed.inputs(loaded)
-        root = jax.random.wrap_key_data(jnp.asarray(root_key("training", plan.seed)), impl="threefry2x32")
-        after = learn(network, plan.recipe, stage, state, number, inputs, jax.random.fold_in(root, number))
-        shown = {name: field[:SHOWN] for name, field in inputs.items()}
-        return jax.lax.with_sharding_constraint((*after, shown), NamedSharding(feed.mesh, PartitionSpec()))
-
-    return jax.jit(step)
-
-
-def _indices_from(plan: Plan, step: int) -> Iterator[np.ndarray]:
-    name = json.dumps([plan.task, plan.seed])
-    stream = Stream(lambda indices: indices, name, plan.recipe.batch_size, plan.recipe.episodes or None)
-    stream.set_state(stream.get_state() | {"position": step * plan.recipe.batch_size})
-    return stream
-
-
-def _first_weights(plan: Plan, network: Network) -> Weights:
-    if plan.init:
-        return weights_from_run(Path(plan.init), plan, network)
-    return with_imagenet(network.initial, plan.backbone) if plan.backbone else network.initial
+def _first_weights(config: RunConfig, network: Network, own: OwnModel | None) -> Weights:
+    if config.init:
+        return weights_from_run(Path(config.init), config, network, own)
+    return with_imagenet(network.initial, config.backbone) if config.backbone else network.initial
 
 
 def _diverged(out: Path, step: int, saved: int) -> SvibjaxError:
@@ -78,54 +56,79 @@ def _diverged(out: Path, step: int, saved: int) -> SvibjaxError:
     )
 
 
-def _on_host(tree: Any) -> Any:
-    return jax.tree.map(lambda leaf: np.asarray(leaf.addressable_data(0)), tree)
+class _Recorder:
+    """What the first process writes in the folder. The others keep to its pace, and write nothing."""
+
+    def __init__(self, config: RunConfig, network: Network, out: Path, stack: contextlib.ExitStack) -> None:
+        self._config, self._out, self._predict = config, out, jax.jit(network.predict)
+        self.checkpoints = Checkpoints(out, jax.process_index() == 0)
+        self._log = None
+        if jax.process_index() == 0:
+            self._log = stack.enter_context(contextlib.closing(Log(out, self.checkpoints.step)))
+        self.seconds_before = self._log.entries[-1]["seconds"] if self._log and self._log.entries else 0
+
+    def log(self, entry: Document) -> None:
+        if self._log:
+            self._log.add(entry)
+
+    def save(self, step: Step, state: State, can_predict: bool) -> None:
+        if not self._log:
+            return
+        title, config = f"{self._config.model} after {step.done:,} steps", self._config
+        self._log.draw(title)
+        if can_predict:
+            inputs = on_host(step.shown)
+            outputs = np.asarray(self._predict(state["weights"], inputs))
+            write_predictions(self._out / "train.png", title, config.baseline.problem, config.shape, inputs, outputs)
+        self.checkpoints.save(step.done, state)
 
 
-def fit(plan: Plan, feed: Feed, out: Path, save_every: int | None = None, progress: Progress | None = None) -> Trained:
-    """Train from the folder's latest checkpoint. Only the first process writes."""
-    started, network, stages = time.perf_counter(), plan.network(), stages_of(plan.recipe)
-    total, is_writer = stages[-1].steps.stop, jax.process_index() == 0
-    log_every = max(1, min(_LONGEST_UNLOGGED, total // 100))
+def fit(
+    config: RunConfig,
+    loader: Loader,
+    out: Path,
+    save_every: int | None = None,
+    report: Callable[[Document], None] = lambda entry: None,
+    own: OwnModel | None = None,
+    validation: Loader | None = None,
+) -> Trained:
+    """Train from the folder's latest checkpoint. `report` gets each line of the log, with the run's `steps`."""
+    network, stages = config.network(own), stages_of(config.recipe)
+    total, ends = stages[-1].steps.stop, {stage.steps.stop for stage in stages}
+    clock, log_every = Clock(total, config.recipe.batch_size), max(1, min(_LONGEST_UNLOGGED, total // 100))
     save_every = save_every or min(_LONGEST_UNSAVED, max(_LONGEST_UNLOGGED, -(-total // 5)))
+    # With one checkpoint there is nothing to choose, and validation compiles a second generator.
+    has_choice = total > save_every or len(stages) > 1
+    validate = validator(config, network, validation) if validation and has_choice else None
     # Before the folder is made, so that a wrong --init leaves nothing behind.
-    weights = None if check_run_folder(out, plan) else _first_weights(plan, network)
+    weights = None if check_run_folder(out, config) else _first_weights(config, network, own)
 
-    with claiming(out, plan), contextlib.ExitStack() as stack:
-        checkpoints = Checkpoints(out, is_writer)
-        saved = resumed_at = checkpoints.step
-        state = (
-            checkpoints.restore(network) if saved else first_state(network, weights or _first_weights(plan, network))
-        )
-        state = jax.device_put(jax.tree.map(np.asarray, state), NamedSharding(feed.mesh, PartitionSpec()))
-        log = stack.enter_context(contextlib.closing(Log(out, saved))) if is_writer else None
-        started -= log.entries[-1]["seconds"] if log and log.entries else 0
-        indices, predict, losses = _indices_from(plan, saved), jax.jit(network.predict), []
-        for number, stage in enumerate(stages, 1):
-            step = compile_step(plan, network, feed, stage)
-            for done in range(max(saved, stage.steps.start) + 1, stage.steps.stop + 1):
-                state, loss, shown = step(state, np.int32(done - 1), feed.load(next(indices)))
-                # With many steps queued, CPU devices can deadlock in their all-reduce.
-                losses.append(loss.block_until_ready() if is_on_cpu(feed.mesh) else loss)
-                is_saved = done % save_every == 0 or done == stage.steps.stop
-                if done % log_every and not is_saved:
-                    continue
-                mean, losses = float(np.mean(_on_host(losses))), []
-                held = _on_host(state) if is_saved else {}
-                if not math.isfinite(mean) or not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(held)):
-                    raise _diverged(out, done, saved)
-                if log:
-                    log.add(step=done, stage=number, loss=mean, seconds=round(time.perf_counter() - started, 2))
-                if log and is_saved:
-                    title, inputs = f"{plan.model} after {done:,} steps", _on_host(shown)
-                    log.draw(title)
-                    if not stage.encoder_alone:
-                        outputs = np.asarray(predict(held["weights"], inputs))
-                        write_predictions(out / "train.png", title, feed.baseline.problem, plan.shape, inputs, outputs)
-                    checkpoints.save(done, held)
-                saved = done if is_saved else saved
-                if progress:
-                    progress(done, total, mean)
+    with claiming(out, config), contextlib.ExitStack() as stack:
+        recorder = _Recorder(config, network, out, stack)
+        saved = resumed_at = recorder.checkpoints.step
+        if saved:
+            state = recorder.checkpoints.restore(network)
+        else:
+            state = first_state(network, weights or _first_weights(config, network, own))
+        losses = []
+        for step in steps_from(config, network, loader, state, saved):
+            losses.append(step.loss)
+            is_saved, is_last_stage = step.done % save_every == 0 or step.done in ends, step.stage == len(stages)
+            if step.done % log_every and not is_saved:
+                continue
+            mean, losses = float(np.mean(on_host(losses))), []
+            held = on_host(step.state) if is_saved else {}
+            if not math.isfinite(mean) or not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(held)):
+                raise _diverged(out, step.done, saved)
+            entry = {"step": step.done, "stage": step.stage, "loss": mean}
+            entry |= clock.read(step.done, step.stage, recorder.seconds_before)
+            if validate and is_saved and is_last_stage and math.isfinite(loss := validate(step.state["weights"])):
+                entry["val_loss"] = loss
+            recorder.log(entry)
+            if is_saved:
+                recorder.save(step, held, is_last_stage)
+                saved = step.done
+            report(entry | {"steps": total})
     if jax.process_count() > 1:
         multihost_utils.sync_global_devices("trained")
     last, size = [{}, *read_log(out)][-1], sum(network.initial[name].size for name in network.parameters)
@@ -133,26 +136,39 @@ def fit(plan: Plan, feed: Feed, out: Path, save_every: int | None = None, progre
 
 
 def train(
-    model: str,
-    task: Any = None,
+    model: str | OwnModel,
+    task: Task | TaskName | None = None,
     *,
     out: PathLike,
     save_every: int | None = None,
-    progress: Progress | None = None,
+    progress: StepProgress | None = None,
+    on_log: Callable[[Document], None] | None = None,
     **options: Any,
 ) -> Trained:
-    """Train a baseline into the folder `out`. The same call resumes an unfinished run.
+    """Train a baseline, or a model of your own, into the folder `out`. The same call resumes an unfinished run.
 
     Args:
-        model: One of `list_models()`.
+        model: One of `list_models()`; a Flax NNX module, which is left unchanged; or a function of (shape, rngs)
+            that makes one.
         task: What `svibjax.make` takes or gives. It may be left out with `data`.
-        save_every: Steps between checkpoints; a fifth of the run by default, from 100 to 5,000.
+        save_every: Steps between checkpoints, and so validations; a fifth of the run by default, from 100 to 5,000.
         progress: Called with the steps done, their total and the latest loss.
-        options: `data`, `preset`, `steps`, `batch_size`, `learning_rate`, `episodes`, `init`, `backbone` and
-            `bfloat16`, as the flags of `svibjax train`; and the options of `make`, whose `seed` also draws the weights.
+        on_log: Called with each line of the log as a dictionary, and the run's `steps` in it.
+        options: `data`, `preset`, `steps`, `batch_size`, `learning_rate`, `episodes`, `init`, `backbone`, `bfloat16`
+            and `rollout_steps`, as the flags of `svibjax train`; `pixels=False`, for an own model that needs none;
+            and the options of `make`, whose `seed` also draws the weights.
 
     Raises:
         SvibjaxError: For a model that does not fit, a folder with another run, or a loss that is not finite.
     """
+
+    def report(entry: Document) -> None:
+        if progress:
+            progress(entry["step"], entry["steps"], entry["loss"])
+        if on_log:
+            on_log(entry)
+
     save_every = None if save_every is None else check_integer("save_every", save_every, 1, MAX_STEPS)
-    return fit(*plan_run(model, task, **options), Path(out).expanduser(), save_every, progress)
+    out, own = Path(out).expanduser(), None if isinstance(model, str) else model
+    config, loader = configure_run(model, task, read_config(out) if (out / CONFIG_FILE).exists() else None, **options)
+    return fit(config, loader, out, save_every, report, own, validation_loader(config, loader))

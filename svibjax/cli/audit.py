@@ -4,21 +4,21 @@ import dataclasses
 from json import dumps
 from pathlib import Path
 
-from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, progress_bar
-from svibjax.metrics.audits import auditing
-from svibjax.metrics.audits.plot import check_audit_plot_path, write_audit_plot
-from svibjax.metrics.audits.table import format_audit
+import svibjax
+from svibjax import audits, metrics
+from svibjax.cli.flags import NO_FLAGS, TaskFlags
+from svibjax.cli.progress import progress_bar
 
 
 def audit(
     task: str,
     /,
     *,
-    count: int = auditing.COUNT,
-    pictures: int = auditing.PICTURES,
+    count: int = audits.COUNT,
+    pictures: int = audits.PICTURES,
     plot: Path | None = None,
     json: bool = False,
-    flags: TaskFlags = DEFAULT_FLAGS,
+    flags: TaskFlags = NO_FLAGS,
 ) -> int:
     """Check a task's promises on examples of all its splits, whatever --split is. The status is 1 if one is broken.
 
@@ -29,20 +29,10 @@ def audit(
         plot: A PNG file to draw the audit in: a new one, or an earlier plot.
         json: Print JSON.
     """
-    made = flags.make(task)
-    if plot := plot and plot.expanduser():
-        check_audit_plot_path(plot)
-    with progress_bar() as progress:
-        bar = progress.add_task("Auditing", total=None)
-        result = auditing.audit(
-            made,
-            count=count,
-            pictures=pictures,
-            progress=lambda done, total: progress.update(bar, completed=done, total=total),
-        )
+    made = svibjax.make(task, **flags.options(task))
+    with progress_bar("Auditing") as progress:
+        result = metrics.audit(made, count=count, pictures=pictures, plot=plot, progress=progress)
     checks = [dataclasses.asdict(check) | {"share": check.share} for check in result.checks]
     document = vars(result) | {"checks": checks, "broken": len(result.broken)}
-    print(dumps(document, indent=2, default=str) if json else format_audit(result))
-    if plot:  # after the figures, so that a full disk does not lose them
-        write_audit_plot(plot, result)
+    print(dumps(document, indent=2, default=str) if json else metrics.format_audit(result))
     return 1 if result.broken else 0

@@ -5,9 +5,7 @@ import re
 from typing import Annotated
 
 import jax
-import numpy as np
 import tyro
-from jax.sharding import Mesh
 
 from svibjax.core.errors import SvibjaxError
 
@@ -43,8 +41,8 @@ class ClusterFlags:
     def is_set(self) -> bool:
         return self.distributed or self.coordinator is not None or self.process is not None
 
-    def join(self) -> Mesh:
-        """Wait for the others, and give the mesh of this process's own devices."""
+    def join(self) -> None:
+        """Wait for the others."""
         if self.is_set:
             try:
                 # One that resumes may finish days before another.
@@ -55,7 +53,6 @@ class ClusterFlags:
                 raise SvibjaxError(
                     f"Cannot join the other processes ({error}); outside a cluster, give --coordinator and --process."
                 ) from None
-        return Mesh(np.array(jax.local_devices()), ("examples",))
 
     def _address(self) -> dict:
         if self.coordinator is None and self.process is None:

@@ -1,16 +1,21 @@
 """Parse the command line, start JAX, and turn bad input into one message and status 2."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import jax
 import tyro
 
+from svibjax.cli.ask import ask, lmms_task
 from svibjax.cli.audit import audit
 from svibjax.cli.bench import bench
 from svibjax.cli.cache import use_compile_cache
 from svibjax.cli.evaluate import evaluate
+from svibjax.cli.flags import with_task_flags
 from svibjax.cli.generate import generate
 from svibjax.cli.listing import list_command
 from svibjax.cli.preview import preview
@@ -18,9 +23,9 @@ from svibjax.cli.render import render
 from svibjax.cli.score import score
 from svibjax.cli.train import train
 from svibjax.cli.verify import verify
-from svibjax.core.errors import SvibjaxError
+from svibjax.core.errors import SvibjaxError, SvibjaxWarning
 
-_COMMANDS = {
+_COMMANDS: dict[str, Callable[..., int | None]] = {
     "list": list_command,
     "preview": preview,
     "generate": generate,
@@ -28,6 +33,8 @@ _COMMANDS = {
     "verify": verify,
     "train": train,
     "evaluate": evaluate,
+    "ask": ask,
+    "lmms-task": lmms_task,
     "score": score,
     "audit": audit,
     "bench": bench,
@@ -44,11 +51,31 @@ def use_all_cores() -> None:
     jax.config.update("jax_num_cpu_devices", min(cores, _MOST_CPU_DEVICES))
 
 
+@contextlib.contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Ours are one line, without their place in the code."""
+    with warnings.catch_warnings():
+        usual = warnings.showwarning
+
+        def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+            if issubclass(category, SvibjaxWarning):
+                print(f"svibjax: {message}", file=sys.stderr)
+            else:
+                usual(message, category, *place)
+
+        warnings.simplefilter("always", SvibjaxWarning)
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
+
+
+@_plain_warnings()
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
         status: int | None = tyro.extras.subcommand_cli_from_dict(
-            _COMMANDS,  # type: ignore[arg-type]
+            # Finding the flags loads every family, which the other commands are spared.
+            {name: with_task_flags(each) if name in arguments[:1] else each for name, each in _COMMANDS.items()},
             prog="svibjax",
             description="Visual world-model benchmarks, generated on the device.",
             args=arguments,

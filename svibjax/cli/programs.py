@@ -12,7 +12,7 @@ import platform
 import re
 import secrets
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ import jaxlib
 import numpy as np
 from jax.experimental import serialize_executable
 from jax.sharding import Mesh
+from jaxtyping import PyTree
 
 import svibjax
 
@@ -48,7 +49,7 @@ def _surroundings() -> str:
     return repr((source, flags, versions, _processor(), sorted(jax.config.values.items())))
 
 
-def _described(static: Any) -> Any:
+def _described(static: object) -> object:
     if isinstance(static, Mesh):
         return repr(static), [(device.id, device.device_kind) for device in static.devices.flat]
     return static
@@ -59,9 +60,9 @@ class ProgramStore:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._loaded: dict[Any, Any] = {}
+        self._loaded: dict[Hashable, jax.stages.Compiled] = {}
 
-    def __call__(self, function: Callable[..., Any], static: tuple, arguments: tuple) -> Any:
+    def __call__(self, function: Callable[..., PyTree], static: tuple, arguments: tuple) -> PyTree:
         leaves, structure = jax.tree.flatten(arguments)
         kinds = tuple((jax.typeof(leaf), getattr(leaf, "committed", False) and leaf.sharding) for leaf in leaves)
         if (call := (static, structure, kinds)) not in self._loaded:
@@ -70,7 +71,7 @@ class ProgramStore:
             self._loaded[call] = self._read(path) or self._compile(path, function, static, arguments)
         return self._loaded[call](*arguments)
 
-    def _read(self, path: Path) -> Any:
+    def _read(self, path: Path) -> jax.stages.Compiled | None:
         try:
             (code, inputs, outputs), used = pickle.loads(zlib.decompress(path.read_bytes()))
             devices = {device.id: device for device in jax.devices()}
@@ -82,8 +83,10 @@ class ProgramStore:
             return None
         return program
 
-    def _compile(self, path: Path, function: Any, static: tuple, arguments: tuple) -> Any:
-        def stored_program(*values: Any) -> Any:
+    def _compile(
+        self, path: Path, function: Callable[..., PyTree], static: tuple, arguments: tuple
+    ) -> jax.stages.Compiled:
+        def stored_program(*values: PyTree) -> PyTree:
             return function(*static, *values)
 
         # A program that came from JAX's cache cannot be stored again, so none of this name goes there.

@@ -7,9 +7,16 @@ from typing import Annotated
 import jax
 import tyro
 
+import svibjax
 from svibjax.cli.cluster import ALONE, ClusterFlags
-from svibjax.cli.options import DEFAULT_FLAGS, TaskFlags, progress_bar
-from svibjax.core.errors import SvibjaxError
+from svibjax.cli.flags import NO_FLAGS, TaskFlags
+from svibjax.cli.progress import progress_bar
+from svibjax.core.types import Document
+
+
+def _status(entry: Document) -> str:
+    pace = f", {entry['examples_per_second']:,.0f} examples/s" if "examples_per_second" in entry else ""
+    return f"Loss {entry['loss']:.4g}{pace}"
 
 
 def train(
@@ -29,18 +36,18 @@ def train(
     bfloat16: bool = False,
     save_every: int | None = None,
     json: bool = False,
-    flags: TaskFlags = DEFAULT_FLAGS,
+    flags: TaskFlags = NO_FLAGS,
     cluster: ClusterFlags = ALONE,
 ) -> None:
     """Train a baseline. The same command continues an unfinished run.
 
     Args:
         model: For SVIB: i2i-cnn, i2i-vit, ssm-vae, ssm-slot or oracle. For spatial relations: language, coordinate,
-            drnet, vtranse, vip-cnn or ppr-fcn. For temporal ones: time-only or time-image. For the rest: caption or
-            motion, alone or with -blind or -image-only.
+            drnet, vtranse, vip-cnn or ppr-fcn. For temporal ones: time-only or time-image. For dynamics: interaction
+            or latent-dynamics. For the rest: caption or motion, alone or with -blind or -image-only.
         out: The run's folder.
         task: A task id. An export, SpatialSense and ImageNet-VidVRD need none.
-        data: Train on this export or published folder, and generate nothing.
+        data: Train on this export or published folder, in place of fresh examples.
         preset: tiny, small or paper. It sets the network's sizes, the image size and the defaults below.
         steps: Of the last stage. A first stage is scaled alike.
         batch_size: Over all devices.
@@ -49,18 +56,13 @@ def train(
         init: Start from the weights of this run.
         backbone: ImageNet weights for ResNet-18: timm/resnet18.a1_in1k, or a safetensors file.
         bfloat16: Compute in bfloat16. Weights stay float32.
-        save_every: Steps between checkpoints.
+        save_every: Steps between checkpoints, at each of which the validation loss is taken.
         json: Print the summary as JSON.
     """
-    if flags.rollout_steps is not None:
-        raise SvibjaxError("The baselines learn one step of a rule; give --rollout-steps to `svibjax evaluate`.")
+    options = flags.options(task)
     cluster.join()
-    # Imported here, as Flax and Orbax would slow the start of every command.
-    from svibjax import baselines
-
-    with progress_bar() as bar:
-        row = bar.add_task("Compiling", total=None)
-        trained = baselines.train(
+    with progress_bar("Compiling") as progress:
+        trained = svibjax.baselines.train(
             model,
             task,
             out=out,
@@ -74,10 +76,9 @@ def train(
             backbone=backbone,
             bfloat16=bfloat16,
             save_every=save_every,
-            progress=lambda done, total, loss: bar.update(
-                row, completed=done, total=total, description=f"Loss {loss:.4g}"
-            ),
-            **flags.options(),
+            on_log=lambda entry: progress(entry["step"], entry["steps"], _status(entry)),
+            rollout_steps=options.pop("steps", None),
+            **options,
         )
     if jax.process_index():
         return

@@ -3,9 +3,8 @@
 from json import dumps
 from pathlib import Path
 
-from svibjax.cli.options import progress_bar
-from svibjax.formats.manifest import read_export
-from svibjax.formats.verification import check_export
+import svibjax
+from svibjax.cli.progress import progress_bar
 
 
 def verify(folder: Path, /, *, json: bool = False) -> int:
@@ -15,19 +14,15 @@ def verify(folder: Path, /, *, json: bool = False) -> int:
         folder: One that `svibjax generate` wrote.
         json: Print JSON.
     """
-    folder = folder.expanduser()
-    export, files, faults = read_export(folder), 0, []
-    with progress_bar() as progress:
-        receipts = -(-export.count // export.unit) + 2
-        for checked, found in progress.track(check_export(folder, export), receipts, description="Verifying"):
-            files += checked
-            faults += found
+    with progress_bar("Verifying") as progress:
+        found = svibjax.verify(folder, progress=progress)
     if json:
-        report = {"task": export.task_id, "examples": export.count, "files": files}
-        print(dumps(report | {"faults": [fault._asdict() for fault in faults]}, indent=2))
-    elif faults:
-        print(*(f"{path}: {problem}" for path, problem in faults), sep="\n")
-        print(f"Faults in {folder}: {len(faults):,}. Delete any altered file, and run its generate command again.")
+        print(dumps(vars(found) | {"faults": [fault._asdict() for fault in found.faults]}, indent=2))
+    elif found.faults:
+        print(*(f"{path}: {problem}" for path, problem in found.faults), sep="\n")
+        print(
+            f"Faults in {folder}: {len(found.faults):,}. Delete any altered file, and run its generate command again."
+        )
     else:
-        print(f"{folder} is whole: {export.count:,} examples of {export.task_id}, in {files:,} files.")
-    return 1 if faults else 0
+        print(f"{folder} is whole: {found.examples:,} examples of {found.task}, in {found.files:,} files.")
+    return 0 if found else 1

@@ -14,18 +14,27 @@ class SvibjaxError(ValueError):
     """Bad input. The message names the value, the cause and the remedy."""
 
 
-def match_name(what: str, name: object, choices: Iterable[str]) -> str:
-    """Return the choice that equals `name` in any letter case, or raise and suggest the nearest."""
+class SvibjaxWarning(UserWarning):
+    """The work goes on, but something was left out or may mislead."""
+
+
+def unknown_name(what: str, name: object, choices: Iterable[str]) -> SvibjaxError:
+    """The error, which suggests the nearest choice."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    folded = str(name).strip().casefold()
-    if folded in by_folded:
-        return by_folded[folded]
-    nearest = difflib.get_close_matches(folded, by_folded, n=1, cutoff=0.4)
+    nearest = difflib.get_close_matches(str(name).strip().casefold(), by_folded, n=1, cutoff=0.4)
     hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
-    raise SvibjaxError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(by_folded.values())}.")
+    return SvibjaxError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(by_folded.values())}.")
 
 
-def match_names(what: str, names: str | Iterable[str], choices: Sequence[str]) -> tuple[str, ...]:
+def match_name(what: str, name: object, choices: Iterable[str]) -> str:
+    """Return the choice that equals `name` in any letter case."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if (folded := str(name).strip().casefold()) not in by_folded:
+        raise unknown_name(what, name, by_folded.values())
+    return by_folded[folded]
+
+
+def match_names(what: str, names: object, choices: Sequence[str]) -> tuple[str, ...]:
     """Match one name or several, and return them once each, in the order of `choices`."""
     if not isinstance(names, Iterable):
         raise SvibjaxError(f"{names!r} is no {what} name; give one or a list from: {', '.join(choices)}.")
@@ -40,7 +49,7 @@ def check_integer(what: str, value: object, low: int, high: int) -> int:
     return int(value)
 
 
-def check_image_size(size: ImageSize) -> tuple[int, int]:
+def check_image_size(size: object) -> tuple[int, int]:
     """Return (height, width)."""
     sides = tuple(size) if isinstance(size, tuple | list) else (size, size)
     if len(sides) != 2:

@@ -2,9 +2,12 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+
+from svibjax.core.types import Either
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,18 +38,18 @@ class FactorSpace:
     def vocabulary(self) -> dict[str, tuple[Any, ...]]:
         return {factor.name: factor.values for factor in self.factors}
 
-    def column(self, factors: Any, name: str) -> Any:
+    def column(self, factors: Either, name: str) -> Either:
         """One factor's indices, from an array whose last axis is the factors."""
         return factors[..., self.names.index(name)]
 
-    def unravel(self, binds: Any) -> Any:
+    def unravel(self, binds: Either) -> Either:
         """Factor indices [..., F] of flat binds, in NumPy or JAX."""
         return binds[..., None] // self._strides % np.array(self.shape, np.int32)
 
-    def ravel(self, factors: Any) -> Any:
+    def ravel(self, factors: Either) -> Either:
         return (factors * self._strides).sum(axis=-1, dtype=np.int32)
 
-    def words(self, indices: Any) -> str:
+    def words(self, indices: Iterable[int]) -> str:
         """One bind's values."""
         return " ".join(str(factor.values[index]) for factor, index in zip(self.factors, indices, strict=True))
 

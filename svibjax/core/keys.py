@@ -6,14 +6,17 @@ Only raw bits are drawn from JAX, whose derived distributions may change between
 import hashlib
 import math
 import warnings
+from types import ModuleType
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import Tensor
 
 MAX_INDEX = 2**63 - 1
 _NOT_KEYS = "Examples are named by whole numbers, such as np.arange(256); for other examples, change the task's seed."
@@ -37,12 +40,12 @@ def random_words(key: Array, count: int) -> Array:
         return jax.random.bits(key, (count,), jnp.uint32)
 
 
-def below(words: Array, bound: Any) -> Array:
+def below(words: Array, bound: ArrayLike) -> Array:
     """Random words as integers in [0, bound). The bias is under bound / 2^32."""
     return jax.lax.rem(words, jnp.broadcast_to(jnp.asarray(bound, jnp.uint32), words.shape)).astype(jnp.int32)
 
 
-def balanced_choice(root: Any, index: Array, count: int) -> Array:
+def balanced_choice(root: Tensor, index: Array, count: int) -> Array:
     """One of range(count), such that each aligned run of `count` indices holds them all. `count` is below 2^16.
 
     Each run starts at a random choice, so that every n-th example is balanced too.
@@ -79,7 +82,7 @@ def index_words(indices: Any) -> tuple[Any, bool]:
     if isinstance(indices, jax.Array) and jax.dtypes.issubdtype(indices.dtype, jax.dtypes.prng_key):
         raise SvibjaxError(f"indices is a random key. {_NOT_KEYS}")
     traced = isinstance(indices, jax.core.Tracer)
-    xp: Any = jnp if traced else np
+    xp: ModuleType = jnp if traced else np
     indices = indices if traced else np.asarray(jax.device_get(indices) if isinstance(indices, jax.Array) else indices)
     if indices.shape == (2,) and indices.dtype == np.uint32:
         message = f"indices is two uint32, as a jax.random.PRNGKey is, and is read as two indices. {_NOT_KEYS}"
@@ -100,3 +103,8 @@ def index_words(indices: Any) -> tuple[Any, bool]:
         raise SvibjaxError(f"indices run from {flat.min()} to {flat.max()}; use 0 to 2^63 − 1.")
     high = flat >> 32 if flat.dtype.itemsize == 8 else -(flat < 0).astype(np.int32)
     return xp.stack([high.astype(np.uint32), flat.astype(np.uint32)], axis=1), indices.ndim == 0
+
+
+def uniform(words: Array) -> Array:
+    """Random words as float32 in [0, 1), the same on every platform."""
+    return (words >> 8).astype(jnp.float32) * 2.0**-24

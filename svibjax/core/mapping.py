@@ -8,12 +8,12 @@ import functools
 import math
 import os
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+from jaxtyping import PyTree
 
 from svibjax.core.compiling import is_traced, on_devices, standard_promotion
 from svibjax.core.errors import SvibjaxError
@@ -39,7 +39,7 @@ def examples_per_chunk(mesh: Mesh, retries_often: bool) -> int:
     return schedule.retrying_examples if retries_often else schedule.examples
 
 
-def _in_multiples(function: Callable[[Any], Any], batch: Any, multiple: int) -> Any:
+def _in_multiples(function: Callable[[PyTree], PyTree], batch: PyTree, multiple: int) -> PyTree:
     """Call `function` on `batch` padded to a multiple of rows, and drop the padding from the result."""
     count = jax.tree.leaves(batch)[0].shape[0]
     extra = -count % multiple
@@ -49,7 +49,7 @@ def _in_multiples(function: Callable[[Any], Any], batch: Any, multiple: int) -> 
     return jax.tree.map(lambda leaf: leaf[:count], function(padded))
 
 
-def _map_locally(function: Callable[[Any, Any], Any], chunk: int, shared: Any, batch: Any) -> Any:
+def _map_locally(function: Callable[[PyTree, PyTree], PyTree], chunk: int, shared: PyTree, batch: PyTree) -> PyTree:
     one = functools.partial(function, shared)
     if chunk == WHOLE_SHARD:
         return one(batch)
@@ -71,7 +71,9 @@ def _is_default_device(mesh: Mesh) -> bool:
     return mesh.size == 1 and mesh.devices.flat[0] == jax.devices()[0]
 
 
-def _map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
+def _map_examples(
+    function: Callable[[PyTree, PyTree], PyTree], mesh: Mesh, chunk: int, shared: PyTree, batch: PyTree
+) -> PyTree:
     local = functools.partial(_map_locally, function, chunk)
     if _is_split_already() or _is_default_device(mesh):
         return local(shared, batch)
@@ -79,7 +81,7 @@ def _map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, s
     sharded = jax.shard_map(local, mesh=mesh, in_specs=(PartitionSpec(), rows), out_specs=rows, check_vma=False)
     is_uneven = jax.tree.leaves(batch)[0].shape[0] % mesh.size
 
-    def split(padded: Any) -> Any:
+    def split(padded: PyTree) -> PyTree:
         if AxisType.Explicit not in mesh.axis_types:
             return sharded(shared, padded)
         # Explicit axes move nothing by themselves, and cannot slice the padding off a sharded axis.
@@ -101,7 +103,9 @@ def _memory_of(mesh: Mesh) -> float:
         return math.inf
 
 
-def _map_within_memory(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
+def _map_within_memory(
+    function: Callable[[PyTree, PyTree], PyTree], mesh: Mesh, chunk: int, shared: PyTree, batch: PyTree
+) -> PyTree:
     """The check runs once, as the program is traced."""
     with standard_promotion():
         result = _map_examples(function, mesh, chunk, shared, batch)
@@ -118,10 +122,10 @@ def _map_within_memory(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: i
 
 
 _compiled = jax.jit(_map_within_memory, static_argnums=(0, 1, 2))
-_store: Callable[..., Any] | None = None
+_store: Callable[..., PyTree] | None = None
 
 
-def keep_programs_in(store: Callable[..., Any] | None) -> None:
+def keep_programs_in(store: Callable[..., PyTree] | None) -> None:
     """`store(function, static arguments, arguments)` then runs the calls that are not traced."""
     global _store
     _store = store
@@ -136,7 +140,9 @@ def _let_allocator_reuse_batches() -> None:
     np.empty(2**25 - 2**16, np.uint8)
 
 
-def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, shared: Any, batch: Any) -> Any:
+def map_examples(
+    function: Callable[[PyTree, PyTree], PyTree], mesh: Mesh, chunk: int, shared: PyTree, batch: PyTree
+) -> PyTree:
     """`function(shared, row)` for each row of `batch`, with the rows split over all axes of `mesh`.
 
     `function` must compare by value, so that equal tasks share one compiled program.
@@ -145,7 +151,9 @@ def map_examples(function: Callable[[Any, Any], Any], mesh: Mesh, chunk: int, sh
     arguments = shared, batch
     if is_traced(arguments) or _is_split_already():
         return _compiled(function, mesh, chunk, *arguments)
-    arguments = on_devices(arguments, None if _is_default_device(mesh) else mesh)
+    # Rows from the host go where a program's own results would be, so that both share what is compiled.
+    target, is_even = None if _is_default_device(mesh) else mesh, len(jax.tree.leaves(batch)[0]) % mesh.size == 0
+    arguments = on_devices(shared, target), on_devices(batch, target, by_rows=is_even)
     if _store and not is_traced(arguments) and jax.process_count() == 1:
         return _store(_map_within_memory, (function, mesh, chunk), arguments)
     return _compiled(function, mesh, chunk, *arguments)

@@ -1,7 +1,7 @@
 """α splits over a list of allowed binds, drawn group by group so that labels stay balanced."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,13 +10,14 @@ from jax import Array
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.keys import below
 from svibjax.core.splits import SplitFamily, check_traceable_alpha, cover_family
+from svibjax.core.types import Alpha, Document, Tensor
 
 
 class Pools(NamedTuple):
     """Each group's binds [G, M, F], of which the first `sizes` [G] are drawn."""
 
-    binds: Any
-    sizes: Any
+    binds: Tensor
+    sizes: Tensor
 
     def draw(self, group: Array, word: Array) -> tuple[Array, Array]:
         """One bind of a group, and whether the group has any."""
@@ -62,14 +63,14 @@ class BindSplit:
         return self._binds[np.sort(rows[:count])].astype(np.int32)
 
     @property
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Document:
         if self._alpha is None:
             return {"holds_out": False}
         return {"holds_out": True, "split_seed": self._seed} | ({} if self._is_held_out else {"alpha": self._alpha})
 
-    def pools(self, alpha: Any = None) -> Pools:
+    def pools(self, alpha: Alpha = None) -> Pools:
         """`alpha` replaces the split's own, and may be traced."""
-        count: Any = self._rows[1]
+        count: int | Array = self._rows[1]
         if alpha is not None:
             if self._alpha is None:
                 raise SvibjaxError("alpha= needs a task that holds binds out; pass any alpha to make() as well.")

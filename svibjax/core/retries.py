@@ -1,13 +1,15 @@
 """Rejection sampling in which a batch does not wait, attempt by attempt, for its slowest example."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
+from jax.typing import ArrayLike
+from jaxtyping import PyTree
 
 Result = TypeVar("Result")
 
@@ -15,21 +17,21 @@ _FEWEST_LANES = 16
 
 
 class _Search(NamedTuple):
-    best: Any
+    best: PyTree
     score: Array
     attempts: Array
 
     def is_open(self, limit: Array) -> Array:
         return (self.score < 1) & (self.attempts < limit)
 
-    def with_attempt(self, result: Any, score: Array, count: Array) -> "_Search":
+    def with_attempt(self, result: PyTree, score: Array, count: Array) -> "_Search":
         def better(new: Array, old: Array) -> Array:
             return jnp.where(jnp.expand_dims(score > self.score, range(score.ndim, old.ndim)), new, old)
 
         return _Search(*jax.tree.map(better, (result, score), (self.best, self.score)), count)  # type: ignore[call-arg]
 
 
-def best_attempt(attempt: Callable[[Array], tuple[Result, Array]], limit: Array | int) -> tuple[Result, Array, Array]:
+def best_attempt(attempt: Callable[[Array], tuple[Result, Array]], limit: ArrayLike) -> tuple[Result, Array, Array]:
     """Call `attempt` with 0, 1, 2 and on, until its score reaches 1 or `limit` calls are made.
 
     Gives the first result with the best score above −1, that score, and the number of calls. Under `vmap`, the
@@ -37,7 +39,7 @@ def best_attempt(attempt: Callable[[Array], tuple[Result, Array]], limit: Array 
     """
     traced, types = jax.make_jaxpr(attempt, return_shape=True)(np.int32(0))
 
-    def run(job: list[Any], number: Array) -> tuple[Result, Array]:
+    def run(job: list[Array], number: Array) -> tuple[Result, Array]:
         result, score = jax.tree.unflatten(jax.tree.structure(types), jax.core.eval_jaxpr(traced.jaxpr, job, number))
         return result, score.astype(jnp.float32)
 
@@ -46,14 +48,14 @@ def best_attempt(attempt: Callable[[Array], tuple[Result, Array]], limit: Array 
         return _Search(blank, jnp.full(shape, -1, jnp.float32), jnp.zeros(shape, jnp.int32))
 
     @custom_vmap
-    def search(job: list[Any], limit: Array) -> _Search:
+    def search(job: list[Array], limit: Array) -> _Search:
         def turn(state: _Search) -> _Search:
             return state.with_attempt(*run(job, state.attempts), state.attempts + 1)
 
         return lax.while_loop(lambda state: state.is_open(limit), turn, unstarted())
 
     @search.def_vmap
-    def search_together(size: int, is_batched: Any, jobs: list[Any], limit: Array) -> tuple[_Search, Any]:
+    def search_together(size: int, is_batched: PyTree, jobs: list[Array], limit: Array) -> tuple[_Search, PyTree]:
         lanes, limits = np.arange(max(size, _FEWEST_LANES), dtype=np.int32), jnp.broadcast_to(limit, (size,))
         run_lanes = jax.vmap(run, ([0 if batched else None for batched in is_batched[0]], 0))
 

@@ -4,7 +4,6 @@ import dataclasses
 import math
 import numbers
 from fractions import Fraction
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +13,7 @@ from jax import Array
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.factors import FactorSpace
 from svibjax.core.keys import permutation
+from svibjax.core.types import Alpha
 
 MAX_ALPHA = 0.8
 MAX_BINDS = 2**22  # so that `traced_count` stays within uint32
@@ -28,7 +28,7 @@ def check_alpha(alpha: object) -> float:
     return abs(round(float(alpha), 6))
 
 
-def check_traceable_alpha(alpha: Any) -> Any:
+def check_traceable_alpha(alpha: Alpha) -> float | Array:
     """The α of one batch: a tracer as it is, and anything else checked."""
     if isinstance(alpha, jax.core.Tracer):
         return alpha
@@ -65,17 +65,18 @@ def draw_family(space: FactorSpace, seed: int) -> SplitFamily:
     """A core that shows every value of every factor, and a fifth of the other binds held out."""
     rows = np.arange(max(space.shape))
     columns = [permutation(size, "core", seed, axis)[rows % size] for axis, size in enumerate(space.shape)]
-    return _split_around(np.ravel_multi_index(columns, space.shape), permutation(space.size, "binds", seed))
+    return split_around(np.ravel_multi_index(columns, space.shape), permutation(space.size, "binds", seed))
 
 
 def cover_family(binds: np.ndarray, seed: int) -> SplitFamily:
     """The same for a list of allowed binds [N, F], as rows of that list."""
     shuffled = permutation(len(binds), "binds", seed)
     firsts = [np.unique(column, return_index=True)[1] for column in binds[shuffled].T]
-    return _split_around(shuffled[np.unique(np.concatenate(firsts))], shuffled)
+    return split_around(shuffled[np.unique(np.concatenate(firsts))], shuffled)
 
 
-def _split_around(core: np.ndarray, shuffled: np.ndarray) -> SplitFamily:
+def split_around(core: np.ndarray, shuffled: np.ndarray) -> SplitFamily:
+    """Hold out the first fifth of the other binds."""
     others = shuffled[~np.isin(shuffled, core)]
     held_out = len(others) // 5
     return SplitFamily(core, others[held_out:], np.sort(others[:held_out]))

@@ -1,12 +1,13 @@
 """Endless batches whose whole state is one position."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.keys import MAX_INDEX, permutation
+from svibjax.core.types import Document
 
 STATE_FORMAT = 1
 MAX_BATCH = 2**20
@@ -43,7 +44,7 @@ class Stream(Iterator[Batch]):
         self._position += self._batch_size
         return batch
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> Document:
         """The place of the next batch, as a dictionary that JSON can hold."""
         return {
             "format": STATE_FORMAT,
@@ -52,7 +53,7 @@ class Stream(Iterator[Batch]):
             "position": self._position,
         }
 
-    def set_state(self, state: Mapping[str, Any]) -> None:
+    def set_state(self, state: Mapping[str, object]) -> None:
         """Continue from `get_state()`. The batch size, devices, image size and quality may have changed."""
         if not isinstance(state, Mapping) or "format" not in state:
             raise SvibjaxError(f"{state!r} is no stream state; pass the dictionary that get_state() returned.")

@@ -1,6 +1,5 @@
 """The dataset card of a Parquet export."""
 
-from svibjax.core.task import Task
 from svibjax.formats.parquet import EXAMPLE, TEXT
 
 _CARD = """\
@@ -15,25 +14,37 @@ configs:
     path: data/{split}-*.parquet
 ---
 
-# {task.id}, {split}
+# {task_id}, {split}
 
-Synthetic examples, made by svibjax from version {task.version} of the task. A program computed every label
-from its scene. The images are look-alikes of the original benchmark's, so scores on them do not
-compare with its paper's.
+Synthetic examples, made by svibjax from version {version} of the task. A program computed every label
+from its scene.
 
 ```python
-{task!r}
+{call}
 ```
 
-Each row is one example, and `{example}` is its index. Pictures are embedded PNGs; in a mask, 0 is the background
-and i + 1 is object i. Columns that end in `{text}` put labels into words. The hidden `.svibjax.json` holds
+"""
+_ROWS = {
+    "parquet": f"""\
+Each row is one example, and `{EXAMPLE}` is its index. Pictures are embedded PNGs; in a mask, 0 is the background
+and i + 1 is object i. Columns that end in `{TEXT}` put labels into words. The hidden `.svibjax.json` holds
 the options, the count and the names behind the integer columns, and `.svibjax/` the checksums.
 
 Read it with `datasets.load_dataset(FOLDER)` or `svibjax.load(FOLDER)`, and check it with `svibjax verify FOLDER`.
+""",
+    "chat": """\
+Each row is one question on its `images`. `messages` has the question and the answer, for supervised training.
+`prompt` has the question alone, and `svibjax.metrics.reward` marks a completion by `answer` and `options`.
 
-The benchmark is after {credit}.
+Read it with `datasets.load_dataset(FOLDER)`, and check it with `svibjax verify FOLDER`.
+""",
+}
+_CREDIT = """
+The benchmark is after {}. The images are look-alikes of its own, so scores on them do not compare with its paper's.
 """
 
 
-def dataset_card(task: Task, credit: str) -> str:
-    return _CARD.format(task=task, split=task.options["split"], example=EXAMPLE, text=TEXT, credit=credit)
+def dataset_card(task_id: str, version: int, split: str, call: str, credit: str, layout: str) -> str:
+    """`call` is the Python that makes the task."""
+    card = _CARD.format(task_id=task_id, version=version, split=split, call=call) + _ROWS[layout]
+    return card + _CREDIT.format(credit) * bool(credit)

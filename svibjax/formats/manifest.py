@@ -8,19 +8,20 @@ import json
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import jax
 
 import svibjax
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import Document
 from svibjax.formats.output import PARTIAL, read_bounded, reporting_disk_errors, write_file
 
 MANIFEST = ".svibjax.json"  # hidden, as the original loaders take every visible entry for an episode
 BOOKKEEPING = ".svibjax"
 MANIFEST_FORMAT = 2
 MAX_COUNT = 10**8  # names have eight digits
-LAYOUTS = ("native", "parquet")
+LAYOUTS = ("native", "parquet", "chat")
 
 _DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 _LARGEST_MANIFEST = 2**24
@@ -38,17 +39,17 @@ class Export:
     task_id: str
     task_version: int
     layout: str
-    options: dict[str, Any]
+    options: Document
     count: int
     unit: int
-    document: dict[str, Any]
+    document: Document
 
     @property
     def has_receipts(self) -> bool:
         return self.document["format"] > 1
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(folder: Path) -> Document:
     """The document, which has a `recipe` and a format that we know."""
     try:
         document = json.loads(read_bounded(folder / MANIFEST, _LARGEST_MANIFEST))
@@ -92,6 +93,8 @@ def read_export(folder: Path) -> Export:
     task_id, version, layout = (recipe.pop(name, None) for name in ("task", "task_version", "layout"))
     options, unit, count = document.get("options", recipe), document.get("unit", 1), document.get("count", -1)
     if document["format"] == 1:  # it held SVIB's native layout alone, and no count
+        if not str(task_id).startswith("svib/"):
+            raise _damaged(folder)
         count = next(index for index in itertools.count() if not (folder / f"{index:08d}").is_dir())
     has_numbers = type(unit) is type(count) is int and 0 < unit <= MAX_COUNT and 0 <= count <= MAX_COUNT
     if not (has_numbers and layout in LAYOUTS and isinstance(task_id, str) and isinstance(options, dict)):
@@ -99,7 +102,7 @@ def read_export(folder: Path) -> Export:
     return Export(task_id, version, layout, options, count, unit, document)
 
 
-def _check_owner(folder: Path, recipe: Mapping[str, Any]) -> dict[str, Any] | None:
+def _check_owner(folder: Path, recipe: Mapping[str, object]) -> Document | None:
     """The manifest of a folder that the same `recipe` wrote, or None for one that is free."""
     if folder.exists() and not folder.is_dir():
         raise SvibjaxError(f"{folder} is a file, and the output is a folder; choose another --out.")
@@ -127,7 +130,7 @@ def _check_owner(folder: Path, recipe: Mapping[str, Any]) -> dict[str, Any] | No
 class Claim:
     """A folder that is ours to write to. Its locks end with the process, however that ends."""
 
-    def __init__(self, folder: Path, recipe: Mapping[str, Any], locks: IO[bytes]) -> None:
+    def __init__(self, folder: Path, recipe: Mapping[str, object], locks: IO[bytes]) -> None:
         self.folder, self._recipe, self._locks = folder, recipe, locks
 
     def _lock(self, action: str, start: int, length: int) -> bool:
@@ -160,7 +163,7 @@ class Claim:
         finally:
             self._lock("free", 0, 1)
 
-    def record(self, first: Mapping[str, Any], **latest: Any) -> dict[str, Any]:
+    def record(self, first: Mapping[str, object], **latest: object) -> Document:
         """Write the manifest, with the fields of `first` where it lacks them, and those of `latest`. Hold `alone`."""
         held = _check_owner(self.folder, self._recipe) or {}
         versions = {"svibjax": svibjax.__version__, "jax": jax.__version__}
@@ -172,7 +175,7 @@ class Claim:
 
 
 @contextlib.contextmanager
-def claiming(folder: Path, recipe: Mapping[str, Any]) -> Iterator[Claim]:
+def claiming(folder: Path, recipe: Mapping[str, object]) -> Iterator[Claim]:
     """Check that `folder` is free, or holds only what the same `recipe` wrote before."""
     with reporting_disk_errors(folder):
         _check_owner(folder, recipe)

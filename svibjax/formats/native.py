@@ -1,12 +1,10 @@
-"""What a family provides to be exported as it was published."""
+"""What the writers of all published layouts share."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from svibjax.formats.sheet import Tile
+from svibjax.core.types import Document
 
 
 class Entry(NamedTuple):
@@ -16,33 +14,14 @@ class Entry(NamedTuple):
     """
 
     files: dict[str, bytes]
-    row: Any = None
+    row: Document | None = None
     folder: str | None = None
 
 
-class NativeFormat(Protocol):
-    """A module. An example is one row of a batch, in NumPy."""
-
-    IMAGE_SIZE: int  # of an export, by default
-    OUTPUTS: tuple[str, ...]  # that `entry` needs from `render`; their fields' names start with them
-    CREDIT: str
-
-    def tiles(self, task: Any, example: Any) -> list[Tile]:
-        """What a preview shows of an example."""
-
-    def texts(self, task: Any, example: Any) -> dict[str, str | list[str]]:
-        """Its labels in words."""
-
-    def entry(self, task: Any, index: int, example: Any) -> Entry:
-        """Several threads call this at once."""
-
-    def write_tables(self, task: Any, out: Path, rows: Iterator[Any]) -> list[str]:
-        """Write the files that list all examples, and give their paths."""
-
-    def read_pictures(self, task: Any, folder: Path, index: int, record: Any) -> dict[str, np.ndarray]:
-        """The image and mask fields, from the files of `entry`. `record` has all the other fields."""
-
-
-def rounded(values: Any, digits: int = 6) -> Any:
+def rounded(values: object, digits: int = 6) -> Any:
     """An array as nested lists of short floats."""
     return (np.round(np.asarray(values, np.float64), digits) + 0.0).tolist()
+
+
+Texts = dict[str, str | list[str]]
+"""An example's labels in words."""

@@ -1,6 +1,7 @@
 """Files that appear whole or not at all, and reads that stay within bounds."""
 
 import contextlib
+import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -8,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO, Any
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import Document
 
 PARTIAL = ".svibjax-partial-"
 
@@ -55,7 +57,7 @@ def writing(path: Path, mode: str = "w", *, durable: bool = False) -> Iterator[I
     """A file to fill bit by bit, with text in UTF-8. A `durable` one also outlasts a loss of power."""
     with reporting_disk_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+        text: Document = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
         try:
             with _partial(path).open(mode, **text) as file:
                 yield file
@@ -81,3 +83,12 @@ def write_folder(path: Path, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
             (_partial(path) / name).write_bytes(content)
         _partial(path).rename(path)
+
+
+def as_json(document: Document) -> str:
+    def refuse(_: object) -> None:
+        raise SvibjaxError(
+            "The task would be stored, and no file can hold a rule that is a function; write it as text."
+        )
+
+    return json.dumps(document, indent=1, default=refuse)

@@ -3,19 +3,22 @@
 import io
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import Document
 from svibjax.formats.pictures import png, read_picture
 
+Value = TypeVar("Value")
+
 EXAMPLE, TEXT = "example", "_text"  # the index as one number, and the ending of columns of words
-_IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])  # as Hugging Face's `datasets` stores one
+IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])  # as Hugging Face's `datasets` stores one
 _DIMENSIONS = {"RGB": 3, "L": 2}
 
 
@@ -39,13 +42,13 @@ def _column(values: np.ndarray) -> pa.Array:
         for side in reversed(values.shape[1:]):
             column = pa.FixedSizeListArray.from_arrays(column, side)
         return column
-    column = pa.array([{"bytes": content} for content in values.ravel()], _IMAGE)
+    column = pa.array([{"bytes": content} for content in values.ravel()], IMAGE)
     for side in reversed(values.shape[1:]):
         column = pa.ListArray.from_arrays(np.arange(0, len(column) + 1, side, dtype=np.int32), column)
     return column
 
 
-def as_table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
+def as_table(rows: Sequence[Document]) -> pa.Table:
     """Rows hold arrays, the results of `encode_pictures`, and strings or lists of them."""
     columns, features = {}, {}
     for name, first in rows[0].items():
@@ -67,7 +70,7 @@ def _field(column: pa.Array, place: Path) -> np.ndarray:
     while isinstance(column, pa.ListArray | pa.FixedSizeListArray):
         shape.append(len(column[0]))
         column = column.flatten()
-    if column.type != _IMAGE:
+    if column.type != IMAGE:
         return column.to_numpy(zero_copy_only=False, writable=True).reshape(shape)
     contents = [cell["bytes"] for cell in column.to_pylist()]
     # Byte 25 of a PNG is its colour type, and 0 is grey.
@@ -81,17 +84,25 @@ class RowReader:
     def __init__(self) -> None:
         self._held: tuple[Path, int, pa.Table] | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return RowReader, ()
 
-    def read(self, path: Path, row: int) -> dict[str, np.ndarray]:
+    def read(self, path: Path, row: int, without: Collection[str] = ()) -> dict[str, np.ndarray]:
+        """An example's fields."""
+
+        def fields(cells: pa.Table) -> dict[str, np.ndarray]:
+            names = [name for name in cells.column_names if name not in (EXAMPLE, *without) and not name.endswith(TEXT)]
+            return {name: _field(cells[name].combine_chunks(), path) for name in names}
+
+        return self.convert(path, row, fields)
+
+    def convert(self, path: Path, row: int, convert: Callable[[pa.Table], Value]) -> Value:
+        """`convert` gets a table of that one row."""
         try:
             held = self._held  # one read, as threads may share this reader
             if held is None or held[0] != path or not 0 <= row - held[1] < len(held[2]):
                 self._held = held = self._group(path, row)
-            cells = held[2].slice(row - held[1], 1)
-            names = [name for name in cells.column_names if name != EXAMPLE and not name.endswith(TEXT)]
-            return {name: _field(cells[name].combine_chunks(), path) for name in names}
+            return convert(held[2].slice(row - held[1], 1))
         except SvibjaxError:
             raise
         except (OSError, ValueError, IndexError, TypeError, pa.ArrowException) as error:

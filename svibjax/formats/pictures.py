@@ -22,6 +22,10 @@ def read_picture(source: Path | IO[bytes], mode: str = "RGB", place: Path | None
     """In Pillow's `mode`, so with any alpha dropped. `place` is the file that holds an embedded picture."""
     try:
         with Image.open(source) as image:
+            if image.mode.startswith("I;16") and mode == "RGB":  # Pillow would clip it at 255
+                return np.array(Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8)).convert(mode))
+            if image.mode in ("I", "F") and mode == "RGB":
+                raise ValueError("it has 32 bits a pixel, whose range is unknown, and not 8 or 16")
             return np.array(image.convert(mode))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise SvibjaxError(
@@ -46,3 +50,10 @@ def check_replaceable(path: Path, signature: str, flag: str, suffix: str = ".png
         is_free = not os.path.lexists(path)
     if not is_free:
         raise SvibjaxError(f"{path} exists and is no {signature}, so it was left alone; choose another {flag}.")
+
+
+def jpeg(pixels: ArrayLike) -> bytes:
+    buffer = io.BytesIO()
+    # Full colour resolution, or the thin outlines would bleed.
+    Image.fromarray(np.asarray(pixels)).save(buffer, "JPEG", quality=92, subsampling=0)
+    return buffer.getvalue()

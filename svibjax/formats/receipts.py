@@ -11,11 +11,11 @@ import math
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import Document
 from svibjax.formats.manifest import BOOKKEEPING
 from svibjax.formats.output import inside, read_bounded, write_file
 
@@ -31,9 +31,9 @@ class Receipt:
     """
 
     count: int
-    files: dict[str, Any]
-    row: Any = None
-    record: Any = None
+    files: Document
+    row: Document | None = None
+    record: Document | None = None
 
     def is_on_disk(self, folder: Path) -> bool:
         """By the files' sizes alone."""
@@ -43,11 +43,11 @@ class Receipt:
             return False
 
 
-def stamp(content: bytes) -> list[Any]:
+def stamp(content: bytes) -> list[int | str]:
     return [len(content), hashlib.sha256(content).hexdigest()]
 
 
-def stamp_file(path: Path) -> list[Any]:
+def stamp_file(path: Path) -> list[int | str]:
     with path.open("rb") as file:
         return [path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest()]
 
@@ -61,7 +61,7 @@ def receipt_starts(folder: Path) -> list[int]:
     return sorted(int(path.stem) for path in (folder / BOOKKEEPING).glob("*.json") if path.stem.isdecimal())
 
 
-def _digest(fields: Mapping[str, Any]) -> str:
+def _digest(fields: Mapping[str, object]) -> str:
     return hashlib.sha256(json.dumps(fields).encode()).hexdigest()
 
 
@@ -91,7 +91,7 @@ def read_receipt(folder: Path, name: int | str) -> Receipt:
     return receipt
 
 
-def pack_record(record: Mapping[str, Any]) -> dict[str, Any]:
+def pack_record(record: Mapping[str, object]) -> Document:
     """Arrays as JSON, bit for bit."""
     arrays = {name: np.asarray(field) for name, field in sorted(record.items())}
     content = zlib.compress(b"".join(array.tobytes() for array in arrays.values()))
@@ -99,7 +99,7 @@ def pack_record(record: Mapping[str, Any]) -> dict[str, Any]:
     return {"fields": fields, "bytes": base64.b64encode(content).decode()}
 
 
-def unpack_record(packed: Any, place: Path) -> dict[str, np.ndarray]:
+def unpack_record(packed: Document, place: Path) -> dict[str, np.ndarray]:
     try:
         content, start, record = zlib.decompressobj().decompress(base64.b64decode(packed["bytes"]), _LARGEST), 0, {}
         for name, (kind, shape) in packed["fields"].items():

@@ -1,11 +1,13 @@
 """Check an export's files against its receipts."""
 
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from svibjax.core.errors import SvibjaxError
-from svibjax.formats.manifest import Export
+from svibjax.core.types import PathLike, Progress
+from svibjax.formats.manifest import Export, read_export
 from svibjax.formats.output import inside
 from svibjax.formats.receipts import FINISHED, Receipt, find_receipt, receipt_path, stamp_file
 
@@ -13,6 +15,19 @@ from svibjax.formats.receipts import FINISHED, Receipt, find_receipt, receipt_pa
 class Fault(NamedTuple):
     path: str
     problem: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Verification:
+    """It is true if the export is whole. Each of `faults` has a `path` and a `problem`."""
+
+    task: str
+    examples: int
+    files: int
+    faults: tuple[Fault, ...]
+
+    def __bool__(self) -> bool:
+        return not self.faults
 
 
 def _file_faults(folder: Path, receipt: Receipt) -> Iterator[Fault]:
@@ -28,7 +43,7 @@ def _file_faults(folder: Path, receipt: Receipt) -> Iterator[Fault]:
                 yield Fault(name, f"truncated to {found[0]:,} of {size:,} bytes" if found[0] < size else "altered")
 
 
-def check_export(folder: Path, export: Export) -> Iterator[tuple[int, list[Fault]]]:
+def _check_receipts(folder: Path, export: Export) -> Iterator[tuple[int, list[Fault]]]:
     """For each receipt in turn: the number of files checked, and the faults. A run of absent receipts is one fault."""
     if not export.has_receipts:
         raise SvibjaxError(
@@ -54,3 +69,22 @@ def check_export(folder: Path, export: Export) -> Iterator[tuple[int, list[Fault
     # A loader would read these too.
     present = {path.relative_to(folder).as_posix() for path in folder.glob("data/[!.]*.parquet")}
     yield 0, [Fault(name, "in no receipt") for name in sorted(present - listed)]
+
+
+def verify(folder: PathLike, *, progress: Progress | None = None) -> Verification:
+    """Find each missing, truncated or altered file of an export.
+
+    Args:
+        progress: Called with the receipts checked and their total.
+
+    Raises:
+        SvibjaxError: If the folder is no export, or is of format 1, which has no checksums.
+    """
+    folder = Path(folder).expanduser()
+    export, files, faults = read_export(folder), 0, []
+    for done, (checked, found) in enumerate(_check_receipts(folder, export), 1):
+        files += checked
+        faults += found
+        if progress:
+            progress(done, -(-export.count // export.unit) + 2)
+    return Verification(export.task_id, export.count, files, tuple(faults))

@@ -17,7 +17,9 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+from jaxtyping import PyTree
 
+from svibjax.core.types import Tensor
 from svibjax.kernels.shaders import Shader, Step
 
 _NEVER_REACHED = 3e38
@@ -26,7 +28,7 @@ _NEVER_COPIED = ("div", "sqrt", "rsqrt", "exp", "log", "sin", "cos")
 Steps = list[tuple[int, Step]]
 
 
-def _run_step(step: Step, inputs: list[Any]) -> Array:
+def _run_step(step: Step, inputs: list[Tensor]) -> Array:
     name = step.primitive.name
     result = lax.div(lax.sqrt(*inputs), *inputs) if name == "rsqrt" else step(*inputs)  # XLA's rsqrt is slower
     is_division = name == "integer_pow" and dict(step.params)["y"] < 0
@@ -38,7 +40,7 @@ def _in_one_loop(steps: Steps, shape: tuple[int, ...], values: dict[int, Any], r
     """Run the steps on a last axis of two, and reduce that to its second element. LLVM drops the first."""
     is_second = lax.broadcasted_iota(jnp.int32, (*shape, 2), len(shape)) == 1
 
-    def widened(value: Any, *, is_apart: bool) -> Array:
+    def widened(value: Tensor, *, is_apart: bool) -> Array:
         wide = lax.broadcast_in_dim(value, is_second.shape, range(np.ndim(value)))
         return lax.select(is_second, wide, jnp.zeros_like(wide)) if is_apart else wide
 
@@ -65,7 +67,7 @@ def _in_one_loop(steps: Steps, shape: tuple[int, ...], values: dict[int, Any], r
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def run_fused(shader: Shader, inputs: Sequence[Any]) -> list[Array]:
+def run_fused(shader: Shader, inputs: Sequence[Tensor]) -> list[Array]:
     """`shader(*inputs)`, to the last bit or two, as one loop for each shape that its steps have."""
     values = shader.start(inputs)
     shapes = {number: np.shape(value) for number, value in values.items()}
@@ -83,7 +85,7 @@ def run_fused(shader: Shader, inputs: Sequence[Any]) -> list[Array]:
     return [values[number] for number in shader.outputs]
 
 
-def on_one_thread(work: Callable[[], Any], data: Sequence[Array]) -> Any:
+def on_one_thread(work: Callable[[], PyTree], data: Sequence[Array]) -> PyTree:
     """`work()`, in a branch that is always taken: XLA shares out no loop that it finds in one.
 
     Ours take less time than waking a thread. XLA cannot tell that no word of `data` has over 32 bits set.
@@ -97,7 +99,7 @@ def _keep(plane: Array) -> Array:
     return plane / jnp.where(plane > _NEVER_REACHED, jnp.float32(2), jnp.float32(1))
 
 
-def keep(planes: Any) -> Any:
+def keep(planes: PyTree) -> PyTree:
     """For samplers: compute these once, however many loops read them. A division is never copied."""
     return jax.tree.map(_keep, planes)
 
@@ -119,7 +121,7 @@ ad.deflinear2(_store_p, lambda cotangent, _: [_store_p.bind(cotangent)])
 batching.defvectorized(_store_p)
 
 
-def store(planes: Any) -> Any:
+def store(planes: PyTree) -> PyTree:
     """Write these to memory even for one reader, by passing them through a loop that never runs.
 
     It costs more than `keep`. Use it beside a reshape, which would leave the fused loop unvectorised.

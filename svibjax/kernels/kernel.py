@@ -16,7 +16,7 @@ from svibjax.kernels.bundles import LANES, Read, Write, bundles_of, unbundle
 from svibjax.kernels.shaders import Shader
 from svibjax.kernels.worklists import Turn, Turns
 
-Body = Callable[..., Sequence[Any]]
+Body = Callable[..., Sequence[Array]]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Kernel:
         results = _shade(self.shaders[0], on_cpu, shape, tables)
         return [_sum_to(result, write.shape) for result, write in zip(results, self.writes, strict=True)]
 
-    def _loop(self, count: Array, locate: Callable[[Array], Turn], tables: list[Any], on_cpu: bool) -> list[Array]:
+    def _loop(self, count: Array, locate: Callable[[Array], Turn], tables: list[Array], on_cpu: bool) -> list[Array]:
         pairs = zip(self.reads, tables, strict=True)
         sources = bundles_of([None if table is None else Write(by, table.shape, dtype) for (by, dtype), table in pairs])
         targets, packed = bundles_of(self.writes), [bundle.pack(tables) for bundle in sources]
@@ -99,12 +99,12 @@ class ShaderBody:
 
     shader: Shader
 
-    def __call__(self, _turn: None, *inputs: Any) -> list[Array]:
+    def __call__(self, _turn: None, *inputs: Array) -> list[Array]:
         return self.shader(*inputs)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _run_plainly(shader: Shader, inputs: Sequence[Any]) -> list[Array]:
+def _run_plainly(shader: Shader, inputs: Sequence[Array]) -> list[Array]:
     return shader(*inputs)
 
 

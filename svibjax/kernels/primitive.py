@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+from jaxtyping import PyTree
 
 from svibjax.kernels.bundles import Read, Write
 from svibjax.kernels.kernel import Body, Kernel
@@ -23,7 +24,7 @@ _kernel_p = Primitive("svibjax_kernel")
 _kernel_p.multiple_results = True
 
 
-def launch(kernel: Kernel, operands: Sequence[Any]) -> list[Array]:
+def launch(kernel: Kernel, operands: Sequence[Array]) -> list[Array]:
     return _kernel_p.bind(*operands, kernel=kernel)
 
 
@@ -42,7 +43,9 @@ class _Derivative(NamedTuple):
     def _reads(self, results: Sequence[int]) -> tuple[Read, ...]:
         return tuple(Read(self.kernel.writes[number].by, self.kernel.writes[number].dtype) for number in results)
 
-    def _split(self, body: Body, turn: Any, rows: Sequence[Any]) -> tuple[Any, list[Any], Any, Sequence[Any]]:
+    def _split(
+        self, body: Body, turn: PyTree, rows: Sequence[Array]
+    ) -> tuple[PyTree, list[Array], PyTree, Sequence[Array]]:
         """The body as a function of the moving rows, those rows, the weighing of changes, and the remaining rows."""
         count = len(self.kernel.reads)
         results = dict(zip(self.weighed, rows[count:], strict=False))
@@ -60,7 +63,7 @@ class _Derivative(NamedTuple):
         return function, [rows[number] for number in self.moving], weigh, rows[count + len(results) :]
 
     def forward(self) -> Kernel:
-        def push(body: Body, turn: Any, *rows: Any) -> list[Array]:
+        def push(body: Body, turn: PyTree, *rows: Array) -> list[Array]:
             function, moving, weigh, tangents = self._split(body, turn, rows)
             return list(map(weigh, self.moved, *jax.jvp(function, moving, list(tangents))))
 
@@ -74,7 +77,7 @@ class _Derivative(NamedTuple):
         )
 
     def backward(self, shapes: Sequence[tuple[int, ...]]) -> Kernel:
-        def pull(body: Body, turn: Any, *rows: Any) -> Sequence[Array]:
+        def pull(body: Body, turn: PyTree, *rows: Array) -> Sequence[Array]:
             function, moving, weigh, cotangents = self._split(body, turn, rows)
             if turn is not None:  # padding must send nothing back to a table that is read whole
                 cotangents = [jnp.where(jnp.expand_dims(turn.valid, range(1, c.ndim)), c, 0) for c in cotangents]
@@ -101,7 +104,7 @@ def _influences(kernel: Kernel) -> list[frozenset[int]]:
     return [floats & frozenset().union(*cases) for cases in by_case]
 
 
-def _jvp(operands: Sequence[Any], tangents: Sequence[Any], *, kernel: Kernel) -> tuple[list[Array], list[Any]]:
+def _jvp(operands: Sequence[Array], tangents: Sequence[Array], *, kernel: Kernel) -> tuple[list[Array], list[Any]]:
     results, influences = launch(kernel, operands), _influences(kernel)
     tangents = tangents[len(operands) - len(kernel.reads) :]
     moving = {number for number in frozenset().union(*influences) if type(tangents[number]) is not ad.Zero}
@@ -115,7 +118,7 @@ def _jvp(operands: Sequence[Any], tangents: Sequence[Any], *, kernel: Kernel) ->
     return results, changes
 
 
-def _transpose(cotangents: Sequence[Any], *operands: Any, kernel: Kernel) -> list[Any]:
+def _transpose(cotangents: Sequence[Array], *operands: Any, kernel: Kernel) -> list[Any]:
     first = len(operands) - len(kernel.reads)
     unknown = [number for number, operand in enumerate(operands) if ad.is_undefined_primal(operand)]
     live = [number for number, cotangent in enumerate(cotangents) if type(cotangent) is not ad.Zero]
@@ -134,7 +137,9 @@ def _transpose(cotangents: Sequence[Any], *operands: Any, kernel: Kernel) -> lis
     return [results.get(number) for number in range(len(operands))]
 
 
-def _join_batch(operands: Sequence[Array], axes: Sequence[int | None], *, kernel: Kernel) -> tuple[Any, list[int]]:
+def _join_batch(
+    operands: Sequence[Array], axes: Sequence[int | None], *, kernel: Kernel
+) -> tuple[Sequence[Array], list[int]]:
     assert kernel.is_rowwise, "Other kernels run inside a rowwise one, which takes every vmap."
     size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
 
@@ -152,7 +157,7 @@ def _run(*operands: Array, kernel: Kernel, on_cpu: bool = False) -> list[Array]:
     return kernel.run(*operands, on_cpu=on_cpu)
 
 
-def _result_types(*_operands: Any, kernel: Kernel) -> list[Any]:
+def _result_types(*_operands: object, kernel: Kernel) -> list[jax.core.ShapedArray]:
     return [jax.core.ShapedArray(write.shape, write.dtype) for write in kernel.writes]
 
 

@@ -10,8 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.extend.core import Literal, Primitive
+from jax.typing import DTypeLike
 
 from svibjax.core.compiling import standard_promotion
+from svibjax.core.types import Tensor
 
 _CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
 
@@ -27,7 +29,7 @@ class Step(NamedTuple):
     inputs: tuple[int, ...]
     dtype: np.dtype
 
-    def __call__(self, *inputs: Any) -> Array:
+    def __call__(self, *inputs: Tensor) -> Array:
         if self.primitive.name == "select_n":  # the one primitive that does not broadcast
             shape = np.broadcast_shapes(*(value.shape for value in inputs))
             inputs = tuple(value if value.shape == shape else jnp.broadcast_to(value, shape) for value in inputs)
@@ -44,7 +46,7 @@ class Shader:
 
     @staticmethod
     @standard_promotion()
-    def trace(function: Callable[..., Sequence[Any]], dtypes: Iterable[Any]) -> "Shader":
+    def trace(function: Callable[..., Sequence[Tensor]], dtypes: Iterable[DTypeLike]) -> "Shader":
         closed = jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct((), dtype) for dtype in dtypes))
         arity = len(closed.jaxpr.invars)
         numbers: dict[Step | Constant, int] = {}
@@ -74,12 +76,12 @@ class Shader:
                 found[number] = frozenset().union(*(found.get(source, ()) for source in step.inputs))
         return [found.get(number, frozenset()) for number in self.outputs]
 
-    def start(self, inputs: Sequence[Any]) -> dict[int, Any]:
+    def start(self, inputs: Sequence[Tensor]) -> dict[int, Any]:
         """The values that are known before the first step."""
         constants = {number: np.array(*node) for number, node in self.nodes if isinstance(node, Constant)}
         return dict(enumerate(inputs)) | constants
 
-    def __call__(self, *inputs: Any) -> list[Array]:
+    def __call__(self, *inputs: Tensor) -> list[Array]:
         """Inputs are scalars or share one rank, and may be None if unused. Each step is as narrow as its inputs."""
         values = self.start(inputs)
         for number, step in self.steps:

@@ -5,12 +5,14 @@ A table is a pytree of arrays with one row for each thing. Functions must not cl
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
+from jaxtyping import PyTree
 
 from svibjax.kernels.bundles import LANES, WHOLE, Read, Reducer, Write
 from svibjax.kernels.kernel import Kernel, ShaderBody
@@ -33,17 +35,19 @@ class Into(NamedTuple):
     has_lanes: bool = True
 
 
-def _is_a(kind: type) -> Callable[[Any], bool]:
+def _is_a(kind: type) -> Callable[[object], bool]:
     return lambda node: isinstance(node, kind)
 
 
-def _flatten(tables: Mapping[str, Any]) -> tuple[list[Array], Any, tuple[Read, ...]]:
+def _flatten(tables: Mapping[str, PyTree]) -> tuple[list[Array], jax.tree_util.PyTreeDef, tuple[Read, ...]]:
     leaves, structure = jax.tree.flatten(dict(tables))
     names = [name for name in sorted(tables) for _ in jax.tree.leaves(tables[name])]
     return leaves, structure, tuple(Read(name, leaf.dtype) for name, leaf in zip(names, leaves, strict=True))
 
 
-def _trace(function: Callable[..., Any], structure: Any, reads: Sequence[Read]) -> tuple[ShaderBody, Any]:
+def _trace(
+    function: Callable[..., PyTree], structure: jax.tree_util.PyTreeDef, reads: Sequence[Read]
+) -> tuple[ShaderBody, PyTree]:
     """The body, and the pytree of the dtypes that it gives."""
     dtypes = []
 
@@ -55,7 +59,7 @@ def _trace(function: Callable[..., Any], structure: Any, reads: Sequence[Read]) 
     return ShaderBody(Shader.trace(flat, [read.dtype for read in reads])), dtypes[0]
 
 
-def _single_precision(value: Any) -> Array:
+def _single_precision(value: ArrayLike) -> Array:
     """An array whose floats are float32, whatever the x64 flag says."""
     return jnp.asarray(value, jnp.float32 if jnp.result_type(value).kind == "f" else None)
 
@@ -66,7 +70,7 @@ def _flat_plan(work: WorkList) -> tuple[Callable[..., Turns], list[Array]]:
     return lambda *operands: plan(jax.tree.unflatten(structure, operands)), leaves
 
 
-def pointwise(shader: Callable[..., Any], *arguments: Any) -> Any:
+def pointwise(shader: Callable[..., PyTree], *arguments: PyTree) -> PyTree:
     """`shader` at each element of pytrees whose leaves share a rank and broadcast. All results have the full shape."""
     leaves, structure, reads = _flatten({WHOLE: arguments})
     body, dtypes = _trace(lambda whole: shader(*whole), structure, reads)
@@ -76,7 +80,7 @@ def pointwise(shader: Callable[..., Any], *arguments: Any) -> Any:
     return jax.tree.unflatten(jax.tree.structure(dtypes), results)
 
 
-def sweep(work: WorkList, shaders: Sequence[Callable[..., Any]], into: Any, **tables: Any) -> Any:
+def sweep(work: WorkList, shaders: Sequence[Callable[..., PyTree]], into: PyTree, **tables: PyTree) -> PyTree:
     """For each entry of `work`, run its case's shader on its rows of `tables`, and gather the results `into` tables.
 
     Each table is named after its index, and is passed to the shaders by that name; `whole` [1, LANES] has no index.
@@ -85,7 +89,7 @@ def sweep(work: WorkList, shaders: Sequence[Callable[..., Any]], into: Any, **ta
     leaves, structure, reads = _flatten(tables)
     bodies, dtypes = zip(*(_trace(shader, structure, reads) for shader in shaders), strict=True)
 
-    def writes_of(target: Into, dtypes: Any) -> Any:
+    def writes_of(target: Into, dtypes: PyTree) -> PyTree:
         shape = (target.rows, LANES) if target.has_lanes else (target.rows,)
         return jax.tree.map(lambda dtype: Write(target.by, shape, dtype, target.reducer, target.start), dtypes)
 
@@ -96,8 +100,8 @@ def sweep(work: WorkList, shaders: Sequence[Callable[..., Any]], into: Any, **ta
 
 
 def _sweep_chunks(
-    work: WorkList, function: Callable[..., Any], into: Any, tables: Mapping[str, Any], *, is_rowwise: bool
-) -> Any:
+    work: WorkList, function: Callable[..., PyTree], into: PyTree, tables: Mapping[str, PyTree], *, is_rowwise: bool
+) -> PyTree:
     leaves, structure, reads = _flatten(tables)
     writes, result = jax.tree.flatten(into, _is_a(Write))
 
@@ -109,12 +113,14 @@ def _sweep_chunks(
     return jax.tree.unflatten(result, launch(kernel, [*operands, *leaves]))
 
 
-def sweep_chunks(work: WorkList, function: Callable[..., Any], into: Any, **tables: Any) -> Any:
+def sweep_chunks(work: WorkList, function: Callable[..., PyTree], into: PyTree, **tables: PyTree) -> PyTree:
     """Like `sweep`, for a `function(turn, **rows)` of whole chunks, which may hold sweeps. `into` is of `Write`s."""
     return _sweep_chunks(work, function, into, tables, is_rowwise=False)
 
 
-def in_groups(function: Callable[[Any], Any], most: int, argument: Any, result: Any, wanted: Array | None) -> Any:
+def in_groups(
+    function: Callable[[PyTree], PyTree], most: int, argument: PyTree, result: PyTree, wanted: Array | None
+) -> PyTree:
     """`function`, which takes and gives a first axis of up to `most`, on one `argument`.
 
     Under `vmap`, at any depth, the whole batch goes through it in groups. `result` gives the shapes and

@@ -10,14 +10,17 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
+from jaxtyping import PyTree
 
+from svibjax.core.types import Tensor
 from svibjax.kernels.cpu import store
 
 
 class Run(NamedTuple):
     """A chunk of rows that lie together, and need no gather. Its table holds whole chunks."""
 
-    start: Any
+    start: ArrayLike
 
 
 Indices = Mapping[str, Any]
@@ -26,7 +29,7 @@ Indices = Mapping[str, Any]
 class Turn(NamedTuple):
     """One chunk of a list. Padding is not `valid`, but its indices are in range."""
 
-    case: Any
+    case: ArrayLike
     valid: Array
     rows: Indices
 
@@ -40,8 +43,8 @@ class WorkList(NamedTuple):
     Every traced value that `plan` needs must be among the `operands`.
     """
 
-    plan: Callable[[Any], Turns]
-    operands: Any
+    plan: Callable[[PyTree], Turns]
+    operands: PyTree
 
 
 def take_rows(table: Array, rows: Array) -> Array:
@@ -136,21 +139,21 @@ class Bitset(NamedTuple):
         tails = take_rows(self.words, word)[:, None] >> np.arange(1, 32, dtype=np.uint32)[None]
         return word, (lax.population_count(tails).astype(jnp.int32) >= left[:, None]).sum(axis=1, dtype=jnp.int32)
 
-    def locate(self, ranks: Any, width: int) -> tuple[Array, Array]:
+    def locate(self, ranks: Tensor, width: int) -> tuple[Array, Array]:
         """The same as a row and a column, of a mask with `width` words in a row."""
-        word, bit = self.select(ranks)
+        word, bit = self.select(jnp.asarray(ranks))
         row, word = divide(word, width)
         return row, 32 * word + bit
 
 
-def entries(words: Array, chunk: int, locate: Callable[[Any, Array, Array], Indices], operands: Any) -> WorkList:
+def entries(words: Array, chunk: int, locate: Callable[[PyTree, Array, Array], Indices], operands: PyTree) -> WorkList:
     """The true entries of a packed mask [cases, R, words]. `locate(operands, row, column)` gives each one's rows.
 
     A chunk holds entries of one case, so that no branch is left to select inside it.
     """
     cases, rows, width = words.shape
 
-    def plan(given: tuple[Bitset, Any]) -> Turns:
+    def plan(given: tuple[Bitset, PyTree]) -> Turns:
         bitset, operands = given
         stops = bitset.levels[-1].ravel()[rows * width - 1 :: rows * width][:cases]
         starts = jnp.pad(stops[:-1], (1, 0))
@@ -188,7 +191,7 @@ def first_rows(count: Array | int, chunk: int, **indices: Any) -> WorkList:
         def turn(number: Array) -> Turn:
             run = Run(number * chunk)
             rows = {name: run if index is None else read_rows(index, run, chunk) for name, index in indices.items()}
-            return Turn(0, run.start + np.arange(chunk, dtype=np.int32) < count, rows)
+            return Turn(0, jnp.less(run.start + np.arange(chunk, dtype=np.int32), count), rows)
 
         return divide(count + (chunk - 1), chunk)[0], turn
 

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_Z = 1.959964
+from svibjax.metrics.estimates import Z_95
+
 _RESAMPLES = 4000
 
 
@@ -33,18 +34,21 @@ class Report:
     by: dict[str, dict[str, Score]] = dataclasses.field(default_factory=dict)
     missing: list[str] = dataclasses.field(default_factory=list)
     unparsable: dict[str, str] = dataclasses.field(default_factory=dict)  # the reply of each id
+    unparsable_causes: dict[str, int] = dataclasses.field(default_factory=dict)
 
 
 def wilson_interval(correct: int, count: int) -> tuple[float, float]:
-    centre = (correct + _Z**2 / 2) / (count + _Z**2)
-    reach = _Z * math.sqrt(correct * (count - correct) / count + _Z**2 / 4) / (count + _Z**2)
+    centre = (correct + Z_95**2 / 2) / (count + Z_95**2)
+    reach = Z_95 * math.sqrt(correct * (count - correct) / count + Z_95**2 / 4) / (count + Z_95**2)
     return max(centre - reach, 0.0) if correct else 0.0, min(centre + reach, 1.0) if correct < count else 1.0
 
 
-def resampled_interval(pairs: Sequence[Sequence[bool]]) -> tuple[float, float]:
-    """Resample whole pairs, since their two rows are far from independent."""
-    # Without one wholly right and one wholly wrong pair in the pool, three right pairs would give 100% to 100%.
-    kinds = collections.Counter([(0, 2), (2, 2), *((sum(pair), len(pair)) for pair in pairs)])
+def resampled_interval(
+    pairs: Sequence[Sequence[int]], extremes: Sequence[Sequence[int]] = ((0, 0), (1, 1))
+) -> tuple[float, float]:
+    """Of the mean. Resample whole pairs, since their two rows are far from independent."""
+    # Without the extremes in the pool, three right pairs would give 100% to 100%.
+    kinds = collections.Counter((sum(pair), len(pair)) for pair in (*extremes, *pairs))
     correct, rows, weights = np.array([(*kind, number) for kind, number in sorted(kinds.items())]).T
     draws = np.random.default_rng(0).multinomial(len(pairs), weights / weights.sum(), _RESAMPLES)
     low, high = np.quantile(draws @ correct / (draws @ rows), [0.025, 0.975])
@@ -83,17 +87,21 @@ def measure_by(outcomes: Sequence[Outcome], names: Sequence[str | None]) -> dict
     return {name: measure(members[name]) for name in sorted(members)}
 
 
-def measure_answered(outcomes: Sequence[Outcome], replies: Sequence[str | None]) -> Score | None:
-    answered = [outcome for outcome, reply in zip(outcomes, replies, strict=True) if reply is not None]
-    return measure(answered) if 0 < len(answered) < len(outcomes) else None
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    """One model's accuracy less another's on the same `count` rows, and how many rows only one of them has right."""
+
+    count: int
+    difference: float
+    interval: tuple[float, float]
+    only_first: int
+    only_second: int
 
 
-def list_failures(
-    ids: Sequence[str], replies: Sequence[str | None], parsed: Sequence[object]
-) -> tuple[list[str], dict[str, str]]:
-    """The ids without a reply, and the replies that could not be read."""
-    rows = list(zip(ids, replies, parsed, strict=True))
-    return (
-        [name for name, reply, _ in rows if reply is None],
-        {name: reply for name, reply, answer in rows if reply is not None and answer is None},
-    )
+def paired_difference(first: Sequence[Outcome], second: Sequence[Outcome]) -> Difference:
+    gains = [
+        [own - other for own, other in zip(*pair, strict=True)]
+        for pair in zip(group_pairs(first), group_pairs(second), strict=True)
+    ]
+    wins, losses = (sum(pair.count(gain) for pair in gains) for gain in (1, -1))
+    return Difference(len(first), (wins - losses) / len(first), resampled_interval(gains, ([1], [-1])), wins, losses)

@@ -1,4 +1,4 @@
-"""Means with their standard errors, and how they are printed."""
+"""Means with their standard errors."""
 
 import dataclasses
 import math
@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+Z_95 = 1.959964
+
 
 @dataclasses.dataclass(frozen=True)
 class Estimate:
@@ -14,6 +16,13 @@ class Estimate:
 
     mean: float
     standard_error: float | None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Of 95%."""
+        if self.standard_error is None:
+            return None
+        return self.mean - Z_95 * self.standard_error, self.mean + Z_95 * self.standard_error
 
     @classmethod
     def of(cls, values: ArrayLike) -> Self:
@@ -32,24 +41,3 @@ def log_ratio(above: Estimate | None, below: Estimate | None) -> Estimate | None
     if above.standard_error is None or below.standard_error is None:
         return Estimate(ratio, None)
     return Estimate(ratio, math.hypot(above.standard_error / above.mean, below.standard_error / below.mean))
-
-
-def estimate_text(estimate: Estimate | None, digits: int, scale: float = 1) -> str:
-    if estimate is None:
-        return "-"
-    figures = [figure for figure in (estimate.mean, estimate.standard_error) if figure is not None]
-    return " ± ".join(f"{scale * figure:,.{digits}f}" for figure in figures)
-
-
-def percent_text(share: float | None) -> str:
-    return "-" if share is None else f"{100 * share:.1f}"
-
-
-def aligned(rows: list[list[str]]) -> str:
-    """Rows of a label and its figures, in columns. An empty row is an empty line."""
-    widths = [max(map(len, column)) for column in zip(*filter(None, rows), strict=True)]
-    lines = (
-        "   ".join(cell.rjust(widths[place]) if place else cell.ljust(widths[0]) for place, cell in enumerate(row))
-        for row in rows
-    )
-    return "\n".join(lines).rstrip()

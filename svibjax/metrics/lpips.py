@@ -12,6 +12,7 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import PathLike
 from svibjax.formats.tensors import read_tensors
 
 Weights = dict[str, Array]
@@ -67,7 +68,7 @@ def check_weights(arrays: Mapping[str, np.ndarray], origin: object) -> dict[str,
     return checked
 
 
-def load_lpips(path: str | os.PathLike[str]) -> Weights:
+def load_lpips(path: PathLike) -> Weights:
     """From an npz or safetensors file with `conv1.kernel` (HWIO), `conv1.bias`, `conv1.head`, and so on to `conv5`."""
     if not isinstance(path, str | os.PathLike):
         raise SvibjaxError(f"lpips is {path!r}; give the path of a file of weights. {_REMEDY}")

@@ -4,10 +4,12 @@ import dataclasses
 import functools
 import tomllib
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jax.typing import DTypeLike
 
+from svibjax.core.types import Document
 from svibjax.objects.modelling import Box, Model, build_model
 from svibjax.objects.paints import DECALS, PAINTS
 from svibjax.renderers.scene import Kind, Part
@@ -41,13 +43,13 @@ class Shapes(NamedTuple):
         probes: [V, PROBES, 3], points spread over the parts by their area, for visibility.
     """
 
-    size: Any
+    size: np.ndarray
     parts: Part
-    paint: Any
+    paint: np.ndarray
     boxes: Box
-    seat: Any
-    cavity: Any
-    probes: Any
+    seat: np.ndarray
+    cavity: np.ndarray
+    probes: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,12 +75,12 @@ class Catalogue:
         return _shapes(self.files)
 
 
-def read_data(name: str) -> dict[str, Any]:
+def read_data(name: str) -> Document:
     return tomllib.loads((resources.files("svibjax.objects") / "data" / f"{name}.toml").read_text("utf-8"))
 
 
 @functools.cache
-def _read(files: tuple[str, ...]) -> tuple[tuple[Category, ...], dict[str, tuple[Any, Any]]]:
+def _read(files: tuple[str, ...]) -> tuple[tuple[Category, ...], dict[str, tuple[Document, Document]]]:
     categories, variants = [], {}  # type: ignore[var-annotated]
     for document in map(read_data, files):
         supercategory, role = document.pop("supercategory"), document.pop("role", "solid")
@@ -104,7 +106,7 @@ def _probes(model: Model) -> np.ndarray:
     return np.array(points)
 
 
-def _padded(rows: list[list[Any]], filler: Any, dtype: Any) -> np.ndarray:
+def _padded(rows: list[list[object]], filler: object, dtype: DTypeLike) -> np.ndarray:
     most = max(map(len, rows))
     return np.array([row + [filler] * (most - len(row)) for row in rows], dtype)
 
@@ -118,7 +120,7 @@ def _padded_boxes(rows: list[list[Box]]) -> Box:
 def _shapes(files: tuple[str, ...]) -> Shapes:
     models = [build_model(*entries) for entries in _read(files)[1].values()]
 
-    def column(name: str, filler: Any, dtype: Any) -> np.ndarray:
+    def column(name: str, filler: object, dtype: DTypeLike) -> np.ndarray:
         return _padded([[getattr(piece, name) for piece in model.pieces] for model in models], filler, dtype)
 
     drawn, paint = (

@@ -3,13 +3,15 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from svibjax.core.types import Document
 from svibjax.objects.paints import ALIASES, PAINTS
 from svibjax.renderers.scene import Kind, rotation
+from svibjax.renderers.vectors import Plane
 
 _KINDS = {"box": Kind.BOX, "ball": Kind.ELLIPSOID, "cylinder": Kind.CYLINDER, "ring": Kind.TORUS, "tube": Kind.TUBE}
 _CENTIMETRE = 0.01
@@ -18,9 +20,9 @@ _CENTIMETRE = 0.01
 class Box(NamedTuple):
     """An oriented box, or many. The columns of `axes` are its own x, y and z."""
 
-    center: Any
-    half: Any
-    axes: Any
+    center: Plane
+    half: Plane
+    axes: Plane
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Model(NamedTuple):
     cavity: np.ndarray  # the same for a box
 
 
-def _box_of(entry: Mapping[str, Any], shape: str) -> Box:
+def _box_of(entry: Document, shape: str) -> Box:
     if shape == "rod":
         start, end = np.array(entry["from"], float), np.array(entry["to"], float)
         length = np.linalg.norm(end - start)
@@ -79,7 +81,7 @@ def _stretched(box: Box, stretch: np.ndarray) -> Box:
     return Box(box.center * stretch, box.half * np.abs(growth), axes[:, restore] * np.sign(growth))
 
 
-def _pieces(entry: Mapping[str, Any], stretch: np.ndarray) -> Iterator[Piece]:
+def _pieces(entry: Document, stretch: np.ndarray) -> Iterator[Piece]:
     shape = next(name for name in (*_KINDS, "rod") if name in entry)
     box, taper = _stretched(_box_of(entry, shape), stretch), entry.get("taper", 1)
     ratio = entry["ring"][2] / entry["ring"][0] if shape == "ring" else 1 / taper if taper > 1 else taper
@@ -93,7 +95,7 @@ def _pieces(entry: Mapping[str, Any], stretch: np.ndarray) -> Iterator[Piece]:
         yield Piece(kind, mirrored, rounding, ratio, PAINTS.index(ALIASES.get(paint, paint)), "seat" in entry)
 
 
-def build_model(category: Mapping[str, Any], variant: Mapping[str, Any]) -> Model:
+def build_model(category: Document, variant: Document) -> Model:
     stretch = np.array(variant.get("stretch", (1, 1, 1))) * variant.get("scale", 1) * _CENTIMETRE
     kept = [entry for entry in category["parts"] if entry.get("name") not in variant.get("drop", ())]
     pieces = [piece for entry in (*kept, *variant.get("add", ())) for piece in _pieces(entry, stretch)]

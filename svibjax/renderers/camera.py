@@ -1,12 +1,13 @@
 """The pinhole camera. docs/rendering.md fixes the axes and the pixel centres."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from svibjax.renderers.vectors import Plane, Vec, away_from_zero, choose, inverse_root
+from svibjax.renderers.vectors import Plane, Vec, choose, inverse_root, larger
 
 NEAR = 1e-2
 """A surface nearer than this to the camera, along the ray, is not drawn."""
@@ -26,6 +27,17 @@ class Camera(NamedTuple):
 def _direction(vector: Vec) -> Vec:
     """`unit`, for short vectors too. A power of two rounds nothing."""
     return (vector * 2.0**20).unit()
+
+
+def perspective(offset: Vec, axes: Sequence[Vec], focal: Plane, near: float = 1e-6) -> Vec:
+    """Where a camera with the `axes` right, down and forward sees a point at `offset` from it.
+
+    x and y count from the image's centre in the units of `focal`, and z is the depth. What is behind the camera
+    lands far outside the image.
+    """
+    x, y, depth = (offset.dot(axis) for axis in axes)
+    scale = focal / (larger(depth, near) if isinstance(depth, Array) else np.maximum(depth, near))
+    return Vec(x * scale, y * scale, depth)
 
 
 class View(NamedTuple):
@@ -68,9 +80,8 @@ class View(NamedTuple):
         return step * slant, slant
 
     def project(self, point: Vec) -> tuple[Array, Array]:
-        offset = point - self.origin
-        scale = self.focal / away_from_zero(offset.dot(self.forward), 1e-6)
-        return self.center_x + offset.dot(self.right) * scale, self.center_y + offset.dot(self.down) * scale
+        seen = perspective(point - self.origin, (self.right, self.down, self.forward), self.focal)
+        return self.center_x + seen.x, self.center_y + seen.y
 
     def intrinsics(self) -> Array:
         rows = [[self.focal, 0, self.center_x], [0, self.focal, self.center_y], [0, 0, 1]]

@@ -5,11 +5,11 @@ That light is smooth, so it is worked out every few pixels; and indirect light, 
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import PyTree
 
 from svibjax.kernels.bundles import LANES
 from svibjax.kernels.sweeps import pointwise
@@ -27,10 +27,10 @@ from svibjax.renderers.vectors import Vec, floats, positive
 _RIM = Point(floats([0, 4, 8, 12, 16] * 2 + [0, 16] * 3), floats([0] * 5 + [8] * 5 + [2, 2, 4, 4, 6, 6]))
 
 
-def _shade(layout: Layout, tables: Tables, shade: Callable[..., Shading], spots: Spot, light: Any) -> Any:
+def _shade(layout: Layout, tables: Tables, shade: Callable[..., Shading], spots: Spot, light: PyTree) -> PyTree:
     """[F, tiles, LANES]: a `Shading` if a texture is still to come, and else a colour."""
 
-    def shader(frame: FrameRow, spot: Spot, light: Any) -> Shading | Vec:
+    def shader(frame: FrameRow, spot: Spot, light: PyTree) -> Shading | Vec:
         material = frame.around.ground.material
         tinted, white = shade(frame.around, frame.view.origin, material, spot, light)
         return Shading(tinted * material.color, white) if any(layout.textures) else tinted * material.color + white
@@ -50,7 +50,7 @@ def _tile_bounds(layout: Layout, tables: Tables, casters: Casters, stride: int) 
     return Bounds(*jnp.swapaxes(jnp.stack(bounds).max(axis=3), 2, 3))
 
 
-def _direct_light(layout: Layout, tables: Tables, casters: Casters, stride: int) -> Any:
+def _direct_light(layout: Layout, tables: Tables, casters: Casters, stride: int) -> PyTree:
     spots = ground_spots(layout, tables, stride)
     frames = layout.frame_of_rows(spots.point.x.shape[1])
     wanted = may_shade(casters, frames, _tile_bounds(layout, tables, casters, stride))
@@ -58,7 +58,7 @@ def _direct_light(layout: Layout, tables: Tables, casters: Casters, stride: int)
     return _shade(layout, tables, shade_directly, spots, clear)
 
 
-def _indirect_light(layout: Layout, tables: Tables, casters: Casters, stride: int) -> Any:
+def _indirect_light(layout: Layout, tables: Tables, casters: Casters, stride: int) -> PyTree:
     spots = ground_spots(layout, tables, stride)
     frames = layout.frame_of_rows(spots.point.x.shape[1])
     spreads = take_rows(mirror_spread(tables.frames.around.ground.material), frames)

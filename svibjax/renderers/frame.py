@@ -1,11 +1,11 @@
 """A group of whole 3D frames: the objects over the ground, as images."""
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jaxtyping import PyTree
 
 from svibjax.kernels.bundles import LANES
 from svibjax.kernels.sweeps import pointwise
@@ -22,7 +22,7 @@ from svibjax.renderers.tables import FrameRow, Layout, layout_of, make_tables, r
 from svibjax.renderers.tiles import Point, sample_points, untile
 from svibjax.renderers.vectors import Vec, choose, mix
 
-Planes = dict[str, Any]
+Planes = dict[str, PyTree]
 
 
 def _finish(layout: Layout, frame: FrameRow, pixel: Point, layer: Layer, behind: Vec) -> Planes:

@@ -3,12 +3,13 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import PyTree
 
 from svibjax.kernels.sweeps import Into, pointwise, sweep
 from svibjax.kernels.worklists import rows_where
@@ -58,11 +59,11 @@ def ground_spots(layout: Layout, tables: Tables, stride: int) -> Spot:
 
 
 def paint_tiles(
-    layout: Layout, tables: Tables, masks: Array, shaders: Sequence[Callable[..., Vec]], planes: Any
+    layout: Layout, tables: Tables, masks: Array, shaders: Sequence[Callable[..., Vec]], planes: PyTree
 ) -> Vec:
     """[F × tiles, LANES]: the sum of `shader(frame, pixel, planes)` over the cases that `masks` mark for each tile."""
 
-    def at_pixel(shader: Callable[..., Vec], frame: FrameRow, tile: Any, whole: Point) -> Vec:
+    def at_pixel(shader: Callable[..., Vec], frame: FrameRow, tile: PyTree, whole: Point) -> Vec:
         return shader(frame, tile[0].moved(whole), tile[1])
 
     corners = jax.tree.map(lambda axis: jnp.asarray(np.tile(axis, layout.frames)), tile_corners(layout.grid))

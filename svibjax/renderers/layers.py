@@ -4,12 +4,12 @@ The patches go through in waves of whole tiles, so that working memory has a bou
 """
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import PyTree
 
 from svibjax.kernels.bundles import LANES, Write
 from svibjax.kernels.sweeps import pointwise, sweep_chunks
@@ -75,8 +75,8 @@ def _draw_wave(layout: Layout, room: int, turn: Turn, patch: Array, whole: tuple
     return draw_patches(layout, tables, casters, patches, lanes, room)
 
 
-def _layer_types(layout: Layout) -> Any:
-    plane: Any = Write("tile", (layout.frames * layout.tiles, LANES), np.dtype(np.float32))
+def _layer_types(layout: Layout) -> PyTree:
+    plane: PyTree = Write("tile", (layout.frames * layout.tiles, LANES), np.dtype(np.float32))
     ids = plane._replace(dtype=np.dtype(np.int32))
     amodal = ids._replace(by="patch", shape=(plane.shape[0] * layout.objects, LANES))
     clear = plane._replace(reducer="multiply", start=1)

@@ -1,12 +1,13 @@
 """From what an object shows in a tile to its share of the light there. Each is shaded once."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import PyTree
 
 from svibjax.kernels.sweeps import Into, sweep
 from svibjax.kernels.worklists import rows_where, take_rows
@@ -53,7 +54,7 @@ class _Shown(NamedTuple):
     brightness: Plane | None
 
 
-def _show(layout: Layout, texture: Texture, frame: FrameRow, object: Object, patch: Any, whole: Point) -> Any:
+def _show(layout: Layout, texture: Texture, frame: FrameRow, object: Object, patch: PyTree, whole: Point) -> PyTree:
     """In a landscape, where objects shade themselves, also its bounds as the sun sees them."""
     corner, (blend, coverage, _) = patch
     direction, share = frame.view.ray(*corner.moved(whole))[0], 1 / (blend.weight + NO_WEIGHT)
@@ -75,7 +76,7 @@ def _show(layout: Layout, texture: Texture, frame: FrameRow, object: Object, pat
     return _Shown(spot, distance, coverage * (opacity + far_side), shades * (surface.shades or 1.0), brightness), None
 
 
-def _shade(layout: Layout, frame: FrameRow, object: Object, patch: Any) -> Layer:
+def _shade(layout: Layout, frame: FrameRow, object: Object, patch: PyTree) -> Layer:
     surface, (clear, seen), showing, closeness, number = patch
     camera, color = frame.view.origin, object.material.color * (surface.shades or grey(1.0))
     if frame.around.landscape is None:
@@ -94,7 +95,7 @@ def _shade(layout: Layout, frame: FrameRow, object: Object, patch: Any) -> Layer
     )
 
 
-def only_wanted(layout: Layout, layer: Any) -> Any:
+def only_wanted(layout: Layout, layer: PyTree) -> PyTree:
     """`layer` without the fields that no output needs."""
     outputs, (number, distance, normal) = layout.settings.outputs, layer.nearest
     nearest = Nearest(
@@ -105,7 +106,7 @@ def only_wanted(layout: Layout, layer: Any) -> Any:
 
 def _light_reaching(
     layout: Layout, tables: Tables, casters: Casters, patches: Patches, shown: Array, spots: Spot, bounds: Bounds
-) -> Any:
+) -> PyTree:
     """What the parts of each patch's frame leave of each light, and what they do to the rest of the light."""
     if tables.glows is None:
         wanted = jnp.where(shown[:, None, None], may_shade(casters, patches.frame, bounds), 0)

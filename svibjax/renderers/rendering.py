@@ -3,11 +3,11 @@
 import functools
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Shaped, UInt8
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int, PyTree, Shaped, UInt8
 
 from svibjax.core.compiling import on_devices, standard_promotion
 from svibjax.core.errors import ImageSize, SvibjaxError
@@ -48,7 +48,9 @@ def _render_group(settings: Settings, group: tuple[Scene, Scene | None, Array]) 
     return planes
 
 
-def _draw_scene(scene: Scene, following: Scene | None, softness: Plane, settings: Settings, wanted: Any) -> Frame:
+def _draw_scene(
+    scene: Scene, following: Scene | None, softness: Plane, settings: Settings, wanted: Array | None
+) -> dict[str, Array]:
     types = plane_types(settings, len(scene.objects.scale))
     if following is not None:
         types["flow"] = (types["depth"],) * 2
@@ -58,10 +60,10 @@ def _draw_scene(scene: Scene, following: Scene | None, softness: Plane, settings
         planes["image"], planes["mask"] = unpack(planes.pop("packed"))
     if "depth" not in settings.outputs:
         planes.pop("depth", None)
-    frame = Frame({name: jnp.stack([*x], -1) if isinstance(x, Vec | tuple) else x for name, x in planes.items()})
-    frame["mask"] = frame.mask.astype(jnp.uint8)
+    frame = {name: jnp.stack([*x], -1) if isinstance(x, Vec | tuple) else x for name, x in planes.items()}
+    frame["mask"] = frame["mask"].astype(jnp.uint8)
     if "amodal_masks" in frame:
-        frame["amodal_masks"] = frame.amodal_masks > 0
+        frame["amodal_masks"] = frame["amodal_masks"] > 0
     if "boxes_3d" in settings.outputs:
         frame["boxes_3d"] = boxes_3d(scene)
     if "camera_matrices" in settings.outputs:
@@ -71,26 +73,29 @@ def _draw_scene(scene: Scene, following: Scene | None, softness: Plane, settings
 
 
 @standard_promotion()
-def draw_frame(scene: Any, following: Any, softness: Plane, settings: Settings, wanted: Array | None = None) -> Frame:
+def draw_frame(
+    scene: Scene | Sprites, following: PyTree, softness: Plane, settings: Settings, wanted: Array | None = None
+) -> Frame:
     """Render a scene whose fields are already arrays. `following` is needed for flow only.
 
     Under `vmap`, 3D scenes share their work lists, and those not `wanted` cost nothing and are black.
     """
     if isinstance(scene, Sprites):
-        frame, count = Frame(render_sprites(scene, softness, settings)), len(scene.shape)
+        frame, count = dict(render_sprites(scene, softness, settings)), len(scene.shape)
         if "flow" in settings.outputs:
-            frame["flow"] = flow_2d(scene, following, frame.mask)
+            frame["flow"] = flow_2d(scene, following, frame["mask"])
     else:
         frame, count = _draw_scene(scene, following, softness, settings, wanted), len(scene.objects.scale)
     if "boxes_2d" in settings.outputs:
-        frame["boxes_2d"] = boxes_2d(frame.mask, count)
-    return frame
+        frame["boxes_2d"] = boxes_2d(frame["mask"], count)
+    return Frame(frame)
 
 
 _draw_frame = jax.jit(draw_frame, static_argnums=3)
 
 
-def _as_arrays(scene: Any) -> Any:
+def checked_scene(scene: object) -> Scene | Sprites:
+    """With every field an array of its full shape."""
     if isinstance(scene, Scene):
         return scene
     if not isinstance(scene, Sprites):
@@ -120,7 +125,7 @@ def render(
     softness: Plane = 0.0,
     outputs: Iterable[str] = (),
     flow_to: Scene | Sprites | None = None,
-    dtype: Any = "float32",
+    dtype: DTypeLike = "float32",
 ) -> Frame:
     """Render one 2D or 3D scene. Works under `jit` and `vmap`.
 
@@ -128,12 +133,12 @@ def render(
         image_size: One side, or (height, width).
         quality: "default" or "high". It changes the shading of 3D scenes, and never a mask.
         softness: Pixels by which edges are widened, so that gradients reach further. May be traced.
-        outputs: Any of "amodal_masks" and "boxes_2d"; in 3D also "depth", "normals", "boxes_3d"
+        outputs: Some of "amodal_masks" and "boxes_2d"; in 3D also "depth", "normals", "boxes_3d"
             and "camera_matrices".
         flow_to: The same objects a moment later. Adds the field `flow`.
         dtype: "float32" gives a differentiable image from 0 to 1; "uint8" is faster on CPUs.
     """
-    scene, following = _as_arrays(scene), None if flow_to is None else _as_arrays(flow_to)
+    scene, following = checked_scene(scene), None if flow_to is None else checked_scene(flow_to)
     names = [outputs] if isinstance(outputs, str) else list(outputs)
     schedule = schedule_for(jax.default_backend())
     wanted = names if following is None else [*names, "flow"]

@@ -1,18 +1,20 @@
 """The records that describe a 3D scene, and the functions that build them.
 
-Any number in them may be traced. World z is up, and colours are linear RGB.
+Each number in them may be traced. World z is up, and colours are linear RGB.
 """
 
 import dataclasses
 import enum
 import math
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import PyTree
 
 from svibjax.core.compiling import is_traced
 from svibjax.core.errors import SvibjaxError, match_name
@@ -175,7 +177,7 @@ class Scene:
     landscape: Landscape | None = None
 
 
-def array_module(*values: Any) -> Any:
+def array_module(*values: object) -> ModuleType:
     """NumPy unless a value is a JAX array, so that constant scenes are built without tracing or a device."""
     return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values)) else np
 
@@ -274,7 +276,7 @@ _TRIPLES = ("half_size", "center", "tint", "color", "position", "axis", "intensi
 _SHAPES = {"rotation": (3, 3)} | dict.fromkeys(_TRIPLES, (3,))
 
 
-def as_arrays(record: Any) -> Any:
+def as_arrays(record: PyTree) -> PyTree:
     """The same record with each field as an array of its proper type and shape."""
     fields = {}
     for name, value in record._asdict().items():
@@ -292,12 +294,12 @@ def as_arrays(record: Any) -> Any:
     return type(record)(**fields)
 
 
-def stack_records(records: Sequence[Any]) -> Any:
+def stack_records(records: Sequence[PyTree]) -> PyTree:
     """One record whose fields have a first axis over `records`."""
     return _stack([as_arrays(record) for record in records])
 
 
-def _stack(trees: Sequence[Any]) -> Any:
+def _stack(trees: Sequence[PyTree]) -> PyTree:
     return jax.tree.map(lambda *leaves: array_module(leaves).stack(leaves), *trees)
 
 

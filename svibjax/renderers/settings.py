@@ -3,11 +3,12 @@
 import dataclasses
 import numbers
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 
 from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, match_name, match_names
 from svibjax.core.schedule import Schedule
@@ -15,6 +16,8 @@ from svibjax.renderers.vectors import Plane
 
 OUTPUTS_2D = ("amodal_masks", "boxes_2d", "flow")
 OUTPUTS_3D = (*OUTPUTS_2D, "depth", "normals", "boxes_3d", "camera_matrices")
+# What needs no second scene, by whether it is 3D.
+STILL_OUTPUTS = [tuple(name for name in names if name != "flow") for names in (OUTPUTS_2D, OUTPUTS_3D)]
 
 
 class Quality(NamedTuple):
@@ -42,7 +45,7 @@ class Settings:
 
 
 def check_settings(
-    image_size: ImageSize, quality: str, dtype: Any, outputs: Iterable[str], *, is_3d: bool, schedule: Schedule
+    image_size: ImageSize, quality: str, dtype: DTypeLike, outputs: Iterable[str], *, is_3d: bool, schedule: Schedule
 ) -> Settings:
     try:
         dtype_name = np.dtype(dtype).name

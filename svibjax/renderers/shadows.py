@@ -4,12 +4,13 @@ A part shades a row only if their bounds overlap as a light sees them. So most p
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import PyTree
 
 from svibjax.kernels.bundles import LANES
 from svibjax.kernels.sweeps import Into, pointwise, sweep
@@ -19,7 +20,7 @@ from svibjax.renderers.lighting import Bounce, Spot, survey, unblocked
 from svibjax.renderers.placed import PlacedPart, caster_kind
 from svibjax.renderers.scene import Kind, Light
 from svibjax.renderers.tables import Layout, Tables, reshaped
-from svibjax.renderers.vectors import Vec, larger, mix, positive
+from svibjax.renderers.vectors import Plane, Vec, larger, mix, positive
 
 NOWHERE = -1e9
 
@@ -35,7 +36,7 @@ class Bounds(NamedTuple):
     up: Array
     down: Array
     far: Array
-    near: Any  # minus the least depth
+    near: Plane  # minus the least depth
 
 
 class Casters(NamedTuple):
@@ -153,7 +154,7 @@ def survey_parts(
         frame = take_rows(frames, row)
         return {"row": row, "frame": frame, "part": frame * (layout.objects * layout.slots) + part}
 
-    def shader(kind: Kind, frame: Vec, part: Any, row: Any) -> tuple[Array, Bounce]:
+    def shader(kind: Kind, frame: Vec, part: PyTree, row: PyTree) -> tuple[Array, Bounce]:
         return survey(kind, frame, *part, *row)
 
     return sweep(
@@ -178,7 +179,7 @@ def clear_shares(
         part += frame * (layout.objects * layout.slots)
         return {"row": row, "ray": light * len(frames) + row, "light": frame * lights + light, "part": part}
 
-    def shader(kind: Kind, light: Light, part: Any, row: Vec) -> Array:
+    def shader(kind: Kind, light: Light, part: PyTree, row: Vec) -> Array:
         placed, glow = part
         return sunlit(kind, light, placed, row) if glow is None else unblocked(kind, light, placed, glow.solidity, row)
 

@@ -101,9 +101,9 @@ class Ellipsoid(Solid):
 
     def _height(self, squeezed: Vec) -> Array:
         """The distance from a point to the tangent plane that faces it."""
-        slope = squeezed * self._inverse
+        gradient = squeezed * self._inverse
         square = squeezed.dot(squeezed) + 1e-8
-        return (square - jnp.sqrt(square)) * inverse_root(slope.dot(slope) + 1e-8 * self._inverse.x**2)
+        return (square - jnp.sqrt(square)) * inverse_root(gradient.dot(gradient) + 1e-8 * self._inverse.x**2)
 
     def gap(self, origin: Vec, direction: Vec) -> Array:
         return self._height(self._closest(origin, direction)[1])

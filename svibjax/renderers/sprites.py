@@ -2,12 +2,13 @@
 
 import enum
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import PyTree
 
 from svibjax.renderers.camera import pixel_centers
 from svibjax.renderers.encoding import blend, pack, unpack
@@ -29,7 +30,7 @@ class Sprite(enum.IntEnum):
 class Sprites(NamedTuple):
     """A 2D scene of N shapes on the unit square, whose origin is at the bottom left.
 
-    The square fits inside the image, in the middle. Any number may be traced.
+    The square fits inside the image, in the middle. Each number may be traced.
 
     Attributes:
         shape: [N] members of `Sprite`.
@@ -134,7 +135,7 @@ def _stamp_words(canvas: Array, stamp: _Stamp, word: Array, edge: Plane, window:
     return lax.fori_loop(jnp.int32(0), count, paint_window, canvas)
 
 
-def _row(table: Any, slot: Array) -> Any:
+def _row(table: PyTree, slot: Array) -> PyTree:
     return jax.tree.map(
         lambda leaf: lax.dynamic_index_in_dim(leaf, slot, 0, False, allow_negative_indices=False), table
     )

@@ -2,12 +2,13 @@
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import PyTree
 
 from svibjax.kernels.sweeps import pointwise
 from svibjax.renderers.camera import View
@@ -77,7 +78,7 @@ class Tables(NamedTuple):
     glows: Glow | None  # [F × O × P]; a landscape has no bounced light
 
 
-def reshaped(table: Any, *shape: int) -> Any:
+def reshaped(table: PyTree, *shape: int) -> PyTree:
     return jax.tree.map(lambda leaf: leaf.reshape(shape), table)
 
 
@@ -100,7 +101,7 @@ def _frame_planes(scenes: Scene) -> Scene:
         return jnp.unstack(leaf, axis=1)
 
     ground, land = scenes.ground, scenes.landscape
-    fields: dict[str, Any] = {
+    fields: dict[str, PyTree] = {
         "objects": None,
         "lights": tuple(map(Light, *map(columns, scenes.lights))),
         "ground": ground._replace(distances=columns(ground.distances), heights=columns(ground.heights)),

@@ -14,6 +14,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import PyTree
+
+from svibjax.core.types import T
 
 TINY = 1e-12
 
@@ -97,10 +100,10 @@ class Matrix(NamedTuple):
         return Matrix(*map(first.transposed.apply, self))
 
 
-def as_planes(record: Any, rank: int) -> Any:
+def as_planes(record: PyTree, rank: int) -> PyTree:
     """Each leaf as planes of this `rank`: one more axis makes it a `Vec`, and two a `Matrix`."""
 
-    def split(leaf: Array) -> Any:
+    def split(leaf: Array) -> "Array | Vec | Matrix":
         if leaf.ndim == rank:
             return leaf
         planes = [plane.reshape(leaf.shape[:rank]) for plane in jnp.split(leaf.reshape(-1, size(leaf)), size(leaf), 1)]
@@ -112,7 +115,7 @@ def as_planes(record: Any, rank: int) -> Any:
     return jax.tree.map(split, record)
 
 
-def floats(values: Any) -> Any:
+def floats(values: object) -> Plane:
     """A float32 constant in NumPy, which starts no device and does not follow the x64 flag."""
     return np.array(values, np.float32)
 
@@ -121,17 +124,17 @@ def grey(level: Plane) -> Vec:
     return Vec(level, level, level)
 
 
-def total(terms: Iterable[Any]) -> Any:
+def total(terms: Iterable[T]) -> T:
     """`sum`, of vectors too."""
     return functools.reduce(operator.add, terms)
 
 
-def choose(condition: Plane, first: Any, second: Any) -> Any:
+def choose(condition: Plane, first: PyTree, second: PyTree) -> PyTree:
     """`where`, of vectors too."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
 
 
-def compose(first: Array, second: Array) -> Array:
+def compose(first: Plane, second: Plane) -> Array:
     """first @ second for 3 × 3 matrices, at full precision on every platform."""
     return (first[..., :, :, None] * second[..., None, :, :]).sum(-2)
 
@@ -180,6 +183,6 @@ def ramp(value: Plane) -> Array:
     return 0.5 + value * (0.75 - 0.25 * value * value)
 
 
-def mix(a: Any, b: Any, share: Plane) -> Any:
+def mix(a: PyTree, b: PyTree, share: Plane) -> PyTree:
     """Go `share` of the way from a to b. Takes planes or vectors."""
     return a + (b - a) * share

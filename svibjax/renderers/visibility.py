@@ -5,11 +5,12 @@ no particular order. So edges are smooth, and gradients cross silhouettes and oc
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import PyTree
 
 from svibjax.kernels.sweeps import Into, sweep
 from svibjax.kernels.worklists import Bitset, Indices, entries, first_rows, pack_bits, rows_where, take_rows
@@ -125,7 +126,7 @@ def _meet(kind: Kind, frame: FrameRow, part: PlacedPart, patch: Point, whole: Po
     return Fragment(coverage, distance, part.world_normal(normal)), lax.stop_gradient(coverage)
 
 
-def _merge(tinted: bool, part: PlacedPart, pair: Any) -> Surface:
+def _merge(tinted: bool, part: PlacedPart, pair: PyTree) -> Surface:
     (coverage, distance, normal), showing = pair
     weight = weight_of(coverage, showing)
     blend = Blend(weight, distance * weight, normal * weight, part.tint * weight if tinted else None)

@@ -1,12 +1,17 @@
-"""The options that all families take, checked."""
+"""A family's options: one frozen dataclass, from which `make`'s keywords and the commands' flags both come."""
 
+import dataclasses
 from collections.abc import Iterable
-from typing import Any
+from typing import Self, TypeVar
 
 from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, check_integer, match_name, match_names
 from svibjax.core.keys import MAX_INDEX
+from svibjax.core.splits import check_alpha
+from svibjax.core.types import Document
 from svibjax.renderers.settings import QUALITIES
+from svibjax.tasks.flags import SIZE, Syntax
 
+Value = TypeVar("Value")
 Names = str | Iterable[str] | None
 
 
@@ -14,16 +19,7 @@ def check_seed(name: str, seed: object) -> int:
     return check_integer(name, seed, 0, MAX_INDEX)
 
 
-def common_options(splits: Iterable[str], split: str, seed: int, image_size: ImageSize, quality: str) -> dict[str, Any]:
-    return {
-        "split": match_name("split", split, splits),
-        "seed": check_seed("seed", seed),
-        "image_size": check_image_size(image_size),
-        "quality": match_name("quality", quality, QUALITIES),
-    }
-
-
-def check_frames(frames: int | Iterable[int] | None, length: int) -> tuple[int, ...]:
+def check_frames(frames: object, length: int) -> tuple[int, ...]:
     """Frames of a clip, once each and in order; all of them for None."""
     if frames is None:
         return tuple(range(length))
@@ -38,3 +34,69 @@ def choose_names(what: str, names: Names, choices: tuple[str, ...]) -> tuple[str
     if not (chosen := choices if names is None else match_names(what, names, choices)):
         raise SvibjaxError(f"No {what} is chosen; leave the option out, or choose from: {', '.join(choices)}.")
     return chosen
+
+
+def option(default: Value, help: str, *, flag: str | bool = True, syntax: Syntax | None = None) -> Value:
+    """A field of an `Options` class.
+
+    Args:
+        flag: Another name for its flag, or False for none.
+        syntax: For a value that is no bool, int, float or str.
+    """
+    return dataclasses.field(default=default, metadata={"help": help, "flag": flag, "syntax": syntax})
+
+
+def added_option(default: Value, help: str) -> Value:
+    """One that `task.options` holds only when it is set, so that what was stored without it keeps its identity."""
+    return dataclasses.field(default=default, metadata={"help": help, "is_added": True})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """Those that every family takes. A subclass adds its own, and extends `checked`."""
+
+    split: str = option("train", "train, val or test; SVIB and STUPD also have test_id.")
+    seed: int = option(0, "Chooses the examples.")
+    image_size: ImageSize = option(
+        128, "One side in pixels, or height x width: 128, but an export has its benchmark's size.", syntax=SIZE
+    )
+    quality: str = option("default", "default or high.")
+
+    def checked(self, task_id: str) -> Self:
+        """With each value spelled one way only. The task checks `split`.
+
+        Raises:
+            SvibjaxError: For a value that this task does not take.
+        """
+        return dataclasses.replace(
+            self,
+            seed=check_seed("seed", self.seed),
+            image_size=check_image_size(self.image_size),
+            quality=match_name("quality", self.quality, QUALITIES),
+        )
+
+    def as_dict(self) -> Document:
+        """What `task.options` holds."""
+        values = {field: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {
+            field.name: value
+            for field, value in values.items()
+            if not field.metadata.get("is_added") or value != field.default
+        }
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class HoldOutOptions(Options):
+    """For a family that holds combinations out only when it is asked to."""
+
+    alpha: float | None = option(
+        None, "The share of binds that training sees, from 0 to 0.8. Without it, none is held out."
+    )
+    split_seed: int | None = option(None, "Draws a new family of splits, nested across alpha.")
+
+    def checked(self, task_id: str) -> Self:
+        return dataclasses.replace(
+            super().checked(task_id),
+            alpha=None if self.alpha is None else check_alpha(self.alpha),
+            split_seed=check_seed("split_seed", 0 if self.split_seed is None else self.split_seed),
+        )

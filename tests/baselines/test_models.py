@@ -8,40 +8,42 @@ import numpy as np
 import pytest
 
 from svibjax.baselines import list_models
-from svibjax.baselines.learning import first_state, learn, stages_of
+from svibjax.baselines.config import RunConfig
 from svibjax.baselines.models import MODELS
-from svibjax.baselines.nets.model import Shape
-from svibjax.baselines.plans import Plan
+from svibjax.baselines.optimizer import first_state, stages_of, train_step
 from svibjax.baselines.recipes import PRESETS, preset_recipe
+from svibjax.tasks.problem import Shape
 
 COUNT, CLASSES = 6, tuple("abcdef")
 IMAGINERS = list_models()[:5]
+# World models need episodes that obey physics, so their family tests them.
+ON_MADE_UP = [name for name, baseline in MODELS.items() if not baseline.problem_id.startswith("dynamics")]
 # These programs take far longer to optimise than to run.
 quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
 
 
 def plan_of(model, preset, frames=3, **changes):
     recipe = dataclasses.replace(preset_recipe(model, preset), **changes)
-    return Plan(model, preset, recipe, Shape(recipe.image_size, frames, CLASSES, tuple("uvwxyz"), (4, 4, 4)), 0, 0)
+    return RunConfig(model, preset, recipe, Shape(recipe.image_size, frames, CLASSES, tuple("uvwxyz"), (4, 4, 4)), 0, 0)
 
 
-def made_up(plan):
-    random, side, frames = np.random.default_rng(0), plan.shape.side, plan.shape.frames
+def made_up(config):
+    random, side, frames = np.random.default_rng(0), config.shape.side, config.shape.frames
     inputs = {"valid": np.ones(COUNT, bool), "label": np.arange(COUNT)}
 
     def pictures(*axes):
         """Four squares of colour."""
         return random.integers(0, 256, (*axes, 2, 2, 3), np.uint8).repeat(side // 2, -2).repeat(side // 2, -3)
 
-    if plan.model in IMAGINERS:
+    if config.model in IMAGINERS:
         source = pictures(COUNT)
         factors = {"discrete": random.integers(0, 4, (COUNT, 2, 3)), "continuous": random.random((COUNT, 2, 2))}
         return inputs | factors | {"source": source, "target": source[:, ::-1]}
-    if plan.model.startswith("time"):
+    if config.model.startswith("time"):
         inputs |= {"label": random.random((COUNT, 6)) < 0.5, "intervals": random.integers(0, 150, (COUNT, 3, 2))}
         return inputs | {"images": pictures(COUNT, 3, frames)}
     words = np.stack([np.arange(COUNT) // 3 + 1, np.arange(COUNT) % 3 + 3], axis=1)
-    if plan.model.startswith(("caption", "motion")):
+    if config.model.startswith(("caption", "motion")):
         return inputs | {"words": words, "images": pictures(COUNT, frames)}
     corners = random.uniform(0, 0.5, (COUNT, frames, 2, 2))
     boxes = np.concatenate([corners, corners + random.uniform(0.1, 0.5, corners.shape)], axis=-1)
@@ -58,15 +60,15 @@ QUICK = ("i2i-cnn", "language", "coordinate", "ppr-fcn", "time-only", "caption",
 
 
 @pytest.mark.parametrize(
-    "model", [pytest.param(name, marks=[pytest.mark.long] * (name not in QUICK)) for name in MODELS]
+    "model", [pytest.param(name, marks=[pytest.mark.long] * (name not in QUICK)) for name in ON_MADE_UP]
 )
 def test_the_loss_falls_until_a_batch_is_known_by_heart(model):
-    plan = plan_of(model, "tiny", steps=300, first_steps=300 * model.startswith("ssm"))
-    network, inputs, key = plan.network(), made_up(plan), jax.random.key(0)
+    config = plan_of(model, "tiny", steps=300, first_steps=300 * model.startswith("ssm"))
+    network, inputs, key = config.network(), made_up(config), jax.random.key(0)
     state = first_state(network, network.initial)
-    for stage in stages_of(plan.recipe):
+    for stage in stages_of(config.recipe):
         step = quick_jit(
-            lambda state, number, stage=stage: learn(network, plan.recipe, stage, state, number, inputs, key)
+            lambda state, number, stage=stage: train_step(network, config.recipe, stage, state, number, inputs, key)
         )
         before, losses = state["weights"], []
         for number in stage.steps:
@@ -107,14 +109,15 @@ def test_the_backbones_are_as_large_as_torchvisions_without_a_head(frames, count
 
 @pytest.mark.long
 @pytest.mark.parametrize("preset", PRESETS[1:])
-@pytest.mark.parametrize("model", list_models())
+@pytest.mark.parametrize("model", ON_MADE_UP)
 def test_each_preset_traces_in_bfloat16(model, preset):
-    plan = dataclasses.replace(plan_of(model, preset), bfloat16=True)
-    network, inputs = plan.network(), made_up(plan)
+    config = dataclasses.replace(plan_of(model, preset), bfloat16=True)
+    network, inputs = config.network(), made_up(config)
     state = first_state(network, network.initial)
-    for stage in stages_of(dataclasses.replace(plan.recipe, steps=10)):
+    for stage in stages_of(dataclasses.replace(config.recipe, steps=10)):
         after, loss = jax.eval_shape(
-            lambda state, stage=stage: learn(network, plan.recipe, stage, state, 0, inputs, jax.random.key(0)), state
+            lambda state, stage=stage: train_step(network, config.recipe, stage, state, 0, inputs, jax.random.key(0)),
+            state,
         )
         assert loss.shape == () and {leaf.dtype for leaf in jax.tree.leaves(after)} == {np.dtype(np.float32)}
 
@@ -123,7 +126,7 @@ def test_each_preset_traces_in_bfloat16(model, preset):
     ("model", "unread"), [("oracle", "source"), ("i2i-vit", "discrete"), ("caption-image-only", "words")]
 )
 def test_a_model_answers_without_what_it_must_not_read(model, unread):
-    plan = plan_of(model, "tiny")
-    network, withheld = plan.network(), (unread, "target", "label", *MODELS[model].hidden)
-    inputs = {name: field for name, field in made_up(plan).items() if name not in withheld}
+    config = plan_of(model, "tiny")
+    network, withheld = config.network(), (unread, "target", "label", *MODELS[model].hidden)
+    inputs = {name: field for name, field in made_up(config).items() if name not in withheld}
     assert jax.eval_shape(network.predict, network.initial, inputs).shape[0] == COUNT

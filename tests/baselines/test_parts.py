@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from jax import lax
 
-from svibjax.baselines.learning import Stage, clip_by_largest, first_state, learn, orthogonalised, schedule
 from svibjax.baselines.nets import regions
-from svibjax.baselines.nets.kit import Kit
-from svibjax.baselines.nets.transformer import square_code
+from svibjax.baselines.nets.factory import LayerFactory
+from svibjax.baselines.nets.transformer import positional_encoding_2d
+from svibjax.baselines.optimizer import Stage, clip_by_largest, first_state, muon, schedule, train_step
 from svibjax.baselines.recipes import Recipe
+from svibjax.metrics.boxes import union
 
 RANDOM = np.random.default_rng(0)
 MAPS = RANDOM.random((1, 12, 12, 2), np.float32)
@@ -20,14 +21,14 @@ BOX = np.array([[[2, 3, 8, 12]]], np.float32) / 12
 
 @pytest.mark.parametrize("stride", [1, 2])
 def test_a_clip_convolution_is_xlas_own(stride):
-    conv, clips = Kit(0).conv(2, 3, (3, 3, 3), stride), RANDOM.random((2, 3, 5, 6, 2), np.float32)
+    conv, clips = LayerFactory(0).conv(2, 3, (3, 3, 3), stride), RANDOM.random((2, 3, 5, 6, 2), np.float32)
     layout = ("NDHWC", "DHWIO", "NDHWC")
     expected = lax.conv_general_dilated(clips, conv.kernel[...], (stride,) * 3, [(1, 1)] * 3, dimension_numbers=layout)
     np.testing.assert_allclose(conv(clips), expected, atol=1e-5)
 
 
 def test_an_up_convolution_centres_each_pixel_on_twice_its_place():
-    conv, impulse = Kit(0).up_conv(1, 1), np.zeros((1, 4, 4, 1), np.float32)
+    conv, impulse = LayerFactory(0).up_conv(1, 1), np.zeros((1, 4, 4, 1), np.float32)
     impulse[0, 2, 1] = 1
     expected = np.zeros((8, 8))
     expected[2:7, 0:5] = conv.kernel[...][::-1, ::-1, 0, 0]
@@ -37,7 +38,7 @@ def test_an_up_convolution_centres_each_pixel_on_twice_its_place():
 def test_the_position_code_is_of_the_row_and_then_the_column():
     row, column, slow = 2, 3, 10_000**-0.5
     expected = [wave(place * pace) for place in (row, column) for pace in (1, slow) for wave in (np.sin, np.cos)]
-    np.testing.assert_allclose(square_code(4, 8)[4 * row + column], expected, atol=1e-6)
+    np.testing.assert_allclose(positional_encoding_2d(4, 8)[4 * row + column], expected, atol=1e-6)
 
 
 def test_pools_read_each_cell_of_a_box():
@@ -57,7 +58,7 @@ def test_pools_read_each_cell_of_a_box():
 
 def test_a_union_leaves_absent_boxes_out():
     boxes = np.float32([[[0.5, 0.5, 0.6, 0.9], [0, 0, 0, 0], [0.4, 0.6, 0.5, 0.7]], [[0] * 4] * 3])
-    np.testing.assert_allclose(regions.union(boxes, axis=1), [[0.4, 0.5, 0.6, 0.9], [0] * 4])
+    np.testing.assert_allclose(union(boxes, axis=1), [[0.4, 0.5, 0.6, 0.9], [0] * 4])
 
 
 def test_schedules():
@@ -65,7 +66,9 @@ def test_schedules():
     published = np.minimum(1, (steps + 1) / 30_000) * 0.5 ** (steps / 250_000)
     np.testing.assert_allclose(schedule("halving", 560_000)(steps), published, rtol=1e-5)
     assert schedule("halving", 1000)(100) > 0.99
-    np.testing.assert_allclose(schedule("one-cycle", 400)(np.array([0, 100, 250, 400])), [0.04, 1, 0.5, 0], atol=1e-4)
+    np.testing.assert_allclose(
+        [schedule("one-cycle", 400)(step) for step in (0, 100, 250, 400)], [0.04, 1, 0.5, 0], atol=1e-4
+    )
 
 
 def test_clipping_scales_a_whole_group_by_its_largest_entry():
@@ -75,7 +78,8 @@ def test_clipping_scales_a_whole_group_by_its_largest_entry():
 
 def test_muon_evens_out_the_singular_values():
     left, right = (np.linalg.qr(RANDOM.normal(size=shape))[0] for shape in ((25, 4), (4, 4)))
-    stepped = orthogonalised(np.float32(left * [1, 0.5, 0.1, 0.05] @ right))
+    kernels = {"kernel": np.float32(left * [1, 0.5, 0.1, 0.05] @ right)}
+    stepped = muon(0.9).update(kernels, muon(0.9).init(kernels), kernels)[0]["kernel"]
     np.testing.assert_allclose(left.T @ stepped @ right.T, np.eye(4), atol=0.35)
 
 
@@ -85,7 +89,7 @@ def test_each_group_takes_adams_steps_at_its_own_rate():
         parameters=names, loss=lambda weights, *_: (sum((each**2).sum() for each in weights.values()) / 2, {})
     )
     state = first_state(network, dict.fromkeys(names, np.float32([1, -2])))
-    step = jax.jit(lambda state, n: learn(network, Recipe({}, 0, 0, 0, "constant"), stage, state, n, {}, None)[0])
+    step = jax.jit(lambda state, n: train_step(network, Recipe({}, 0, 0, 0, "constant"), stage, state, n, {}, None)[0])
     expected, first, second = np.array([[1.0, -2]] * 3), 0, 0
     for age, number in enumerate(stage.steps, 1):
         state, first, second = step(state, number), 0.9 * first + 0.1 * expected, 0.999 * second + 0.001 * expected**2

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import re
 import shutil
@@ -10,22 +11,25 @@ from pathlib import Path
 import filelock
 import numpy as np
 import pytest
-from helpers import assert_same, contents
+from flax import nnx
+from helpers import FIXTURES, assert_same, contents
 from PIL import Image
+from sklearn.metrics import adjusted_rand_score
+from tasks.stupd.real_folders import write_spatialsense
 from tensorboardX.proto.event_pb2 import Event
-from transfer_fixtures import write_spatialsense
 
 import svibjax
 from svibjax import SvibjaxError, baselines
+from svibjax.baselines.arguments import configure_run
 from svibjax.baselines.logs import read_log
-from svibjax.baselines.planning import plan_run
+from svibjax.baselines.recipes import preset_recipe
 from svibjax.baselines.runs import open_run
 from svibjax.cli.main import run
 
 TASK = "svib/dsprites/S-A"
 COMMAND = ["train", "i2i-vit", "--task", TASK, "--preset", "tiny", "--steps", "12", "--save-every", "4"]
 OPTIONS = {"preset": "tiny", "steps": 12, "save_every": 4}
-FIXTURE = Path(__file__).parents[1] / "fixtures/run-1"
+FIXTURE = FIXTURES / "run-1"
 
 
 def weights_of(folder):
@@ -41,8 +45,8 @@ def stop_at(step):
 
 
 def inputs_of(model, indices, *task, **options):
-    feed = plan_run(model, *task, preset="tiny", **options)[1]
-    return feed.inputs(feed.load(np.array(indices)))
+    loader = configure_run(model, *task, preset="tiny", **options)[1]
+    return loader.inputs(loader.load(np.array(indices)))
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +64,10 @@ def test_a_run_logs_its_loss_three_ways(finished):
         [size] = struct.unpack_from("<Q", records)
         events.append(Event.FromString(records[12 : 12 + size]))
         records = records[16 + size :]
-    logged = [(event.step, value.simple_value) for event in events for value in event.summary.value]
-    np.testing.assert_allclose(logged, [(entry["step"], entry["loss"]) for entry in log], rtol=1e-6)
+    for tag, name in (("loss/stage_1", "loss"), ("loss/val", "val_loss")):
+        logged = [(e.step, value.simple_value) for e in events for value in e.summary.value if value.tag == tag]
+        np.testing.assert_allclose(logged, [(entry["step"], entry[name]) for entry in log if name in entry], rtol=1e-6)
+    assert [step for step, _ in logged] == [4, 8, 12]
     assert all(np.asarray(Image.open(finished / name)).std() > 10 for name in ("loss.png", "train.png"))
 
 
@@ -77,6 +83,24 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
     assert baselines.train("coordinate", out=broken, **options).resumed_at == 4
     assert_same(weights_of(broken), weights_of(whole))
     assert [entry["loss"] for entry in read_log(broken)] == [entry["loss"] for entry in read_log(whole)]
+
+
+def test_a_run_resumes_with_its_own_recipe_after_the_preset_is_tuned(tmp_path, monkeypatch):
+    options = OPTIONS | {"data": write_spatialsense(tmp_path), "learning_rate": 0.003}
+    baselines.train("coordinate", out=tmp_path / "whole", **options)
+    for name in ("format-2", "format-1"):
+        with pytest.raises(KeyboardInterrupt):
+            baselines.train("coordinate", out=tmp_path / name, progress=stop_at(7), **options)
+    old = json.loads((tmp_path / "format-1/run.json").read_text())
+    del old["preset_recipe"], old["own"]
+    (tmp_path / "format-1/run.json").write_text(json.dumps(old | {"format": 1}))
+
+    tuned = dataclasses.replace(preset_recipe("coordinate", "tiny"), batch_size=2, weight_decay=0.5)
+    monkeypatch.setattr("svibjax.baselines.arguments.preset_recipe", lambda *_: tuned)
+    assert configure_run("coordinate", data=options["data"], preset="tiny")[0].recipe.batch_size == 2
+    for name in ("format-2", "format-1"):
+        assert baselines.train("coordinate", out=tmp_path / name, **options).resumed_at == 4
+        assert_same(weights_of(tmp_path / name), weights_of(tmp_path / "whole"))
 
 
 @pytest.mark.long
@@ -160,6 +184,21 @@ def test_evaluate_scores_both_splits_beside_copying(finished, capsys):
 
 
 @pytest.mark.long
+def test_the_slot_model_reports_its_masks(tmp_path, capsys):
+    baselines.train("ssm-slot", TASK, out=tmp_path, preset="tiny", steps=4)
+    assert run(["evaluate", str(tmp_path), "--count", "6"]) == 0
+    assert "FG-ARI" in capsys.readouterr().out
+    scores = json.loads(next(tmp_path.rglob("scores.json")).read_text())["segmentation"]
+    _, network, weights, _ = open_run(tmp_path)
+    for split in ("test_id", "test"):
+        batch = svibjax.make(TASK, split=split, image_size=16).batch(np.arange(8))
+        slots = np.asarray(network.model(weights).encoder.masks({"source": batch.source}, nnx.Rngs(0)))
+        pairs = zip(np.asarray(batch.source_mask)[:6], slots, strict=False)
+        wanted = np.mean([adjusted_rand_score(true[true > 0], guess[true > 0]) for true, guess in pairs])
+        assert scores[split]["fg_ari"]["mean"] == pytest.approx(wanted, abs=1e-6)
+
+
+@pytest.mark.long
 def test_evaluate_takes_rollouts_and_published_folders(finished, svib_data, capsys):
     assert run(["evaluate", str(finished), "--count", "8", "--rollout-steps", "3"]) == 0
     assert "copying" in capsys.readouterr().out
@@ -183,14 +222,14 @@ def test_an_export_feeds_what_the_stream_does(tmp_path, layout):
     )
     assert_same(inputs_of("oracle", range(8), data=tmp_path), inputs_of("oracle", range(8), TASK))
     with pytest.raises(SvibjaxError, match="leave --task out"):
-        plan_run("oracle", "svib/dsprites/M-A", data=tmp_path)
+        configure_run("oracle", "svib/dsprites/M-A", data=tmp_path)
 
 
 def test_the_oracle_reads_a_published_scene_as_the_paper_does(svib_data):
     folder = svib_data / "CLEVRTex/Single_Atomic/Test"
     episodes = sorted(path for path in folder.iterdir() if path.is_dir())
-    plan = plan_run("oracle", "svib/clevrtex/S-A", data=folder, preset="tiny")[0]
-    assert plan.examples == plan.recipe.episodes == len(episodes) * 7 // 10
+    config = configure_run("oracle", "svib/clevrtex/S-A", data=folder, preset="tiny")[0]
+    assert config.examples == config.recipe.episodes == len(episodes) * 7 // 10
     inputs = inputs_of("oracle", [0, 1], "svib/clevrtex/S-A", data=folder)
     scene = json.loads((episodes[1] / "source.json").read_text())
     thing, stage = scene["objects"][1], [scene[name] for name in ("Lamp_Key", "Lamp_Back", "Lamp_Fill", "Camera")]
@@ -201,17 +240,17 @@ def test_the_oracle_reads_a_published_scene_as_the_paper_does(svib_data):
 
 def test_a_run_of_format_1_opens(tmp_path):
     folder = shutil.copytree(FIXTURE, tmp_path / "run")
-    plan, network, weights, steps = open_run(folder)
+    config, network, weights, steps = open_run(folder)
     inputs = {"intervals": np.array([[[10, 30], [50, 90], [0, 0]]])}
     np.testing.assert_allclose(
         network.predict(weights, inputs), json.loads((FIXTURE / "scores.json").read_text()), atol=1e-4
     )
-    assert (plan.model, steps) == ("time-only", 10)
+    assert (config.model, steps) == ("time-only", 10)
 
-    (folder / "run.json").write_text(json.dumps(plan.document | {"format": 2}))
-    with pytest.raises(SvibjaxError, match=r"format 2.*upgrade svibjax"):
+    (folder / "run.json").write_text(json.dumps(config.document | {"format": 3}))
+    with pytest.raises(SvibjaxError, match=r"format 3.*upgrade svibjax"):
         open_run(folder)
-    (folder / "run.json").write_text(json.dumps(plan.document))
+    (folder / "run.json").write_text(json.dumps(config.document))
     for path in (folder / "checkpoints/10").rglob("manifest.ocdbt"):
         path.write_bytes(b"")
     with pytest.raises(SvibjaxError, match="Cannot read"):

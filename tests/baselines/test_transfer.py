@@ -10,12 +10,12 @@ import safetensors.numpy
 from helpers import run_python
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
-from transfer_fixtures import RED, write_spatialsense, write_vidvrd
+from tasks.stupd.real_folders import RED, write_spatialsense, write_vidvrd
 
 from svibjax import SvibjaxError, baselines
-from svibjax.baselines.planning import plan_run
+from svibjax.baselines.arguments import configure_run
+from svibjax.baselines.pretrained import weights_from_run, with_imagenet
 from svibjax.baselines.runs import open_run
-from svibjax.baselines.starting import weights_from_run, with_imagenet
 from svibjax.cli.main import run
 
 
@@ -42,10 +42,10 @@ def stupd(tmp_path_factory):
 
 
 def test_published_boxes_become_shares_of_the_image(stupd):
-    plan, feed = plan_run("coordinate", data=stupd, preset="tiny")
-    rows = feed.load(np.arange(12))
-    assert (plan.examples, plan.shape.frames, set(plan.shape.classes)) == (12, 1, {"above", "below", "among"})
-    above = np.asarray(rows["boxes"])[np.asarray(rows["label"]) == plan.shape.classes.index("above")]
+    config, loader = configure_run("coordinate", data=stupd, preset="tiny")
+    rows = loader.load(np.arange(12))
+    assert (config.examples, config.shape.frames, set(config.shape.classes)) == (12, 1, {"above", "below", "among"})
+    above = np.asarray(rows["boxes"])[np.asarray(rows["label"]) == config.shape.classes.index("above")]
     np.testing.assert_allclose(above[0, 0], np.array([[128, 64, 192, 96], [128, 256, 256, 320]]) / 512)
 
 
@@ -53,14 +53,14 @@ def test_fine_tuning_keeps_known_classes_and_words_and_replaces_the_rest(stupd, 
     baselines.train("language", data=stupd, out=tmp_path / "first", preset="tiny", steps=60)
     assert baselines.evaluate(tmp_path / "first").scores.overall.accuracy == 1
     earlier, _, old, _ = open_run(tmp_path / "first")
-    plan = plan_run("language", data=photos, preset="tiny")[0]
-    network = plan.network()
-    new = weights_from_run(tmp_path / "first", plan, network)
+    config = configure_run("language", data=photos, preset="tiny")[0]
+    network = config.network()
+    new = weights_from_run(tmp_path / "first", config, network)
     for name, axis, field, kept, fresh in (
         ("head.kernel", 1, "classes", "below", "inside"),
         ("phrases.words.embedding", 0, "words", "cat", "teddy bear"),
     ):
-        names, old_names = getattr(plan.shape, field), getattr(earlier.shape, field)
+        names, old_names = getattr(config.shape, field), getattr(earlier.shape, field)
         for word, expected, place in ((kept, old, old_names.index(kept)), (fresh, network.initial, names.index(fresh))):
             np.testing.assert_array_equal(
                 new[name].take(names.index(word), axis), np.array(expected[name]).take(place, axis)
@@ -83,7 +83,7 @@ def test_a_run_is_scored_on_the_classes_that_it_shares_with_the_data(stupd, vide
 
 
 def test_a_video_gives_three_frames_that_its_boxes_fit(videos):
-    rows = jax.device_get(plan_run("ppr-fcn", data=videos, preset="tiny", image_size=48)[1].load(np.arange(24)))
+    rows = jax.device_get(configure_run("ppr-fcn", data=videos, preset="tiny", image_size=48)[1].load(np.arange(24)))
     x, y = np.moveaxis((24 * (rows["boxes"][:, :, 0, :2] + rows["boxes"][:, :, 0, 2:])).astype(int), -1, 0)
     np.testing.assert_allclose(rows["images"][np.c_[:24], np.r_[:3], y, x], np.broadcast_to(RED, (24, 3, 3)), atol=60)
 
@@ -103,13 +103,13 @@ def test_pretraining_on_the_stream_and_then_fine_tuning(photos, tmp_path):
 
 
 def test_published_captions_and_temporal_rows_feed_the_blind_models(vsr_data):
-    plan, feed = plan_run("caption-blind", data=vsr_data / "random", preset="tiny")
+    config, loader = configure_run("caption-blind", data=vsr_data / "random", preset="tiny")
     first = json.loads((vsr_data / "random/train.jsonl").read_text().partition("\n")[0])
-    rows = jax.device_get(feed.load(np.arange(2)))
-    caption = " ".join(plan.shape.words[word] for word in rows["words"][0] if word)
-    assert (plan.examples, f"{caption}.", rows["label"][0]) == (7680, first["caption"].lower(), first["label"])
+    rows = jax.device_get(loader.load(np.arange(2)))
+    caption = " ".join(config.shape.words[word] for word in rows["words"][0] if word)
+    assert (config.examples, f"{caption}.", rows["label"][0]) == (7680, first["caption"].lower(), first["label"])
     if (vsr_data.parent / "stupd").is_dir():
-        rows = plan_run("time-only", data=vsr_data.parent / "stupd", preset="tiny")[1].load(np.arange(4))
+        rows = configure_run("time-only", data=vsr_data.parent / "stupd", preset="tiny")[1].load(np.arange(4))
         assert np.asarray(rows["label"]).any(axis=1).all() and (np.diff(rows["intervals"][:, :2]) > 0).all()
 
 
@@ -140,9 +140,9 @@ def numpy_resnet(tensors, image):
 
 
 def features(photos, source, image):
-    network = plan_run("vtranse", data=photos, preset="paper", image_size=16, batch_size=2)[0].network()
+    network = configure_run("vtranse", data=photos, preset="paper", image_size=16, batch_size=2)[0].network()
     weights = with_imagenet(network.initial, str(source))
-    backbone = jax.jit(lambda weights: network._bound(network._predicting, weights).backbone(image[None, None])[0][0])
+    backbone = jax.jit(lambda weights: network.model(weights).backbone(image[None, None])[0][0])
     return np.asarray(backbone(weights))
 
 
@@ -176,7 +176,7 @@ def test_a_file_of_torchvisions_names_gives_its_features(photos, tmp_path):
 
 @pytest.mark.long
 def test_timms_weights_recognise_a_photograph(photos):
-    code = "from svibjax.baselines.starting import find_weights; print(find_weights('timm/resnet18.a1_in1k'))"
+    code = "from svibjax.baselines.pretrained import find_weights; print(find_weights('timm/resnet18.a1_in1k'))"
     path = run_python(code, HF_HUB_OFFLINE="0").strip()
     with Image.open(matplotlib.cbook.get_sample_data("grace_hopper.jpg")) as photo:
         image = np.float32(photo.resize((224, 224))) / 255

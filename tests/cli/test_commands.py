@@ -116,7 +116,7 @@ def test_bench_names_the_device(capsys):
         (f"generate {TASK} --alpha 0.9 --out new", "alpha is 0.9"),
         (f"generate {TASK} --image-size 0 --out new", "image_size is 0"),
         (f"generate {TASK} --image-size big --out new", "'big'"),
-        (f"generate {TASK} --count 0 --out new", "--count is 0"),
+        (f"generate {TASK} --count 0 --out new", "count is 0"),
         (f"generate {TASK} --format tar --out new", "format 'tar'"),
         (f"generate {TASK} --out mine", "other data"),
         (f"generate {TASK} --out mine/photo.png", "is a file"),

@@ -7,13 +7,12 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from helpers import assert_same, contents, largest_difference
+from helpers import FIXTURES, assert_same, contents, largest_difference
 from PIL import Image
 
 import svibjax
 from svibjax.cli.main import run
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 FLAGS = ["--image-size", "32", "--rollout-steps", "2", "--strict"]
 
 
@@ -86,7 +85,7 @@ def test_preview_and_bench_take_a_file(tmp_path, file, capsys):
     [
         ("other.quadrant", "other.quadrat", "drift.toml: Unknown name in rule.color: 'quadrat'"),
         ("objects = 3", "objects = three", "not valid TOML: Invalid value (at line 2"),
-        ("objects = 3", "objects = 2", "Two different worlds are named svib/own/drift"),
+        ("objects = 3", "objects = 2", "Two different worlds or sets of options are named svib/own/drift"),
     ],
 )
 def test_a_bad_file_gets_one_message(tmp_path, file, capsys, old, new, message):

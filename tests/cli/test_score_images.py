@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 import svibjax
+from svibjax import SvibjaxError, metrics
 from svibjax.cli.main import run
-from svibjax.episode_folder import episode_batches
+from svibjax.tasks.svib.native.folders import episode_batches
 
 pytestmark = pytest.mark.xdist_group("imagination")
 TASK, COUNT = "svib/dsprites/M-A", 6
@@ -101,13 +102,49 @@ def test_missing_extra_and_odd_images_are_named(exports, truth, score, tmp_path)
     assert "Cannot read the image" in score(references, folder, "--count", 4, status=2)
 
 
-def test_wrong_folders_and_flags_are_refused(exports, score, tmp_path):
+def test_wrong_folders_and_flags_are_refused(exports, truth, score, tmp_path):
     references = exports / "published"
     assert "2 splits" in score(exports, tmp_path, status=2)
     assert "not a folder" in score(references, tmp_path / "replies.jsonl", status=2)
     assert "--plot is for replies" in score(references, references, "--plot", tmp_path / "plot.png", status=2)
+    (tmp_path / "test.jsonl").write_text('{"image": "a.png", "caption": "The cat is on the bed.", "label": 1}')
     assert "--lpips is for SVIB" in score(tmp_path, references, "--lpips", "alex.npz", status=2)
-    assert "absent.npz" in score(references, references, "--lpips", tmp_path / "absent.npz", status=2)
+    assert "absent.npz" in score(
+        references, save(tmp_path / "own", truth.source), "--lpips", tmp_path / "absent.npz", status=2
+    )
     for task, words in ((svibjax.make("svib/clevr/S-A"), "world"), (svibjax.make(TASK, image_size=(8, 16)), "distort")):
         with pytest.raises(svibjax.SvibjaxError, match=words):
             episode_batches(references, task, 4)
+
+
+def test_the_truth_among_images_is_never_the_one_scored(exports, truth, tmp_path):
+    def mse(folder, **options):
+        return metrics.score(exports / "native", folder, **options).model.mse.mean
+
+    copying = ((truth.target / 255 - truth.source / 255) ** 2).sum() / COUNT
+    for number, (true, own) in enumerate([("{:08d}/target.png", "{:08d}/generated.png"), ("{}.png", "pred_{}.png")]):
+        assert mse(save(save(tmp_path / str(number), truth.target, true), truth.source, own)) == pytest.approx(copying)
+    folder = save(save(tmp_path / "unclear", truth.target, "{}_target.png"), truth.source, "{}_unet.png")
+    with pytest.raises(SvibjaxError, match=r"'0_target.png', '0_unet.png'.*--prediction-field"):
+        mse(folder)
+    assert mse(folder, prediction_field="unet") == pytest.approx(copying)
+    with pytest.raises(SvibjaxError, match="copy of the references"):
+        mse(exports / "native")
+    against = metrics.score(exports / "native", tmp_path / "0", against=save(tmp_path / "right", truth.target)).against
+    assert against.interval[0] < against.difference == pytest.approx(copying)
+
+
+@pytest.mark.parametrize("scale", [lambda x: x, lambda x: x / 127.5 - 1, lambda x: (x / 255 - 0.45) / 0.22])
+def test_floats_on_another_scale_are_refused_and_an_overshoot_is_clamped(exports, truth, scale):
+    task = svibjax.load(exports / "native").task
+
+    def mse(convert):
+        scores = metrics.score_imagination(
+            lambda batch: convert(np.float32(batch.source)), task, batches=[truth], factors=False
+        )
+        return scores.model.mse.mean
+
+    with pytest.raises(SvibjaxError, match="range 0 to 1"):
+        mse(scale)
+    with pytest.warns(svibjax.SvibjaxWarning, match="clamped"):
+        assert mse(lambda x: np.where(x, x / 255, -0.2)) == pytest.approx(mse(lambda x: x / 255))

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from helpers import FIXTURES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -17,7 +18,6 @@ from svibjax.formats.output import inside, read_bounded
 from svibjax.formats.parquet import RowReader, as_table, encode_pictures
 from svibjax.formats.receipts import pack_record, unpack_record
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 FIELDS = arrays(
     st.sampled_from(["bool", "int32", "uint32", "float32"]), array_shapes(min_dims=0, max_dims=4, max_side=3)

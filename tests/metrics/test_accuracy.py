@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from svibjax.metrics.accuracy import Outcome, measure
+from svibjax.metrics.accuracy import Outcome, measure, paired_difference
 
 
 def paired(pairs):
@@ -31,3 +31,16 @@ def test_intervals_over_pairs_cover_the_truth(count, shares):
     scores = [measure(paired(random.choice([(0, 0), (0, 1), (1, 1)], count, p=shares))) for _ in range(200)]
     assert np.mean([score.interval[0] <= truth <= score.interval[1] for score in scores]) >= 0.9
     assert all(score.interval[0] <= score.accuracy <= score.interval[1] for score in scores)
+
+
+def test_the_paired_interval_covers_the_true_difference_and_is_narrower_than_two_apart():
+    draws, covered, widths = np.random.default_rng(0), 0, []
+    for _ in range(200):
+        skill = draws.random(300)
+        first, second = skill < 0.6, np.where(draws.random(300) < 0.2, draws.random(300) < 0.35, skill < 0.6)
+        found = paired_difference(*([Outcome(bool(each), 0.5) for each in right] for right in (first, second)))
+        covered += found.interval[0] <= 0.05 <= found.interval[1]
+        widths.append(found.interval[1] - found.interval[0])
+    assert covered >= 182
+    # The rows differ with a chance of 0.2 × (0.6 × 0.65 + 0.4 × 0.35).
+    assert np.mean(widths) == pytest.approx(2 * 1.96 * np.sqrt((0.106 - 0.05**2) / 300), rel=0.1)

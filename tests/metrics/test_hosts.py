@@ -7,8 +7,8 @@ import pytest
 from test_processes import together
 
 import svibjax
-from svibjax.metrics.imagination import score_imagination
-from svibjax.metrics.rollouts import score_rollout
+from svibjax.tasks.svib.scoring.imagination import score_imagination
+from svibjax.tasks.svib.scoring.rollouts import score_rollout
 
 SCRIPT = """
     import dataclasses, json, sys, jax
@@ -17,9 +17,9 @@ SCRIPT = """
         address, 2, int(number), coordinator_bind_address=address, cluster_detection_method="deactivate"
     )
     import svibjax
-    from svibjax.metrics.imagination import score_imagination
-    from svibjax.metrics.predicting import on_this_host
-    from svibjax.metrics.rollouts import score_rollout
+    from svibjax.tasks.svib.scoring.imagination import score_imagination
+    from svibjax.tasks.svib.scoring.predictors import on_this_host
+    from svibjax.tasks.svib.scoring.rollouts import score_rollout
     task = svibjax.make("svib/dsprites/S-A", steps=2, image_size=16)
     predict = jax.jit(lambda batch: batch.source / 270)
     results = [score(predict, task, count=17, batch_size=8) for score in (score_imagination, score_rollout)]

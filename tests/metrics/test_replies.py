@@ -1,12 +1,16 @@
 """The replies written here are model-labelled: a language model wrote both them and their results."""
 
+import json
 import os
+import random
 import re
+import sys
 from pathlib import Path
 
 import pytest
+from helpers import FIXTURES, SHARED
 
-from svibjax.metrics.replies import parse_choice, parse_truth
+from svibjax.metrics.replies import parse_choice, parse_truth, read_reply
 
 SIX = ("right", "left", "down", "backward", "up", "forward")
 OBJECTS = ("Object B", "Object A")
@@ -18,7 +22,7 @@ def letter(reply, options):
 
 
 def test_the_34_example_replies():
-    page = Path(os.environ.get("MOTION_SPEC", Path(__file__).parents[3] / "shared/spec/motion.md"))
+    page = Path(os.environ.get("MOTION_SPEC", SHARED / "spec/motion.md"))
     if not page.is_file():
         pytest.skip("the page with the 34 example replies is absent; name it in MOTION_SPEC")
     text = page.read_text("utf-8")
@@ -90,8 +94,8 @@ def test_object_a_is_not_option_a():
         ("\uff39\uff45\uff53", True),
         ("Yes, the cat is not on the floor but on the bed.", True),
         ("No, although it is true that they touch.", False),
-        ("True. On reflection, the answer is false.", True),
-        ("No <answer>yes</answer>", False),
+        ("True. On reflection, the answer is false.", False),
+        ("No <answer>yes</answer>", True),
         ("<think>Yes, at first sight.</think> False", False),
         ("Let me look. <answer>true</answer>", True),
         ("Answer: yes\nWait, it is behind.\nFinal answer: no", False),
@@ -100,8 +104,8 @@ def test_object_a_is_not_option_a():
         ("The cup is not on the table.\n\nNo", False),
         ("The statement is false.", False),
         ("I would say yes.", True),
-        ("The statement is not true.", None),
-        ("It isn't false.", None),
+        ("The statement is not true.", False),
+        ("It isn't false.", True),
         ("It may be true or false.", None),
         ("The answer is yes or no.", None),
         ("There is no cat.", None),
@@ -117,3 +121,94 @@ def test_object_a_is_not_option_a():
 )
 def test_truths(reply, result):
     assert parse_truth(reply) is result
+
+
+def labelled_replies():
+    for line in (FIXTURES / "replies.txt").read_text("utf-8").splitlines():
+        if line.startswith("== "):
+            options = None if line == "== true or false" else line[3:].split(", ")
+        elif not line.startswith("#"):
+            expected = None if line[0] == "-" else line[0] if options else line[0] == "T"
+            yield {"reply": line[2:].replace("\\n", "\n"), "options": options, "expected": expected}
+
+
+def assert_none_misread_and_most_read(rows):
+    def read(row):
+        found = parse_choice(row["reply"], row["options"]) if row["options"] else parse_truth(row["reply"])
+        return "ABCDEF"[found] if row["options"] and found is not None else found
+
+    wrong = [(row["reply"], read(row)) for row in rows if read(row) != row["expected"]]
+    assert [(reply, found) for reply, found in wrong if found is not None] == []
+    assert len(wrong) <= 0.02 * sum(row["expected"] is not None for row in rows), wrong
+
+
+def test_replies_of_every_kind():
+    rows = list(labelled_replies())
+    assert len(rows) > 300
+    assert_none_misread_and_most_read(rows)
+
+
+def test_the_shared_replies():
+    if not (path := SHARED / "inputs/replies.jsonl").is_file():
+        pytest.skip("the shared folder with replies.jsonl is absent")
+    assert_none_misread_and_most_read([json.loads(line) for line in path.read_text("utf-8").splitlines()])
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (" ", "empty"),
+        ("<think>It may be", "cut off"),
+        ("I cannot tell.", "refusal"),
+        ("A or B", "hedged"),
+        ("B. right", "contradictory"),
+        ("B. Wait, that is wrong.", "withdrawn"),
+        ("Answer: H", "not offered"),
+        ("What a nice clip.", "no answer"),
+    ],
+)
+def test_causes(reply, cause):
+    assert read_reply(reply, SIX) == (None, cause)
+
+
+def test_reasoning_and_control_tokens_change_no_reading():
+    draws, rows = (
+        random.Random(0),
+        [row for row in labelled_replies() if not re.search(r"[<\[:]|\.\.\.|analysis", row["reply"])],
+    )
+    wraps = (
+        "<think>{1}</think>{0}",
+        "{1}</think>\n{0}",
+        "[THINK]{1}[/THINK] {0}<|im_end|>{1}",
+        "<s>{0}</s>",
+        "\n{0} \r\n",
+    )
+    for row in rows:
+        wrapped = draws.choice(wraps).format(row["reply"], draws.choice(rows)["reply"])
+        assert read_reply(wrapped, row["options"]).answer == read_reply(row["reply"], row["options"]).answer, wrapped
+
+
+def test_any_text_gives_an_offered_answer_or_a_cause():
+    draws = random.Random(1)
+    pieces = [piece for row in labelled_replies() for piece in re.findall(r"\w+|\W", row["reply"])]
+    for _ in range(1500):
+        options = draws.choice([None, SIX, OBJECTS, ("yes", "no"), ("?", "a")])
+        answer, cause = read_reply("".join(draws.choices(pieces, k=draws.randrange(25))), options)
+        assert cause if answer is None else answer in range(len(options or "01")) and cause is None
+
+
+@pytest.mark.parametrize(
+    "piece", [" ", "A or ", "<think>", "<answer>", "wait, no. ", '{"answer": ', "\\boxed{", "not left, "]
+)
+def test_the_steps_grow_as_the_length_does(piece):
+    def steps(count):
+        calls = []
+        sys.setprofile(lambda *event: calls.append(None))
+        try:
+            read_reply("The answer is " + piece * count, SIX)
+        finally:
+            sys.setprofile(None)
+        return len(calls)
+
+    steps(100)  # fills the caches
+    assert steps(800) < 4.4 * steps(200)

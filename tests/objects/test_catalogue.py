@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from stupd_checker import box_gaps
+from tasks.stupd.checker import box_gaps
 
 from svibjax.objects.backgrounds import background_names, landscapes
 from svibjax.objects.catalogue import Catalogue

@@ -6,7 +6,8 @@ import itertools
 import jax
 import numpy as np
 import pytest
-from scenes import CAMERA, LIGHTS, SIZE, rays, to_pixels, to_world, without_culling
+from jaxtyping import jaxtyped
+from renderers.scenes import CAMERA, LIGHTS, SIZE, rays, to_pixels, to_world, without_culling
 
 import svibjax
 from svibjax import renderers as r
@@ -105,8 +106,8 @@ def test_each_solid_matches_a_brute_force_march(name, angles):
     assert np.quantile(errors, 0.95) < 0.025
 
     points = to_world(frame)[hit & shown]
-    slope = np.stack([field(points + step) - field(points - step) for step in 1e-3 * np.eye(3)], axis=-1)
-    cosines = (frame.normals[hit & shown] * slope).sum(axis=-1) / np.linalg.norm(slope, axis=-1)
+    gradient = np.stack([field(points + step) - field(points - step) for step in 1e-3 * np.eye(3)], axis=-1)
+    cosines = (frame.normals[hit & shown] * gradient).sum(axis=-1) / np.linalg.norm(gradient, axis=-1)
     assert np.quantile(cosines, 0.3) > 0.998  # the rest may lie on smoothed edges
 
     grid = np.stack(np.meshgrid(*[np.linspace(-1.2, 1.2, 97)] * 3), axis=-1).reshape(-1, 3)
@@ -278,7 +279,9 @@ def test_culling_changes_no_pixel(monkeypatch):
         assert (np.abs(culled.image.astype(int) - whole.image) <= 2).mean() > 0.999
 
 
-@pytest.mark.parametrize("schedule", ["cpu", pytest.param("accelerator", marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "schedule", [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("accelerator", marks=pytest.mark.long)]
+)
 def test_crowded_and_empty_scenes_share_a_vmap(schedule, monkeypatch):
     """Forty balls that each fill the image need many waves. The nearest is the last."""
     monkeypatch.setenv("SVIBJAX_SCHEDULE", schedule)
@@ -340,3 +343,16 @@ def test_ten_objects_of_ten_parts():
 def test_bad_scenes_are_explained(call, message):
     with pytest.raises(svibjax.SvibjaxError, match=message):
         call()
+
+
+def test_a_frame_has_its_annotated_shapes():
+    scene = r.make_scene([r.Object([r.Part(r.Kind.BOX)])] * 3, CAMERA, LIGHTS)
+    outputs = ("amodal_masks", "boxes_2d", "depth", "normals", "boxes_3d", "camera_matrices")
+
+    def check(scene):
+        frame = r.render(scene, (16, 24), outputs=outputs, flow_to=scene)
+        with jaxtyped("context"):
+            assert [name for name, kind in r.Frame.__annotations__.items() if not isinstance(frame[name], kind)] == []
+            assert not isinstance(frame.depth.T, r.Frame.__annotations__["depth"])
+
+    jax.eval_shape(check, scene)

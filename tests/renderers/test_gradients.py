@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from helpers import largest_difference
-from scenes import LIGHTS
+from renderers.scenes import LIGHTS
 
 from svibjax import renderers as r
 
@@ -55,7 +55,9 @@ forward = jax.jit(lambda p, direction: jax.jvp(image_of, (p,), (direction,)))
 reverse = jax.jit(jax.grad(lambda p, weights: (image_of(p) * weights).sum()))
 
 
-@pytest.mark.parametrize("schedule", ["cpu", pytest.param("accelerator", marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "schedule", [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("accelerator", marks=pytest.mark.long)]
+)
 def test_a_batch_of_gradients_agrees_with_finite_differences(schedule, monkeypatch):
     monkeypatch.setenv("SVIBJAX_SCHEDULE", schedule)
 

@@ -6,13 +6,18 @@ import pytest
 from helpers import SVIB_TASKS, assert_same, one_device, run_python
 
 import svibjax
+from svibjax.testing import check_fields
 
 FAMILIES = ["svib/dsprites/M-NA", "svib/clevr/M-NA", "stupd/spatial", "vsr/random", "motion/qa"]
+FAMILIES += ["dynamics/dsprites/M-NA", "dynamics/clevr/M-NA"]
 QUICK = ("svib/dsprites/M-NA", "svib/clevr/M-NA", "vsr/random")
 
 
 def tasks(*names, quick=QUICK):
-    marked = [pytest.param(name, marks=[pytest.mark.long] * (name not in quick)) for name in dict.fromkeys(names)]
+    marked = [
+        pytest.param(name, marks=[] if name == quick[0] else [pytest.mark.slow if name in quick else pytest.mark.long])
+        for name in dict.fromkeys(names)
+    ]
     return pytest.mark.parametrize("task_id", marked)
 
 
@@ -39,6 +44,7 @@ def test_both_schedules_give_the_same_examples_under_strict_settings(task_id, mo
         with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"), jax.transfer_guard("disallow"):
             task = svibjax.make(task_id, image_size=(48, 64))
             batch, streamed, first = jax.device_get((task.batch(indices), next(task.stream(6)), next(task.epoch(6))))
+        check_fields(task, batch)
         assert_same(batch, streamed)
         assert_same(batch | {"present": np.ones(6, bool)}, first)
         batches.append(batch)
@@ -59,7 +65,9 @@ def test_an_unknown_schedule_is_refused(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "rules", ["M-NA", pytest.param("S-A S-NA M-A M-NA omni", marks=pytest.mark.long)], ids=["one-rule", "all-rules"]
+    "rules",
+    [pytest.param("M-NA", marks=pytest.mark.slow), pytest.param("S-A S-NA M-A M-NA omni", marks=pytest.mark.long)],
+    ids=["one-rule", "all-rules"],
 )
 def test_eight_devices_share_a_batch_without_collectives(tmp_path, rules):
     run_python(

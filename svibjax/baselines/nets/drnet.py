@@ -1,18 +1,18 @@
 """DRNet: the look of the union box, the two boxes as masks, and the two names."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
 from svibjax.baselines.nets import regions
-from svibjax.baselines.nets.augmenting import shrink_boxes
-from svibjax.baselines.nets.kit import Kit
+from svibjax.baselines.nets.augmentation import shrink_boxes
+from svibjax.baselines.nets.factory import LayerFactory
 from svibjax.baselines.nets.layers import Blocks, Inputs, NormedConv, as_floats, flat, stack_frames
-from svibjax.baselines.nets.model import Shape
 from svibjax.baselines.nets.region_models import ImageModel
 from svibjax.baselines.nets.symbolic import Phrases
+from svibjax.core.types import Document
+from svibjax.metrics.boxes import is_present, union
+from svibjax.tasks.problem import Shape
 
 _MARGIN, _GROWTH = 10 / 512, 1.25
 
@@ -22,10 +22,10 @@ def _halved(maps: Array) -> Array:
 
 
 class Bottleneck(nnx.Module):
-    def __init__(self, kit: Kit, width: int) -> None:
-        plans = [(width, width // 2, (1, 1)), (width // 2, width // 2, (3, 3)), (width // 2, width, (1, 1))]
-        self.norms = nnx.List([kit.layer_norm(plan[0]) for plan in plans])
-        self.convs = nnx.List([kit.conv(*plan) for plan in plans])
+    def __init__(self, factory: LayerFactory, width: int) -> None:
+        specs = [(width, width // 2, (1, 1)), (width // 2, width // 2, (3, 3)), (width // 2, width, (1, 1))]
+        self.norms = nnx.List([factory.layer_norm(spec[0]) for spec in specs])
+        self.convs = nnx.List([factory.conv(*spec) for spec in specs])
 
     def __call__(self, maps: Array) -> Array:
         change = maps
@@ -35,9 +35,9 @@ class Bottleneck(nnx.Module):
 
 
 class Hourglass(nnx.Module):
-    def __init__(self, kit: Kit, width: int, depth: int) -> None:
-        self.skip, self.down, self.up = (Bottleneck(kit, width) for _ in range(3))
-        self.inner = Hourglass(kit, width, depth - 1) if depth > 1 else Bottleneck(kit, width)
+    def __init__(self, factory: LayerFactory, width: int, depth: int) -> None:
+        self.skip, self.down, self.up = (Bottleneck(factory, width) for _ in range(3))
+        self.inner = Hourglass(factory, width, depth - 1) if depth > 1 else Bottleneck(factory, width)
 
     def __call__(self, maps: Array) -> Array:
         coarse = self.up(self.inner(self.down(_halved(maps))))
@@ -45,11 +45,11 @@ class Hourglass(nnx.Module):
 
 
 class MaskNet(nnx.Module):
-    def __init__(self, kit: Kit, frames: int, outputs: int, *, side: int, width: int, depth: int) -> None:
-        self.first = NormedConv(kit, 2 * frames, width // 2, (5, 5), 2)
-        self.second, self.side = NormedConv(kit, width // 2, width, (3, 3)), side
-        self.hourglass, self.norm = Hourglass(kit, width, depth) if depth else None, kit.batch_norm(width)
-        self.project, self.last_norm = kit.linear((side // 8) ** 2 * width, outputs), kit.batch_norm(outputs)
+    def __init__(self, factory: LayerFactory, frames: int, outputs: int, *, side: int, width: int, depth: int) -> None:
+        self.first = NormedConv(factory, 2 * frames, width // 2, (5, 5), 2)
+        self.second, self.side = NormedConv(factory, width // 2, width, (3, 3)), side
+        self.hourglass, self.norm = Hourglass(factory, width, depth) if depth else None, factory.batch_norm(width)
+        self.project, self.last_norm = factory.linear((side // 8) ** 2 * width, outputs), factory.batch_norm(outputs)
 
     def __call__(self, boxes: Array) -> Array:
         masks = stack_frames(jnp.moveaxis(regions.masks(boxes, self.side), 2, -1))
@@ -60,7 +60,7 @@ class MaskNet(nnx.Module):
 
 def _view(boxes: Array) -> Array:
     """[B, 4]: all of an example's boxes, with room round them."""
-    both = regions.union(boxes, axis=(1, 2))
+    both = union(boxes, axis=(1, 2))
     centres, halves = (both[:, :2] + both[:, 2:]) / 2, ((both[:, 2:] - both[:, :2]) / 2 + _MARGIN) * _GROWTH
     return jnp.concatenate([centres - halves, centres + halves], axis=1)
 
@@ -68,21 +68,21 @@ def _view(boxes: Array) -> Array:
 class DrNet(ImageModel):
     def __init__(
         self,
-        kit: Kit,
+        factory: LayerFactory,
         shape: Shape,
         *,
-        backbone: dict[str, Any],
+        backbone: Document,
         augment: bool,
         crop: int,
-        masks: dict[str, Any],
+        masks: Document,
         phrase: int,
         width: int,
     ) -> None:
-        super().__init__(kit, shape, backbone, augment)
-        self.look, self.crop = kit.linear(self.backbone.width, width), crop
-        self.masks, self.phrases = MaskNet(kit, shape.frames, width, **masks), Phrases(kit, shape, phrase)
-        self.subject, self.object = (kit.linear(phrase, width) for _ in range(2))
-        self.blocks, self.head = Blocks(kit, 4 * width, 2 * width, width), kit.linear(width, len(shape.classes))
+        super().__init__(factory, shape, backbone, augment)
+        self.look, self.crop = factory.linear(self.backbone.width, width), crop
+        self.masks, self.phrases = MaskNet(factory, shape.frames, width, **masks), Phrases(factory, shape, phrase)
+        self.subject, self.object = (factory.linear(phrase, width) for _ in range(2))
+        self.blocks, self.head = Blocks(factory, 4 * width, 2 * width, width), factory.linear(width, len(shape.classes))
 
     def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         if self.augment:
@@ -96,7 +96,7 @@ class DrNet(ImageModel):
         corner, size = (jnp.tile(each, 2)[:, None, None] for each in (view[:, :2], view[:, 2:] - view[:, :2]))
         parts = [
             self.look(maps.mean(axis=(1, 2))),
-            self.masks((regions.padded(boxes) - corner) / size * regions.is_present(boxes)[..., None]),
+            self.masks((regions.padded(boxes) - corner) / size * is_present(boxes)[..., None]),
             self.subject(phrases[:, 0]),
             self.object(phrases[:, 1]),
         ]

@@ -5,18 +5,18 @@ import numpy as np
 from flax import nnx
 from jax import Array
 
-from svibjax.baselines.nets.imaginer import Encoder
-from svibjax.baselines.nets.kit import Kit
+from svibjax.baselines.nets.encoder_decoder import Encoder
+from svibjax.baselines.nets.factory import LayerFactory
 from svibjax.baselines.nets.layers import Chain, Inputs, as_floats, flat
-from svibjax.baselines.nets.model import Shape
-from svibjax.baselines.nets.transformer import Stack, line_code, square_code, waves
+from svibjax.baselines.nets.transformer import Transformer, positional_encoding, positional_encoding_2d, sinusoids
+from svibjax.tasks.problem import Shape
 
 
 class DownConvs(nnx.Module):
     """Halves an image `depth` times, and flattens it to `width` numbers."""
 
-    def __init__(self, kit: Kit, side: int, channels: int, depth: int) -> None:
-        self.convs = Chain([kit.conv(channels if number else 3, channels, (5, 5), 2) for number in range(depth)])
+    def __init__(self, factory: LayerFactory, side: int, channels: int, depth: int) -> None:
+        self.convs = Chain([factory.conv(channels if number else 3, channels, (5, 5), 2) for number in range(depth)])
         self.cells = side >> depth
         self.width = self.cells**2 * channels
 
@@ -25,9 +25,9 @@ class DownConvs(nnx.Module):
 
 
 class Cnn(Encoder):
-    def __init__(self, kit: Kit, shape: Shape, *, channels: int, depth: int, width: int) -> None:
-        self.down = DownConvs(kit, shape.side, channels, depth)
-        self.project, self.width = kit.linear(self.down.width, width, before_relu=True), width
+    def __init__(self, factory: LayerFactory, shape: Shape, *, channels: int, depth: int, width: int) -> None:
+        self.down = DownConvs(factory, shape.side, channels, depth)
+        self.project, self.width = factory.linear(self.down.width, width, before_relu=True), width
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         return self.project(self.down(inputs["source"]))[:, None]
@@ -35,28 +35,31 @@ class Cnn(Encoder):
 
 class Vit(Encoder):
     def __init__(
-        self, kit: Kit, shape: Shape, *, patch: int, width: int, blocks: int, heads: int, dropout: float
+        self, factory: LayerFactory, shape: Shape, *, patch: int, width: int, blocks: int, heads: int, dropout: float
     ) -> None:
-        self.embed, self.stack = kit.patch_linear(3 * patch**2, width), Stack(kit, width, blocks, heads, dropout)
+        self.embed, self.stack = (
+            factory.patch_linear(3 * patch**2, width),
+            Transformer(factory, width, blocks, heads, dropout),
+        )
         self.cells, self.patch, self.width = shape.side // patch, patch, width
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         cells, patch = self.cells, self.patch
         patches = as_floats(inputs["source"]).reshape(-1, cells, patch, cells, patch, 3).swapaxes(2, 3)
         return self.stack(
-            self.embed(patches.reshape(len(patches), cells**2, -1)) + square_code(cells, self.width), rngs
+            self.embed(patches.reshape(len(patches), cells**2, -1)) + positional_encoding_2d(cells, self.width), rngs
         )
 
 
 class Oracle(Encoder):
     """One token for each factor of each source object. Objects meet only in the decoder.
 
-    A continuous value's waves make from 1 to `top_frequency` turns over its range.
+    A continuous value's sinusoids make from 1 to `top_frequency` turns over its range.
     """
 
     def __init__(
         self,
-        kit: Kit,
+        factory: LayerFactory,
         shape: Shape,
         *,
         width: int,
@@ -67,8 +70,8 @@ class Oracle(Encoder):
         top_frequency: float,
     ) -> None:
         self.stride, self.width, self.top_frequency = max(table[1], *shape.factors), width, top_frequency
-        self.values = kit.embed(max(table[0], len(shape.factors)) * self.stride, width)
-        self.stack = Stack(kit, width, blocks, heads, dropout)
+        self.values = factory.embed(max(table[0], len(shape.factors)) * self.stride, width)
+        self.stack = Transformer(factory, width, blocks, heads, dropout)
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         discrete, continuous = inputs["discrete"], inputs["continuous"]
@@ -76,9 +79,9 @@ class Oracle(Encoder):
         tokens = jnp.concatenate(
             [
                 self.values(discrete + self.stride * np.arange(discrete.shape[-1], dtype=np.int32)),
-                waves(continuous[..., None] * (2 * np.pi * turns).astype(np.float32)),
+                sinusoids(continuous[..., None] * (2 * np.pi * turns).astype(np.float32)),
             ],
             axis=2,
         )
-        tokens = tokens + line_code(tokens.shape[2], self.width)
+        tokens = tokens + positional_encoding(tokens.shape[2], self.width)
         return self.stack(tokens.reshape(-1, *tokens.shape[2:]), rngs).reshape(len(tokens), -1, self.width)

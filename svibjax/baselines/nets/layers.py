@@ -8,7 +8,7 @@ import numpy as np
 from flax import nnx
 from jax import Array
 
-from svibjax.baselines.nets.kit import Kit
+from svibjax.baselines.nets.factory import LayerFactory
 
 Inputs = Mapping[str, Array]
 
@@ -42,11 +42,11 @@ def cell_centres(height: int, width: int) -> np.ndarray:
     return np.stack(np.meshgrid(*((np.arange(n, dtype=np.float32) + 0.5) / n for n in (width, height))), axis=-1)
 
 
-class GridCode(nnx.Module):
+class SoftPositionEmbedding(nnx.Module):
     """Adds a learned map of each cell's distances to the four borders."""
 
-    def __init__(self, kit: Kit, width: int) -> None:
-        self.project = kit.linear(4, width)
+    def __init__(self, factory: LayerFactory, width: int) -> None:
+        self.project = factory.linear(4, width)
 
     def __call__(self, maps: Array) -> Array:
         centres = cell_centres(*maps.shape[-3:-1])
@@ -65,17 +65,17 @@ class Chain(nnx.Module):
         return values
 
 
-def perceptron(kit: Kit, *widths: int, gain: float = 1.0) -> Chain:
-    hidden = [kit.linear(*pair, before_relu=True) for pair in itertools.pairwise(widths[:-1])]
-    return Chain([*hidden, kit.linear(*widths[-2:], gain=gain)])
+def mlp(factory: LayerFactory, *widths: int, gain: float = 1.0) -> Chain:
+    hidden = [factory.linear(*pair, before_relu=True) for pair in itertools.pairwise(widths[:-1])]
+    return Chain([*hidden, factory.linear(*widths[-2:], gain=gain)])
 
 
 class Blocks(nnx.Module):
     """A dense layer, batch norm and ReLU for each width after the first."""
 
-    def __init__(self, kit: Kit, *widths: int) -> None:
-        self.dense = nnx.List([kit.linear(*pair, before_relu=True) for pair in itertools.pairwise(widths)])
-        self.norms = nnx.List([kit.batch_norm(width) for width in widths[1:]])
+    def __init__(self, factory: LayerFactory, *widths: int) -> None:
+        self.dense = nnx.List([factory.linear(*pair, before_relu=True) for pair in itertools.pairwise(widths)])
+        self.norms = nnx.List([factory.batch_norm(width) for width in widths[1:]])
 
     def __call__(self, values: Array) -> Array:
         for dense, norm in zip(self.dense, self.norms, strict=True):
@@ -85,9 +85,14 @@ class Blocks(nnx.Module):
 
 class NormedConv(nnx.Module):
     def __init__(
-        self, kit: Kit, inputs: int, outputs: int, window: tuple[int, ...], stride: int | tuple[int, ...] = 1
+        self,
+        factory: LayerFactory,
+        inputs: int,
+        outputs: int,
+        window: tuple[int, ...],
+        stride: int | tuple[int, ...] = 1,
     ) -> None:
-        self.conv, self.norm = kit.conv(inputs, outputs, window, stride, bias=False), kit.batch_norm(outputs)
+        self.conv, self.norm = factory.conv(inputs, outputs, window, stride, bias=False), factory.batch_norm(outputs)
 
     def __call__(self, maps: Array) -> Array:
         return self.norm(self.conv(maps))

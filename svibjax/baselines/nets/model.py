@@ -1,6 +1,5 @@
 """What the training loop asks of a network."""
 
-import dataclasses
 from collections.abc import Callable
 
 import jax.numpy as jnp
@@ -9,26 +8,6 @@ from flax import nnx
 from jax import Array
 
 from svibjax.baselines.nets.layers import Inputs, weighted_mean
-
-
-@dataclasses.dataclass(frozen=True)
-class Shape:
-    """What the data decide about a network.
-
-    Attributes:
-        side: Of the square images.
-        frames: 1 for stills, and 3 for clips.
-        classes: The names of the outputs.
-        words: The names of the embedding's rows.
-        factors: How many values each factor of an imagined world has.
-    """
-
-    side: int
-    frames: int = 1
-    classes: tuple[str, ...] = ()
-    words: tuple[str, ...] = ()
-    factors: tuple[int, ...] = ()
-
 
 Loss = Callable[[Inputs, nnx.Rngs], Array]
 

@@ -1,19 +1,20 @@
 """VTransE, ViP-CNN and PPR-FCN: one feature map of the whole image, read in each frame's boxes."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import Array
 
 from svibjax.baselines.nets import regions
-from svibjax.baselines.nets.augmenting import jitter_colors
-from svibjax.baselines.nets.kit import Kit
-from svibjax.baselines.nets.layers import Blocks, GridCode, Inputs, NormedConv, as_floats, flat
-from svibjax.baselines.nets.model import Model, Shape
+from svibjax.baselines.nets.augmentation import jitter_colors
+from svibjax.baselines.nets.factory import LayerFactory
+from svibjax.baselines.nets.layers import Blocks, Inputs, NormedConv, SoftPositionEmbedding, as_floats, flat
+from svibjax.baselines.nets.model import Model
 from svibjax.baselines.nets.resnet import ResNet
 from svibjax.baselines.nets.symbolic import Phrases
+from svibjax.core.types import Document
+from svibjax.metrics.boxes import is_present, union
+from svibjax.tasks.problem import Shape
 
 _LOOK_SCALE = 0.25  # beside the code of position, which would otherwise be drowned at the start
 
@@ -22,10 +23,16 @@ class ImageModel(Model):
     """With `located`, feature maps get a code of position, which a shallow backbone cannot work out itself."""
 
     def __init__(
-        self, kit: Kit, shape: Shape, backbone: dict[str, Any], augment: bool, located: bool = False, branches: int = 1
+        self,
+        factory: LayerFactory,
+        shape: Shape,
+        backbone: Document,
+        augment: bool,
+        located: bool = False,
+        branches: int = 1,
     ) -> None:
-        self.backbone, self.augment = ResNet(kit, shape.frames, branches=branches, **backbone), augment
-        self.place = GridCode(kit, self.backbone.width) if located else None
+        self.backbone, self.augment = ResNet(factory, shape.frames, branches=branches, **backbone), augment
+        self.place = SoftPositionEmbedding(factory, self.backbone.width) if located else None
 
     def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         if self.augment:
@@ -39,22 +46,30 @@ class ImageModel(Model):
 
 def _regions(boxes: Array) -> tuple[Array, Array, Array]:
     """The subject's, the object's and their union's, each [B, T, 4]."""
-    boxes = regions.padded(boxes) * regions.is_present(boxes)[..., None]
-    return boxes[:, :, 0], boxes[:, :, 1], regions.union(boxes, axis=2)
+    boxes = regions.padded(boxes) * is_present(boxes)[..., None]
+    return boxes[:, :, 0], boxes[:, :, 1], union(boxes, axis=2)
 
 
 class VTransE(ImageModel):
     """The relation is the object's vector less the subject's."""
 
     def __init__(
-        self, kit: Kit, shape: Shape, *, backbone: dict[str, Any], augment: bool, phrase: int, visual: int, width: int
+        self,
+        factory: LayerFactory,
+        shape: Shape,
+        *,
+        backbone: Document,
+        augment: bool,
+        phrase: int,
+        visual: int,
+        width: int,
     ) -> None:
-        super().__init__(kit, shape, backbone, augment)
-        self.phrases, self.scales = Phrases(kit, shape, phrase), nnx.Param(jnp.ones(3, np.float32))
-        self.looks = nnx.List([Blocks(kit, 9 * shape.frames * self.backbone.width, visual) for _ in range(2)])
+        super().__init__(factory, shape, backbone, augment)
+        self.phrases, self.scales = Phrases(factory, shape, phrase), nnx.Param(jnp.ones(3, np.float32))
+        self.looks = nnx.List([Blocks(factory, 9 * shape.frames * self.backbone.width, visual) for _ in range(2)])
         joined = phrase + 4 * shape.frames + visual
-        self.sides = nnx.List([kit.linear(joined, width, before_relu=True) for _ in range(2)])
-        self.head = kit.linear(width, len(shape.classes))
+        self.sides = nnx.List([factory.linear(joined, width, before_relu=True) for _ in range(2)])
+        self.head = factory.linear(width, len(shape.classes))
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         [maps], phrases = self.maps(inputs), self.phrases(inputs["words"])
@@ -71,10 +86,10 @@ class VipCnn(ImageModel):
 
     def __init__(
         self,
-        kit: Kit,
+        factory: LayerFactory,
         shape: Shape,
         *,
-        backbone: dict[str, Any],
+        backbone: Document,
         augment: bool,
         located: bool,
         channels: int,
@@ -82,13 +97,13 @@ class VipCnn(ImageModel):
         width: int,
         last: int,
     ) -> None:
-        super().__init__(kit, shape, backbone, augment, located, branches=2)
-        self.entity, self.predicate = (kit.conv(self.backbone.width, channels, (3, 3)) for _ in range(2))
-        self.gather, self.to_subject, self.to_object = (kit.conv(channels, channels, (3, 3)) for _ in range(3))
+        super().__init__(factory, shape, backbone, augment, located, branches=2)
+        self.entity, self.predicate = (factory.conv(self.backbone.width, channels, (3, 3)) for _ in range(2))
+        self.gather, self.to_subject, self.to_object = (factory.conv(channels, channels, (3, 3)) for _ in range(3))
         pooled, self.cells = shape.frames * cells**2 * 2 * channels, cells
-        self.pooled_entity, self.pooled_predicate = (kit.linear(pooled, width, before_relu=True) for _ in range(2))
-        self.from_subject, self.from_object = (kit.linear(width, width) for _ in range(2))
-        self.block, self.head = Blocks(kit, width, last), kit.linear(last, len(shape.classes))
+        self.pooled_entity, self.pooled_predicate = (factory.linear(pooled, width, before_relu=True) for _ in range(2))
+        self.from_subject, self.from_object = (factory.linear(width, width) for _ in range(2))
+        self.block, self.head = Blocks(factory, width, last), factory.linear(last, len(shape.classes))
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         entity, predicate = self.maps(inputs)
@@ -110,10 +125,10 @@ class PprFcn(ImageModel):
 
     def __init__(
         self,
-        kit: Kit,
+        factory: LayerFactory,
         shape: Shape,
         *,
-        backbone: dict[str, Any],
+        backbone: Document,
         augment: bool,
         located: bool,
         hidden: int,
@@ -121,11 +136,11 @@ class PprFcn(ImageModel):
         width: int,
         rectified: bool,
     ) -> None:
-        super().__init__(kit, shape, backbone, augment, located)
-        self.reduce = kit.conv(self.backbone.width, hidden, (1, 1))
-        self.scores, self.rectified = NormedConv(kit, hidden, 4 * 9 * channels, (1, 1)), rectified
-        self.dense, self.norm = kit.linear(shape.frames * 9 * channels, width), kit.batch_norm(width)
-        self.head = kit.linear(width, len(shape.classes))
+        super().__init__(factory, shape, backbone, augment, located)
+        self.reduce = factory.conv(self.backbone.width, hidden, (1, 1))
+        self.scores, self.rectified = NormedConv(factory, hidden, 4 * 9 * channels, (1, 1)), rectified
+        self.dense, self.norm = factory.linear(shape.frames * 9 * channels, width), factory.batch_norm(width)
+        self.head = factory.linear(width, len(shape.classes))
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         scores = self.scores(nnx.relu(self.reduce(self.maps(inputs)[0])))

@@ -5,6 +5,7 @@ import numpy as np
 from jax import Array
 
 from svibjax.baselines.nets.layers import greatest
+from svibjax.metrics.boxes import is_present
 
 LEAST_SIDE = 20 / 512
 
@@ -13,18 +14,6 @@ def padded(boxes: Array, least: float = LEAST_SIDE) -> Array:
     """Grown about their centres to `least` a side."""
     centres, halves = (boxes[..., :2] + boxes[..., 2:]) / 2, jnp.maximum(boxes[..., 2:] - boxes[..., :2], least) / 2
     return jnp.concatenate([centres - halves, centres + halves], axis=-1)
-
-
-def is_present(boxes: Array) -> Array:
-    """An absent object's box is all zeros."""
-    return (boxes != 0).any(axis=-1)
-
-
-def union(boxes: Array, axis: int | tuple[int, ...]) -> Array:
-    """Of those that are present along `axis`."""
-    present = is_present(boxes)[..., None]
-    low, high = jnp.where(present, boxes[..., :2], np.inf), jnp.where(present, boxes[..., 2:], -np.inf)
-    return jnp.where(present.any(axis), jnp.concatenate([low.min(axis), high.max(axis)], axis=-1), 0)
 
 
 def against_each_other(boxes: Array) -> Array:

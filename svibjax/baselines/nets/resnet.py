@@ -7,7 +7,7 @@ import numpy as np
 from flax import nnx
 from jax import Array
 
-from svibjax.baselines.nets.kit import Kit
+from svibjax.baselines.nets.factory import LayerFactory
 from svibjax.baselines.nets.layers import NormedConv, stack_frames
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
@@ -15,19 +15,19 @@ _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 class Residual(nnx.Module):
-    def __init__(self, kit: Kit, inputs: int, outputs: int, stride: int, axes: int) -> None:
-        self.first = NormedConv(kit, inputs, outputs, (3,) * axes, stride)
-        self.second = NormedConv(kit, outputs, outputs, (3,) * axes)
+    def __init__(self, factory: LayerFactory, inputs: int, outputs: int, stride: int, axes: int) -> None:
+        self.first = NormedConv(factory, inputs, outputs, (3,) * axes, stride)
+        self.second = NormedConv(factory, outputs, outputs, (3,) * axes)
         is_same = stride == 1 and inputs == outputs
-        self.shortcut = None if is_same else NormedConv(kit, inputs, outputs, (1,) * axes, stride)
+        self.shortcut = None if is_same else NormedConv(factory, inputs, outputs, (1,) * axes, stride)
 
     def __call__(self, maps: Array) -> Array:
         return nnx.relu(self.second(nnx.relu(self.first(maps))) + (self.shortcut(maps) if self.shortcut else maps))
 
 
-def _stage(kit: Kit, inputs: int, outputs: int, stride: int, blocks: int, axes: int) -> nnx.List:
-    rest = [Residual(kit, outputs, outputs, 1, axes) for _ in range(blocks - 1)]
-    return nnx.List([Residual(kit, inputs, outputs, stride, axes), *rest])
+def _stage(factory: LayerFactory, inputs: int, outputs: int, stride: int, blocks: int, axes: int) -> nnx.List:
+    rest = [Residual(factory, outputs, outputs, 1, axes) for _ in range(blocks - 1)]
+    return nnx.List([Residual(factory, inputs, outputs, stride, axes), *rest])
 
 
 def _through(stage: nnx.List, maps: Array) -> Array:
@@ -44,7 +44,7 @@ class ResNet(nnx.Module):
 
     def __init__(
         self,
-        kit: Kit,
+        factory: LayerFactory,
         frames: int,
         *,
         widths: Sequence[int],
@@ -55,12 +55,12 @@ class ResNet(nnx.Module):
     ) -> None:
         self.axes, self.width = 2 if frames == 1 or stacked else 3, widths[-1]
         if self.axes == 2:
-            self.stem = NormedConv(kit, 3 * frames, widths[0], (stem, stem), 2)
+            self.stem = NormedConv(factory, 3 * frames, widths[0], (stem, stem), 2)
         else:
-            self.stem = NormedConv(kit, 3, widths[0], (3, stem, stem), (1, 2, 2))
-        plans = [(widths[max(number - 1, 0)], width, 2 if number else 1) for number, width in enumerate(widths)]
-        self.trunk = nnx.List([_stage(kit, *plan, blocks, self.axes) for plan in plans[:-1]])
-        self.branches = nnx.List([_stage(kit, *plans[-1], blocks, self.axes) for _ in range(branches)])
+            self.stem = NormedConv(factory, 3, widths[0], (3, stem, stem), (1, 2, 2))
+        specs = [(widths[max(number - 1, 0)], width, 2 if number else 1) for number, width in enumerate(widths)]
+        self.trunk = nnx.List([_stage(factory, *spec, blocks, self.axes) for spec in specs[:-1]])
+        self.branches = nnx.List([_stage(factory, *specs[-1], blocks, self.axes) for _ in range(branches)])
 
     def __call__(self, frames: Array) -> list[Array]:
         frames = (frames - _IMAGENET_MEAN) / _IMAGENET_DEVIATION

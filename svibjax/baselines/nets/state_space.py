@@ -8,26 +8,26 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array, lax
 
+from svibjax.baselines.nets.encoder_decoder import Encoder
 from svibjax.baselines.nets.encoders import DownConvs
-from svibjax.baselines.nets.imaginer import Encoder
-from svibjax.baselines.nets.kit import Kit
-from svibjax.baselines.nets.layers import Chain, GridCode, Inputs, as_floats, perceptron, weighted_mean
-from svibjax.baselines.nets.model import Shape
-from svibjax.baselines.nets.transformer import Stack
+from svibjax.baselines.nets.factory import LayerFactory
+from svibjax.baselines.nets.layers import Chain, Inputs, SoftPositionEmbedding, as_floats, mlp, weighted_mean
+from svibjax.baselines.nets.transformer import Transformer
+from svibjax.tasks.problem import Shape
 
 _PIXEL_DEVIATION = 0.01
 _SLOT_ITERATIONS = 3
 
 
-def _up_convs(kit: Kit, *channels: int) -> Chain:
-    return Chain([kit.up_conv(*pair) for pair in itertools.pairwise(channels)])
+def _up_convs(factory: LayerFactory, *channels: int) -> Chain:
+    return Chain([factory.up_conv(*pair) for pair in itertools.pairwise(channels)])
 
 
 def _both_frames(inputs: Inputs) -> Array:
     return jnp.stack([as_floats(inputs["source"]), as_floats(inputs["target"])], axis=1)
 
 
-def _dynamics_error(dynamics: Stack, latents: Array, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+def _dynamics_error(dynamics: Transformer, latents: Array, inputs: Inputs, rngs: nnx.Rngs) -> Array:
     """For latents [B, 2, N, D], which it does not train."""
     latents = lax.stop_gradient(latents)
     return weighted_mean((dynamics(latents[:, 0], rngs) - latents[:, 1]) ** 2, inputs)
@@ -35,13 +35,13 @@ def _dynamics_error(dynamics: Stack, latents: Array, inputs: Inputs, rngs: nnx.R
 
 class Vae(Encoder):
     def __init__(
-        self, kit: Kit, shape: Shape, *, channels: int, depth: int, hidden: int, width: int, blocks: int
+        self, factory: LayerFactory, shape: Shape, *, channels: int, depth: int, hidden: int, width: int, blocks: int
     ) -> None:
-        self.down, self.width = DownConvs(kit, shape.side, channels, depth), width
-        self.posterior = perceptron(kit, self.down.width, hidden, 2 * width)
-        self.expand = perceptron(kit, width, hidden, self.down.width)
-        self.up = _up_convs(kit, *[channels] * depth, 3)
-        self.dynamics = Stack(kit, width, blocks, heads=1)
+        self.down, self.width = DownConvs(factory, shape.side, channels, depth), width
+        self.posterior = mlp(factory, self.down.width, hidden, 2 * width)
+        self.expand = mlp(factory, width, hidden, self.down.width)
+        self.up = _up_convs(factory, *[channels] * depth, 3)
+        self.dynamics = Transformer(factory, width, blocks, heads=1)
 
     def _encode(self, images: Array) -> list[Array]:
         """The mean and the logarithm of the variance."""
@@ -62,12 +62,12 @@ class Vae(Encoder):
 
 
 class SlotAttention(nnx.Module):
-    def __init__(self, kit: Kit, features: int, width: int) -> None:
-        self.mean, self.log_deviation = (kit.parameter((width,), math.sqrt(3 / width)) for _ in range(2))
-        self.input_norm, self.slot_norm, self.update_norm = map(kit.layer_norm, (features, width, width))
-        self.query = kit.linear(width, width, bias=False)
-        self.key, self.value = (kit.linear(features, width, bias=False) for _ in range(2))
-        self.gru, self.update = kit.gru(width, width), perceptron(kit, width, features, width)
+    def __init__(self, factory: LayerFactory, features: int, width: int) -> None:
+        self.mean, self.log_deviation = (factory.parameter((width,), math.sqrt(3 / width)) for _ in range(2))
+        self.input_norm, self.slot_norm, self.update_norm = map(factory.layer_norm, (features, width, width))
+        self.query = factory.linear(width, width, bias=False)
+        self.key, self.value = (factory.linear(features, width, bias=False) for _ in range(2))
+        self.gru, self.update = factory.gru(width, width), mlp(factory, width, features, width)
 
     def start(self, shape: tuple[int, ...], rngs: nnx.Rngs) -> Array:
         return self.mean[...] + jnp.exp(self.log_deviation[...]) * jax.random.normal(rngs.noise(), shape, jnp.float32)
@@ -88,7 +88,7 @@ class Slots(Encoder):
 
     def __init__(
         self,
-        kit: Kit,
+        factory: LayerFactory,
         shape: Shape,
         *,
         slots: int,
@@ -103,15 +103,18 @@ class Slots(Encoder):
         pairs = itertools.pairwise([3, *[channels] * (len(strides) - 1), features])
         self.convs = Chain(
             [
-                kit.conv(*pair, (5, 5), stride, before_relu=number + 1 < len(strides))
+                factory.conv(*pair, (5, 5), stride, before_relu=number + 1 < len(strides))
                 for number, (pair, stride) in enumerate(zip(pairs, strides, strict=True))
             ]
         )
-        self.place, self.norm = GridCode(kit, features), kit.layer_norm(features)
-        self.mix = perceptron(kit, features, features, features)
-        self.attention, self.carry = SlotAttention(kit, features, width), Stack(kit, width, 1, heads)
-        self.spread, self.up = GridCode(kit, width), _up_convs(kit, width, *[channels] * (depth - 1), 4)
-        self.dynamics = Stack(kit, width, blocks, heads)
+        self.place, self.norm = SoftPositionEmbedding(factory, features), factory.layer_norm(features)
+        self.mix = mlp(factory, features, features, features)
+        self.attention, self.carry = SlotAttention(factory, features, width), Transformer(factory, width, 1, heads)
+        self.spread, self.up = (
+            SoftPositionEmbedding(factory, width),
+            _up_convs(factory, width, *[channels] * (depth - 1), 4),
+        )
+        self.dynamics = Transformer(factory, width, blocks, heads)
         self.slots, self.width, self.cells = slots, width, shape.side >> depth
 
     def _bind(self, images: Array, slots: Array) -> Array:
@@ -125,11 +128,20 @@ class Slots(Encoder):
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         return self.dynamics(self._source_slots(inputs, rngs), rngs)
 
+    def _layers(self, slots: Array) -> Array:
+        """Each slot's colours and mask logits, [..., H, W, 4]."""
+        grids = jnp.tile(slots.reshape(-1, 1, 1, self.width), (1, self.cells, self.cells, 1))
+        layers = self.up(self.spread(grids)).astype(jnp.float32)
+        return layers.reshape(*slots.shape[:-1], *layers.shape[1:])
+
+    def masks(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        """The slot that draws each pixel of the source."""
+        return self._layers(self._source_slots(inputs, rngs))[..., 3].argmax(axis=1)
+
     def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         frames, source = _both_frames(inputs), self._source_slots(inputs, rngs)
         slots = jnp.stack([source, self._bind(inputs["target"], self.carry(source, rngs))], axis=1)
-        grids = jnp.tile(slots.reshape(-1, 1, 1, self.width), (1, self.cells, self.cells, 1))
-        layers = self.up(self.spread(grids)).astype(jnp.float32).reshape(*slots.shape[:3], *frames.shape[2:4], 4)
+        layers = self._layers(slots)
         rebuilt = (layers[..., :3] * nnx.softmax(layers[..., 3:], axis=2)).sum(axis=2)
         summed = ((rebuilt - frames) ** 2).sum(axis=(2, 3, 4))
         return weighted_mean(summed, inputs) + _dynamics_error(self.dynamics, slots, inputs, rngs)

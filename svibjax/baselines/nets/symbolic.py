@@ -4,18 +4,20 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
-from svibjax.baselines.nets.kit import Kit
+from svibjax.baselines.nets.factory import LayerFactory
 from svibjax.baselines.nets.layers import Blocks, Inputs, flat
-from svibjax.baselines.nets.model import Model, Shape
-from svibjax.baselines.nets.regions import against_each_other, is_present
+from svibjax.baselines.nets.model import Model
+from svibjax.baselines.nets.regions import against_each_other
+from svibjax.metrics.boxes import is_present
+from svibjax.tasks.problem import Shape
 
 
 class Phrases(nnx.Module):
     """Word ids [B, 2, 2] as [B, 2, width]: the last step of a GRU each way over learned embeddings."""
 
-    def __init__(self, kit: Kit, shape: Shape, width: int) -> None:
-        self.words, self.width = kit.embed(len(shape.words), width), width
-        self.forward, self.backward = (kit.gru(width, width // 2) for _ in range(2))
+    def __init__(self, factory: LayerFactory, shape: Shape, width: int) -> None:
+        self.words, self.width = factory.embed(len(shape.words), width), width
+        self.forward, self.backward = (factory.gru(width, width // 2) for _ in range(2))
 
     def __call__(self, ids: Array) -> Array:
         embedded = self.words(ids)
@@ -26,10 +28,10 @@ class Phrases(nnx.Module):
 
 
 class Language(Model):
-    def __init__(self, kit: Kit, shape: Shape, *, phrase: int, width: int) -> None:
-        self.phrases = Phrases(kit, shape, phrase)
-        self.subject, self.object = (Blocks(kit, phrase, width) for _ in range(2))
-        self.join, self.head = Blocks(kit, 2 * width, width), kit.linear(width, len(shape.classes))
+    def __init__(self, factory: LayerFactory, shape: Shape, *, phrase: int, width: int) -> None:
+        self.phrases = Phrases(factory, shape, phrase)
+        self.subject, self.object = (Blocks(factory, phrase, width) for _ in range(2))
+        self.join, self.head = Blocks(factory, 2 * width, width), factory.linear(width, len(shape.classes))
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         phrases = self.phrases(inputs["words"])
@@ -50,9 +52,9 @@ def _box_numbers(boxes: Array, relative: bool) -> Array:
 class Coordinate(Model):
     """Ten numbers a frame. With `relative`, also each box against the other and against the frame before."""
 
-    def __init__(self, kit: Kit, shape: Shape, *, width: int, depth: int, relative: bool) -> None:
-        self.blocks = Blocks(kit, shape.frames * (34 if relative else 10), *[width] * depth)
-        self.head, self.relative = kit.linear(width, len(shape.classes)), relative
+    def __init__(self, factory: LayerFactory, shape: Shape, *, width: int, depth: int, relative: bool) -> None:
+        self.blocks = Blocks(factory, shape.frames * (34 if relative else 10), *[width] * depth)
+        self.head, self.relative = factory.linear(width, len(shape.classes)), relative
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         return self.head(self.blocks(_box_numbers(inputs["boxes"], self.relative)))

@@ -5,29 +5,29 @@ import numpy as np
 from flax import nnx
 from jax import Array
 
-from svibjax.baselines.nets.kit import Kit
-from svibjax.baselines.nets.layers import flat, perceptron
+from svibjax.baselines.nets.factory import LayerFactory
+from svibjax.baselines.nets.layers import flat, mlp
 
 
-def waves(phases: Array | np.ndarray) -> Array:
+def sinusoids(phases: Array | np.ndarray) -> Array:
     """Sines in the even channels and cosines in the odd ones."""
     return flat(jnp.stack([jnp.sin(phases), jnp.cos(phases)], axis=-1), phases.ndim - 1)
 
 
-def line_code(count: int, width: int) -> Array:
-    return waves((np.arange(count)[:, None] * 10_000.0 ** (-np.arange(0, width, 2) / width)).astype(np.float32))
+def positional_encoding(count: int, width: int) -> Array:
+    return sinusoids((np.arange(count)[:, None] * 10_000.0 ** (-np.arange(0, width, 2) / width)).astype(np.float32))
 
 
-def square_code(side: int, width: int) -> Array:
+def positional_encoding_2d(side: int, width: int) -> Array:
     """[side², width]: the code of the row, then that of the column."""
-    line = line_code(side, width // 2)
+    line = positional_encoding(side, width // 2)
     return jnp.concatenate([jnp.repeat(line, side, axis=0), jnp.tile(line, (side, 1))], axis=1)
 
 
 class Attention(nnx.Module):
-    def __init__(self, kit: Kit, width: int, heads: int, dropout: float, gain: float) -> None:
-        self.query, self.key, self.value = (kit.linear(width, width, bias=False) for _ in range(3))
-        self.out = kit.linear(width, width, bias=False, gain=gain)
+    def __init__(self, factory: LayerFactory, width: int, heads: int, dropout: float, gain: float) -> None:
+        self.query, self.key, self.value = (factory.linear(width, width, bias=False) for _ in range(3))
+        self.out = factory.linear(width, width, bias=False, gain=gain)
         self.dropout, self.heads = nnx.Dropout(dropout), heads
 
     def __call__(self, tokens: Array, memory: Array, rngs: nnx.Rngs) -> Array:
@@ -41,11 +41,13 @@ class Attention(nnx.Module):
 
 
 class Block(nnx.Module):
-    def __init__(self, kit: Kit, width: int, heads: int, dropout: float, gain: float, reads_memory: bool) -> None:
+    def __init__(
+        self, factory: LayerFactory, width: int, heads: int, dropout: float, gain: float, reads_memory: bool
+    ) -> None:
         count = 1 + reads_memory
-        self.attentions = nnx.List([Attention(kit, width, heads, dropout, gain) for _ in range(count)])
-        self.norms = nnx.List([kit.layer_norm(width) for _ in range(count + 1)])
-        self.feed_forward = perceptron(kit, width, 4 * width, width, gain=gain)
+        self.attentions = nnx.List([Attention(factory, width, heads, dropout, gain) for _ in range(count)])
+        self.norms = nnx.List([factory.layer_norm(width) for _ in range(count + 1)])
+        self.feed_forward = mlp(factory, width, 4 * width, width, gain=gain)
         self.dropout = nnx.Dropout(dropout)
 
     def __call__(self, tokens: Array, memory: Array | None, is_first: bool, rngs: nnx.Rngs) -> Array:
@@ -56,15 +58,21 @@ class Block(nnx.Module):
         return tokens + self.dropout(self.feed_forward(self.norms[-1](tokens)), rngs=rngs)
 
 
-class Stack(nnx.Module):
+class Transformer(nnx.Module):
     """Pre-norm blocks over tokens [B, N, D]. The first norm replaces the stream, and one more ends it."""
 
     def __init__(
-        self, kit: Kit, width: int, blocks: int, heads: int, dropout: float = 0.0, reads_memory: bool = False
+        self,
+        factory: LayerFactory,
+        width: int,
+        blocks: int,
+        heads: int,
+        dropout: float = 0.0,
+        reads_memory: bool = False,
     ) -> None:
         gain = ((2 + reads_memory) * blocks) ** -0.5
-        self.blocks = nnx.List([Block(kit, width, heads, dropout, gain, reads_memory) for _ in range(blocks)])
-        self.norm = kit.layer_norm(width)
+        self.blocks = nnx.List([Block(factory, width, heads, dropout, gain, reads_memory) for _ in range(blocks)])
+        self.norm = factory.layer_norm(width)
 
     def __call__(self, tokens: Array, rngs: nnx.Rngs, memory: Array | None = None) -> Array:
         for number, block in enumerate(self.blocks):

@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from svibjax.metrics.accuracy import Score
-from svibjax.metrics.audits.checks import Check, Status, Topic
+from svibjax.metrics.audits.checks import Check, Status, Topic, finding
 
 FALSE_ALARMS = 1e-6
 TOO_FEW = "too few examples to tell"
 _NAMED = 3
 
 
-def is_too_many(count: Any, total: int, rate: Any, tests: int = 1) -> Any:
+def is_too_many(count: np.ndarray | int, total: int, rate: np.ndarray | float, tests: int = 1) -> np.ndarray:
     """Whether `count` of `total` draws is beyond chance at this mean rate, by Chernoff's bound.
 
     The bound also holds for unequal rates, and for draws without replacement. `tests` share the false alarms.
@@ -28,7 +27,9 @@ def listed(names: Sequence[object]) -> str:
     return ", ".join(map(str, names[:_NAMED])) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
 
 
-def coverage(name: str, seen: np.ndarray, rates: Mapping[int, float], names: Sequence[Any], unless: str = "") -> Check:
+def coverage(
+    name: str, seen: np.ndarray, rates: Mapping[int, float], names: Sequence[object], unless: str = ""
+) -> Check:
     """Whether training shows each key of `rates`.
 
     Args:
@@ -49,6 +50,16 @@ def _is_overdue(rate: float, draws: int, tests: int) -> bool:
     return bool(is_too_many(draws, draws, 1 - rate, tests))
 
 
+def at_least(topic: Topic, name: str, cases: np.ndarray, share: float, unless: str = "") -> Check:
+    """A sample that falls short by no more than chance allows decides nothing."""
+    if unless:
+        return finding(topic, name, cases, unless)
+    count, total = int(cases.sum()), cases.size
+    if count >= share * total or is_too_many(total - count, total, 1 - share):
+        return Check(topic, name, Status.KEPT if count >= share * total else Status.BROKEN, count, total, share)
+    return Check(topic, name, Status.UNDECIDED, count, total, share, TOO_FEW)
+
+
 def balance(name: str, labels: Mapping[str, np.ndarray], shares: Mapping[str, np.ndarray]) -> Check:
     """How many labels are more or less common than their due shares, in each split. Labels index the shares."""
     cells = sum(map(len, shares.values()))
@@ -66,15 +77,24 @@ def balance(name: str, labels: Mapping[str, np.ndarray], shares: Mapping[str, np
     return Check(Topic.BALANCE, name, status, sum(uneven.values()), max(total, sum(uneven.values())), 0.0, note)
 
 
-def blind(name: str, scores: Sequence[Score], limit: float | None = None, *, unless: str = "") -> Check:
-    """A baseline that sees no picture must not beat `limit`, or else chance, on any part of the test split."""
+def blind(
+    name: str, scores: Sequence[Score], limit: float | None = None, *, margin: float = 0.0, unless: str = ""
+) -> Check:
+    """A baseline that sees no picture must not beat `limit`, or else chance plus `margin`, on any part."""
+    if not scores:
+        return Check(Topic.BLIND, name, Status.UNDECIDED, note=TOO_FEW)
     count, total = sum(score.correct for score in scores), sum(score.count for score in scores)
     chance = sum(score.chance * score.count for score in scores) / total
     if unless:
         return Check(Topic.BLIND, name, Status.FINDING, count, total, note=f"chance is {chance:.1%}; {unless}")
-    rates = [(score, limit or score.chance) for score in scores]
-    if any(is_too_many(score.correct, score.count, rate, len(scores)) for score, rate in rates):
-        return Check(Topic.BLIND, name, Status.BROKEN, count, total, limit or chance)
-    if any(rate == 1 or is_too_many(score.count, score.count, rate, len(scores)) for score, rate in rates):
-        return Check(Topic.BLIND, name, Status.KEPT, count, total, limit or chance)
-    return Check(Topic.BLIND, name, Status.UNDECIDED, count, total, limit or chance, TOO_FEW)
+    rates = [(score, limit or min(score.chance + margin, 1)) for score in scores]
+    # Each part may have too few rows to show a shortcut that all of them share.
+    is_beaten = bool(margin) and is_too_many(count, total, chance + margin, 2)
+    if is_beaten or any(is_too_many(score.correct, score.count, rate, len(scores)) for score, rate in rates):
+        return Check(Topic.BLIND, name, Status.BROKEN, count, total, limit or chance + margin)
+    could_fail = bool(margin) and is_too_many(total, total, chance + margin, 2)
+    if could_fail or any(
+        rate == 1 or is_too_many(score.count, score.count, rate, len(scores)) for score, rate in rates
+    ):
+        return Check(Topic.BLIND, name, Status.KEPT, count, total, limit or chance + margin)
+    return Check(Topic.BLIND, name, Status.UNDECIDED, count, total, limit or chance + margin, TOO_FEW)

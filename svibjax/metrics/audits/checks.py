@@ -2,13 +2,14 @@
 
 import dataclasses
 import enum
-from typing import Any
 
 import numpy as np
 
+from svibjax.core.types import Document
+
 
 class Topic(enum.StrEnum):
-    """Every audit speaks to each of these, in this order."""
+    """Every audit speaks to each of these, in this order; but to physics only where there is any."""
 
     OVERLAP = "overlap"
     COVERAGE = "coverage"
@@ -18,6 +19,7 @@ class Topic(enum.StrEnum):
     BLIND = "blind baselines"
     VISIBILITY = "visibility"
     DUPLICATES = "duplicates"
+    PHYSICS = "physics"
 
 
 class Status(enum.StrEnum):
@@ -50,7 +52,7 @@ class Audit:
     """`examples` and `pictures` say how many examples of each split were sampled, and how many of those rendered."""
 
     task: str
-    options: dict[str, Any]
+    options: Document
     examples: dict[str, int]
     pictures: dict[str, int]
     checks: tuple[Check, ...]

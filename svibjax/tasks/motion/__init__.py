@@ -1,1 +1,5 @@
 """Multiple-choice questions on the motion of a camera and of two objects, after SuperDyn."""
+
+from svibjax.tasks.family import Family
+
+FAMILY = Family("motion", __name__, credit="SuperDyn (github.com/Ever2after/superdyn)", export_size=416)

@@ -2,6 +2,12 @@
 
 import numpy as np
 
+from svibjax.objects.catalogue import Catalogue
+
+CATALOGUE = Catalogue(("small", "furniture", "living", "vehicles", "grounded", "containers"))
+
+STRICT = "motion/strict"
+
 QUESTIONS = (
     "camera_translation_direction",
     "camera_view_direction_change",

@@ -1,1 +1,1 @@
-"""What the families that use the catalogue share: box geometry, cameras, visibility and filming."""
+"""What the families that use the catalogue share: box geometry, cameras, visibility and clips."""

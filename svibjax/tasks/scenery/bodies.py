@@ -1,6 +1,6 @@
 """A catalogue variant at its size in a scene."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,14 +16,14 @@ from svibjax.tasks.scenery.boxes import stretched
 class Body(NamedTuple):
     """One object or many, in its own frame. The fields are those of `Shapes`; `parts` are the drawn ones' boxes."""
 
-    half: Any
+    half: Array
     parts: Box
-    kinds: Any
-    ratios: Any
+    kinds: Array
+    ratios: Array
     boxes: Box
-    seat: Any
-    cavity: Any
-    probes: Any
+    seat: Array
+    cavity: Array
+    probes: Array
 
     @staticmethod
     def of(shapes: Shapes, variant: Array) -> "Body":

@@ -1,1 +1,5 @@
 """STUPD: spatial and temporal prepositions."""
+
+from svibjax.tasks.family import Family
+
+FAMILY = Family("stupd", __name__, credit="STUPD (Agrawal, Azaman and Tan, arXiv:2309.06680)")

@@ -1,24 +1,24 @@
-"""A world and its rule, from the document that a TOML file or a dictionary holds. See docs/extending.md."""
+"""A world and its rule, from the document that a TOML file or a dictionary holds. See docs/worlds.md."""
 
 import dataclasses
 import functools
 import hashlib
 import json
-import re
 from collections.abc import Mapping
-from typing import Any
 
 from svibjax.core.errors import SvibjaxError, match_name
-from svibjax.tasks.svib.rule_function import FunctionRule, function_rule
-from svibjax.tasks.svib.rule_text import TextRule, parse_rule
-from svibjax.tasks.svib.rules import RULE_FOLDERS
-from svibjax.tasks.svib.values import check_table
-from svibjax.tasks.svib.worlds import FACTORS, WORLD_KEYS, WORLDS, World, packaged, parse_world
+from svibjax.core.types import Document
+from svibjax.tasks.studio.own_ids import OwnIds
+from svibjax.tasks.studio.rule_text import TextRule, parse_rule
+from svibjax.tasks.studio.rules import RULE_FOLDERS
+from svibjax.tasks.studio.values import check_table
+from svibjax.tasks.studio.worlds import FACTORS, WORLD_KEYS, WORLDS, World, check_factors_apart, packaged, parse_world
+from svibjax.tasks.svib.labels.rule_function import FunctionRule, function_rule
 
-OWN = "svib/own"
+OWN_IDS = OwnIds("svib/own")
+own_id = OWN_IDS.own_id
 PUBLISHED_IDS = tuple(f"svib/{world}/{rule}" for world in WORLDS for rule in (*RULE_FOLDERS, "omni"))
 _KEYS = ("name", "world", "rule", *WORLD_KEYS)
-_NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Definition:
     rule: TextRule | FunctionRule | None
 
     @property
-    def document(self) -> dict[str, Any]:
+    def document(self) -> Document:
         """Complete, and spelled one way only. JSON holds it unless the rule is a function."""
         if isinstance(self.rule, TextRule):
             return self.world.document | {"rule": {each.name: each.text for each in self.rule.assignments}}
@@ -42,13 +42,16 @@ class Definition:
         return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def parse_definition(document: Any) -> Definition:
+def parse_definition(document: object) -> Definition:
+    if isinstance(document, Mapping) and document.keys() & {"properties", "contact_rule"}:
+        raise SvibjaxError(
+            'properties and contact_rule are for interactive worlds; add family = "dynamics" at the top.'
+        )
     keys = check_table("the definition", document, _KEYS)
-    if isinstance(factors := keys.get("factors"), Mapping) and (strays := [key for key in _KEYS if key in factors]):
-        raise SvibjaxError(f"{strays[0]} is among the factors; in TOML, move it above the line [factors].")
+    check_factors_apart(keys, _KEYS)
     if "world" in keys:
         base = packaged(match_name("value of world:", keys["world"], WORLDS))
-        keys = base | keys | {"factors": base["factors"] | check_table("factors", factors or {}, FACTORS)}
+        keys = base | keys | {"factors": base["factors"] | check_table("factors", keys.get("factors") or {}, FACTORS)}
     world, rule = parse_world(keys), keys.get("rule")
     if rule is None:
         return Definition(world, None)
@@ -58,23 +61,12 @@ def parse_definition(document: Any) -> Definition:
 @functools.cache
 def published_definition(task_id: str) -> Definition:
     _, world, rule = task_id.split("/")
-    return parse_definition(packaged(world) if rule == "omni" else packaged(world, rule))
+    return parse_definition(packaged(world) if rule == "omni" else packaged(f"{world}/{rule}", "svib"))
 
 
-def identify(document: Any, stem: str = "world") -> tuple[str, dict[str, Any]]:
+def identify(document: object, stem: str = "world") -> tuple[str, Document]:
     """The id and options of a document's task. One that says the same as a published task is that task."""
     definition = parse_definition(document)
-    name = check_table("the definition", document, _KEYS).get("name", "-".join(_NAME.findall(stem))[:64] or "world")
-    own_id = check_own_id(f"{OWN}/{name}")
+    own = OWN_IDS.named(check_table("the definition", document, _KEYS).get("name"), stem)
     published = [task_id for task_id in PUBLISHED_IDS if published_definition(task_id) == definition]
-    return (published[0], {}) if published else (own_id, {"definition": definition.document})
-
-
-def is_own_id(task_id: Any) -> bool:
-    return isinstance(task_id, str) and task_id.casefold().startswith(f"{OWN}/")
-
-
-def check_own_id(task_id: str) -> str:
-    if not _NAME.fullmatch(name := task_id[len(OWN) + 1 :]):
-        raise SvibjaxError(f"name is {name[:80]!r}; use up to 64 letters, digits, dots and hyphens, a letter first.")
-    return f"{OWN}/{name}"
+    return (published[0], {}) if published else (own, {"definition": definition.document})

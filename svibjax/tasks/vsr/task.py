@@ -1,85 +1,55 @@
 """The caption tasks."""
 
 import functools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
-from jax.sharding import Mesh
+from jax import Array
 
-from svibjax.core.compiling import compiled
-from svibjax.core.errors import ImageSize, SvibjaxError, match_name
-from svibjax.core.keys import permutation, root_key
-from svibjax.core.pools import Pools
-from svibjax.core.splits import check_alpha, check_traceable_alpha
-from svibjax.core.task import Task
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.keys import permutation
+from svibjax.core.pools import BindSplit, Pools
+from svibjax.core.splits import check_traceable_alpha
+from svibjax.core.types import Alpha, Document, Tensor
 from svibjax.objects.backgrounds import background_names
-from svibjax.tasks.options import Names, check_seed, choose_names, common_options
-from svibjax.tasks.scenery.filming import PIXEL_FIELDS, film
-from svibjax.tasks.scenery.staging import FRAME_FIELDS, SCENE_FIELDS
-from svibjax.tasks.vsr.casting import REFERENCE_FRAMES, CaptionSplit, allowed_binds
-from svibjax.tasks.vsr.examples import Captions
-from svibjax.tasks.vsr.grammar import MEASURED_ROWS, RELATIONS
-from svibjax.tasks.vsr.nouns import CATALOGUE, nouns, roles
-from svibjax.tasks.vsr.sampler import CaptionSampler, Source
-from svibjax.tasks.vsr.tokens import decode, words
-from svibjax.tasks.vsr.verdicts import TRUE_IN
+from svibjax.renderers.scene import Kind
+from svibjax.tasks.rendering import RenderRequest
+from svibjax.tasks.scenery.scene import FRAME_FIELDS, SCENE_FIELDS
+from svibjax.tasks.task import Codes, ExampleSampler, Task
+from svibjax.tasks.vsr.labels.relations import TRUE_IN
+from svibjax.tasks.vsr.options import PLAIN, CaptionOptions, PlainOptions
+from svibjax.tasks.vsr.records import Captions
+from svibjax.tasks.vsr.sampler.binds import CaptionSplit, allowed_binds
+from svibjax.tasks.vsr.sampler.captions import CaptionSampler, Source
+from svibjax.tasks.vsr.sampler.plain import PlainSampler
+from svibjax.tasks.vsr.sampler.plausible import plain_binds
+from svibjax.tasks.vsr.scene import render_pictures
+from svibjax.tasks.vsr.vocabulary.grammar import MEASURED_ROWS, REFERENCE_FRAMES, RELATIONS
+from svibjax.tasks.vsr.vocabulary.nouns import CATALOGUE, nouns, roles
+from svibjax.tasks.vsr.vocabulary.tokens import decode, words
 
-_MIXES = ("uniform", "measured")
-_DECK = sum(MEASURED_ROWS.values())
-_SINGULARS = {"images": "image", "masks": "mask"}
-
-
-def _chosen_relations(names: Names, mix: str) -> tuple[str, ...]:
-    chosen = choose_names("relation", names, RELATIONS)
-    unseen = [name for name in chosen if not MEASURED_ROWS[name]]
-    if mix == "measured" and unseen and chosen != RELATIONS:
-        raise SvibjaxError(
-            f"{unseen[0]!r} has no rows in VSR, so the measured mix never draws it; leave it out, or use mix='uniform'."
-        )
-    return chosen
-
-
-@compiled
-def _as_clips(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: field[:, None] for name, field in fields.items()}
+SPLIT_SIZES = {"train": 7_680, "val": 1_096, "test": 2_196}
+_ORDER_LENGTH = sum(MEASURED_ROWS.values())
 
 
 class CaptionTask(Task[Captions]):
     """Captions that are true of one picture of a pair and false of the other. Made by `svibjax.make`."""
 
     version = 1
-    frames = ("image",)
+    split_sizes = SPLIT_SIZES
+    record_type = Captions
+    options_type: type[PlainOptions] = CaptionOptions
+    quantities = ("pair",)
+    _scene_fields = ("tokens", *SCENE_FIELDS, *FRAME_FIELDS)
 
-    def __init__(
-        self,
-        task_id: str,
-        *,
-        split: str = "train",
-        alpha: float | None = None,
-        seed: int = 0,
-        split_seed: int | None = None,
-        relations: Names = None,
-        reference_frame: str = "either",
-        mix: str = "uniform",
-        image_size: ImageSize = 128,
-        quality: str = "default",
-        mesh: Mesh | None = None,
-    ) -> None:
-        self.split_sizes = {"train": 7_680, "val": 1_096, "test": 2_196}
-        options = common_options(self.split_sizes, split, seed, image_size, quality)
-        options["alpha"] = None if alpha is None else check_alpha(alpha)
-        options["split_seed"] = check_seed("split_seed", 0 if split_seed is None else split_seed)
-        options["reference_frame"] = match_name("reference_frame", reference_frame, REFERENCE_FRAMES)
-        options["mix"] = match_name("mix", mix, _MIXES)
-        options["relations"] = _chosen_relations(relations, options["mix"])
-        super().__init__(task_id, options, mesh)
+    def __init__(self, task_id: str, **options: object) -> None:
+        super().__init__(task_id, **options)
         self._is_zero_shot = task_id == "vsr/zeroshot"
         # With nouns of their own, the other zero-shot splits have nothing more to hold out.
-        self._ignores_alpha = self._is_zero_shot and options["split"] != "train"
+        self._ignores_alpha = self._is_zero_shot and self.options["split"] != "train"
 
     @property
-    def vocabulary(self) -> dict[str, tuple[Any, ...]]:
+    def vocabulary(self) -> dict[str, tuple[str | None, ...]]:
         """The names behind the integer fields."""
         return {
             "token": words(),
@@ -88,57 +58,35 @@ class CaptionTask(Task[Captions]):
             "true_in": TRUE_IN,
             "variant": CATALOGUE.variant_names,
             "background": background_names(),
+            "part_kind": tuple(kind.name.lower() for kind in Kind),
         }
+
+    @property
+    def codes(self) -> Codes:
+        names = self.vocabulary
+        plurals = {f"{name}s": names[name] for name in ("token", "variant", "part_kind")}
+        return {**super().codes, **plurals, **dict.fromkeys(("subject", "object", "categories"), names["noun"])}
 
     @property
     def binds(self) -> np.ndarray:
         """[n, 3]: the (subject, relation, object) that this split draws from."""
         binds = self._split.binds[:, :3]
-        return binds[np.isin(binds[:, 1], self._deck)]
+        return binds[np.isin(binds[:, 1], self._relation_order)]
 
     @property
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Document:
         identity = {name: self.options[name] for name in ("split", "seed", "relations", "reference_frame", "mix")}
         cut = {"split_seed": self.options["split_seed"]} if self._is_zero_shot else {}
         return identity | cut | self._split.identity
 
-    def captions(self, batch: Captions) -> list[str]:
+    def captions(self, batch: Mapping[str, Tensor]) -> list[str]:
         """The sentence of each example in a batch, or of one example. It runs on the host."""
-        if not isinstance(batch, dict) or "tokens" not in batch:
-            raise SvibjaxError(f"This is no batch of {self.id}; pass what its sample() or batch() returned.")
+        self._check_fields(batch, ["tokens"])
         tokens = np.asarray(batch["tokens"])
         return [decode(row) for row in tokens.reshape(-1, tokens.shape[-1]).tolist()]
 
-    def render(  # type: ignore[override]
-        self,
-        scenes: Captions,
-        *,
-        outputs: Iterable[str] = (),
-        image_size: ImageSize | None = None,
-        quality: str | None = None,
-        dtype: Any = "uint8",
-        softness: Any = 0.0,
-    ) -> Captions:
-        """`scenes` with `image` and `mask` added. Traceable, and reads nothing but `scenes`.
-
-        Args:
-            outputs: Any of "boxes_2d", "depth", "normals", "amodal_masks", "boxes_3d" and "camera_matrices".
-            image_size, quality: Replace the task's.
-            dtype: "float32" gives images from 0 to 1 that are differentiable in the scenes' geometry.
-            softness: Pixels by which edges are widened.
-        """
-        needed = (*SCENE_FIELDS, *FRAME_FIELDS, "tokens")
-        if not isinstance(scenes, dict) or any(name not in scenes for name in needed):
-            raise SvibjaxError(f"These are no scenes of {self.id}; pass what its sample() returned.")
-        stale = [_SINGULARS.get(name, name) for name in PIXEL_FIELDS]
-        scenes = Captions({name: field for name, field in scenes.items() if name not in stale})
-        options: dict[str, Any] = {"outputs": outputs, "dtype": dtype, "softness": softness}
-        options |= self._pixel_options(image_size, quality)
-        if scenes.tokens.ndim == 1:
-            return self.render(scenes.select(None), **options).select(0)
-        clips = scenes | _as_clips({name: scenes[name] for name in FRAME_FIELDS})
-        pixels = film(CATALOGUE, self.mesh, clips, **options)
-        return scenes.replace(**{_SINGULARS.get(name, name): field.squeeze(1) for name, field in pixels.items()})
+    def _pixels(self, scenes: Captions, request: RenderRequest) -> dict[str, Array]:
+        return render_pictures(self.mesh, scenes, request)
 
     @property
     def _allowed(self) -> tuple[np.ndarray, np.ndarray]:
@@ -146,29 +94,29 @@ class CaptionTask(Task[Captions]):
         return allowed_binds(self.options["reference_frame"], cut)
 
     @functools.cached_property
-    def _split(self) -> CaptionSplit:
+    def _split(self) -> BindSplit:
         """It spans all relations, so that `relations` does not change what is held out."""
         binds, options = self._allowed[0], self.options
         groups, alpha = binds[:, 1] == np.c_[: len(RELATIONS)], None if self._ignores_alpha else options["alpha"]
         split = CaptionSplit(binds, groups, options["split"], alpha, options["split_seed"])
-        if empty := np.setdiff1d(self._deck, split.binds[:, 1]).tolist():
+        if empty := np.setdiff1d(self._relation_order, split.binds[:, 1]).tolist():
             raise SvibjaxError(
-                f"With split_seed={options['split_seed']}, the nouns of {options['split']!r} cannot stage "
+                f"With split_seed={options['split_seed']}, the nouns of {options['split']!r} cannot show "
                 f"{RELATIONS[empty[0]]!r}; try another split_seed, or leave that relation out with relations=."
             )
         return split
 
     @functools.cached_property
-    def _deck(self) -> np.ndarray:
+    def _relation_order(self) -> np.ndarray:
         """The relations of successive pairs: shuffled rounds that each hold the whole mix."""
         options = self.options
         counts = [MEASURED_ROWS[name] if options["mix"] == "measured" else 1 for name in options["relations"]]
         one_round = np.repeat([RELATIONS.index(name) for name in options["relations"]], counts).astype(np.int32)
-        rounds = _DECK // len(one_round)
+        rounds = _ORDER_LENGTH // len(one_round)
         ranks = permutation(rounds * len(one_round), "deck", self.id, options["split"], options["seed"])
         return one_round[ranks.reshape(rounds, -1).argsort(axis=1)].ravel()
 
-    def _sampler(self, alpha: Any) -> tuple[CaptionSampler, Source]:
+    def sampler(self, alpha: Alpha) -> tuple[ExampleSampler, Source]:
         if alpha is not None and self._ignores_alpha and self.options["alpha"] is not None:
             check_traceable_alpha(alpha)
             alpha = None
@@ -182,13 +130,31 @@ class CaptionTask(Task[Captions]):
         options, (binds, sizes) = self.options, self._split.pools()
         most = np.bincount(allowed_binds("viewer", None)[0][:, 1]).max()  # no task has more binds of one relation
         return Source(
-            root_key(self.id, self.version, options["split"], options["seed"]),
+            self.root_key,
             Pools(np.pad(binds, ((0, 0), (0, most - binds.shape[1]), (0, 0))), sizes),
-            np.resize(self._deck, _DECK),
-            np.uint32(len(self._deck)),
+            np.resize(self._relation_order, _ORDER_LENGTH),
+            np.uint32(len(self._relation_order)),
             roles()["distractor"] & self._allowed[1],
             np.int32(REFERENCE_FRAMES.index(options["reference_frame"])),
         )
 
 
-TASKS = dict.fromkeys(("vsr/random", "vsr/zeroshot"), CaptionTask)
+class PlainTask(CaptionTask):
+    """Plausible captions, on pictures that each hold a second couple that stands the other way."""
+
+    options_type = PlainOptions
+
+    @functools.cached_property
+    def _split(self) -> BindSplit:
+        binds = plain_binds(self.options["reference_frame"])
+        if empty := np.setdiff1d(self._relation_order, binds[:, 1]).tolist():
+            raise SvibjaxError(
+                f"No plausible nouns show {RELATIONS[empty[0]]!r} in this frame; leave it out with relations=."
+            )
+        return BindSplit(binds, binds[:, 1] == np.c_[: len(RELATIONS)], self.options["split"], None, 0)
+
+    def sampler(self, alpha: Alpha) -> tuple[ExampleSampler, Source]:
+        return PlainSampler(), self._source
+
+
+TASKS = dict.fromkeys(("vsr/random", "vsr/zeroshot"), CaptionTask) | {PLAIN: PlainTask}

@@ -8,7 +8,7 @@ from svibjax.metrics.accuracy import Score
 from svibjax.metrics.audits.chance import FALSE_ALARMS, balance, blind, coverage, is_too_many
 from svibjax.metrics.audits.checks import Status
 from svibjax.metrics.audits.rows import look_up, occurs_in
-from svibjax.metrics.audits.shared import duplicates
+from svibjax.tasks.checks import duplicates
 
 
 @pytest.mark.parametrize("total", [1, 5, 30, 400])

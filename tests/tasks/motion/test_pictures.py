@@ -6,20 +6,21 @@ import importlib.util
 import io
 import json
 import zipfile
-from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
-from helpers import contents, largest_difference
+from helpers import ROOT, contents, largest_difference
 from PIL import Image, ImageFilter
 from tasks.motion import checker
 
 import svibjax
 from svibjax.cli.main import run
-from svibjax.formats import motion_writer
 from svibjax.formats.receipts import read_receipt
-from svibjax.formats.stores import NativeStore
+from svibjax.tasks.motion import prompts
+from svibjax.tasks.motion.native import writer as motion_writer
+from svibjax.testing import check_fields
+from svibjax.writers import NativeWriter
 
 pytestmark = pytest.mark.xdist_group("motion")
 
@@ -73,7 +74,7 @@ def test_pixels_follow_the_stored_poses(rendered):
 @pytest.fixture(scope="module")
 def export(rendered, tmp_path_factory):
     (task, batch), out = rendered, tmp_path_factory.mktemp("motion")
-    store = NativeStore(task, motion_writer, out)
+    store = NativeWriter(task, out)
     for index in range(COUNT):
         store.prepare(index, batch.select(index))
         if index in (COUNT // 2, COUNT - 1):  # an export that grew
@@ -121,7 +122,7 @@ def test_the_layout_is_the_published_one(export, rendered):
 
 
 def test_the_model_runner_and_the_scorer_take_an_export(export, tmp_path, capsys):
-    spec = importlib.util.spec_from_file_location("run_vlm", Path(__file__).parents[3] / "baselines/run_vlm.py")
+    spec = importlib.util.spec_from_file_location("run_vlm", ROOT / "baselines/run_vlm.py")
     spec.loader.exec_module(run_vlm := importlib.util.module_from_spec(spec))
     replies = {}
     for item, record in zip(run_vlm.read_items(export), lines(export / "qa/qa.jsonl"), strict=True):
@@ -140,7 +141,7 @@ def test_the_model_runner_and_the_scorer_take_an_export(export, tmp_path, capsys
 def test_a_tile_shows_the_window_and_names_the_answer(rendered):
     task, batch = rendered
     one = batch.select(np.flatnonzero(batch.window[:, 1] - batch.window[:, 0] == 2)[0])
-    [tile] = motion_writer.tiles(task, one)
+    [tile] = prompts.tiles(task, one)
     assert f"F{one.window[0]} to F{one.window[1]}: {task.texts(one)[0].answer.upper()}" in tile.caption
     assert tile.strip.shape[1] // 96 == 3
     np.testing.assert_array_equal(tile.strip[:, :96], tile.frames[one.window[0]])
@@ -170,3 +171,8 @@ def test_generate_writes_full_size_frames_and_continues(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out.splitlines()[-1])["kept"] == 2
     assert sorted(path.name for path in (tmp_path / "subsets").iterdir()) == ["all_keep_4.txt", "final_hh_4.txt"]
     assert Image.open(tmp_path / lines(tmp_path / "eval/inputs.jsonl")[3]["frame_paths"][8]).size == (416, 416)
+
+
+def test_fields_have_their_annotated_shapes(rendered):
+    task, batch = rendered
+    check_fields(task, type(batch)({name: field for name, field in batch.items() if name != "depth"}))

@@ -13,9 +13,9 @@ from tasks.motion import checker
 import svibjax
 from svibjax.core.errors import SvibjaxError
 from svibjax.tasks.motion import task as motion_task
-from svibjax.tasks.motion.casting import Build
-from svibjax.tasks.motion.paths import Brief
-from svibjax.tasks.motion.search import search
+from svibjax.tasks.motion.sampler.actors import Dimensions
+from svibjax.tasks.motion.sampler.paths import Goal
+from svibjax.tasks.motion.sampler.search import search
 from svibjax.tasks.motion.vocabulary import CUES, GROUPS, OPTIONS, QUESTIONS, TRAPS
 
 pytestmark = pytest.mark.xdist_group("motion")
@@ -264,8 +264,10 @@ def test_every_brief_has_a_fallback():
         for kind in range(6)
         for rest in itertools.product(range(answers[kind]), range(8), cues[kind], windows)
     ]
-    briefs, unused = Brief(*(np.array(column, np.int32) for column in zip(*rows, strict=True))), np.zeros(2, np.float32)
-    found = jax.lax.map(lambda brief: search(jax.random.key(0), brief, Build(unused, unused), np.int32(0))[1], briefs)
+    briefs, unused = Goal(*(np.array(column, np.int32) for column in zip(*rows, strict=True))), np.zeros(2, np.float32)
+    found = jax.lax.map(
+        lambda goal: search(jax.random.key(0), goal, Dimensions(unused, unused), np.int32(0))[1], briefs
+    )
     assert len(rows) == 6_720
     assert [row for row, is_found in zip(rows, np.asarray(found), strict=True) if not is_found] == []
 

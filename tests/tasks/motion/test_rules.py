@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
-from svibjax.tasks.motion.rules import Evidence, classify, decide, measure, step_motion
-from svibjax.tasks.motion.shots import Shot
-from svibjax.tasks.motion.traps import read_image_motion, tag_traps
+from svibjax.tasks.motion.labels.rules import Evidence, classify, decide, measure, step_motion
+from svibjax.tasks.motion.labels.trajectories import Trajectory
+from svibjax.tasks.motion.labels.traps import read_image_motion, tag_traps
 from svibjax.tasks.motion.vocabulary import (
     FIRST_OPTION,
     GROUPS,
@@ -40,19 +40,19 @@ def axes(yaw, tilt, roll):
 def scene(slide=(0, 0, 0), angles=(0, 0, 0), turn=(0, 0, 0), a=None, b=None):
     actors = [line((0, 1, 1)) if a is None else a, line((0.4, 2, 1)) if b is None else b]
     poses = line((0, 0, 1), slide), [axes(*row) for row in line(angles, turn)], np.stack(actors, axis=1), 0.8
-    return Shot.of(*(np.array(pose, np.float32) for pose in poses))
+    return Trajectory.of(*(np.array(pose, np.float32) for pose in poses))
 
 
 @jax.jit
-def _judge(kind, shot, margin, is_shuffled):
-    evidence = measure(shot, WHOLE, 0, 1.0)
-    (answer, is_clear), (apparent, _) = decide(kind, evidence, margin), read_image_motion(kind, shot, WHOLE, 0)
-    traps = tag_traps(kind, shot, WHOLE, 0, evidence, answer != apparent, answer ^ is_shuffled)
-    return answer, is_clear, apparent, traps, classify(step_motion(shot, 1.0), WHOLE, 0.1)[0]
+def _is_accepted(kind, trajectory, margin, is_shuffled):
+    evidence = measure(trajectory, WHOLE, 0, 1.0)
+    (answer, is_clear), (apparent, _) = decide(kind, evidence, margin), read_image_motion(kind, trajectory, WHOLE, 0)
+    traps = tag_traps(kind, trajectory, WHOLE, 0, evidence, answer != apparent, answer ^ is_shuffled)
+    return answer, is_clear, apparent, traps, classify(step_motion(trajectory, 1.0), WHOLE, 0.1)[0]
 
 
-def ask(kind, shot, margin=1.25, is_shuffled=False):
-    answer, is_clear, apparent, traps, group = jax.device_get(_judge(kind, shot, margin, is_shuffled))
+def ask(kind, trajectory, margin=1.25, is_shuffled=False):
+    answer, is_clear, apparent, traps, group = jax.device_get(_is_accepted(kind, trajectory, margin, is_shuffled))
     return {
         "answer": OPTIONS[FIRST_OPTION[kind] + answer] if is_clear else None,
         "image": OPTIONS[FIRST_OPTION[kind] + apparent],
@@ -61,8 +61,8 @@ def ask(kind, shot, margin=1.25, is_shuffled=False):
     }
 
 
-def says(kind, shot, *names, **options):
-    return tuple(ask(kind, shot, **options)[name] for name in ("answer", *names))
+def says(kind, trajectory, *names, **options):
+    return tuple(ask(kind, trajectory, **options)[name] for name in ("answer", *names))
 
 
 @pytest.mark.parametrize(
@@ -147,6 +147,6 @@ def test_path_is_not_displacement():
 
 
 def test_object_a_is_not_option_a():
-    shot = scene(a=line((0, 1, 1), (0.3, 0, 0)))
-    assert says(TRAVEL, shot, "traps") == ("A", [])
-    assert says(TRAVEL, shot, "traps", is_shuffled=True) == ("A", ["letter"])
+    trajectory = scene(a=line((0, 1, 1), (0.3, 0, 0)))
+    assert says(TRAVEL, trajectory, "traps") == ("A", [])
+    assert says(TRAVEL, trajectory, "traps", is_shuffled=True) == ("A", ["letter"])

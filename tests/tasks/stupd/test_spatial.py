@@ -10,14 +10,14 @@ import re
 import jax
 import numpy as np
 import pytest
-import stupd_checker as checker
 from helpers import assert_same, run_python
 from PIL import Image
+from tasks.stupd import checker
 
 import svibjax
 from svibjax.cli.main import run
-from svibjax.tasks.stupd.casting import CATALOGUE
-from svibjax.tasks.stupd.senses import DYNAMIC, SPATIAL, STATIC
+from svibjax.tasks.stupd.vocabulary import CATALOGUE, DYNAMIC, SPATIAL, STATIC
+from svibjax.testing import check_fields
 
 BATCH = 30
 TASK = svibjax.make("stupd/spatial")
@@ -219,7 +219,7 @@ def test_global_flags_and_devices_change_no_example(scenes, tmp_path):
 @pytest.mark.long
 def test_the_last_resort_keeps_the_label_or_is_refused(task_id):
     task = svibjax.make(task_id)
-    task._stager = dataclasses.replace(task._stager, retries=0)
+    task._scene_sampler = dataclasses.replace(task._scene_sampler, retries=0)
     scenes = sample(task, 600, unchecked=True)
     assert scenes.fallback.all()
     assert 0.8 < scenes.valid.mean() < 1
@@ -385,3 +385,7 @@ def test_preview_writes_a_sheet_and_an_animation_and_spares_other_files(tmp_path
     assert run([*command, str(tmp_path / "b.png")]) == 2
     assert "left alone" in capsys.readouterr().err
     assert not (tmp_path / "b.png").exists()
+
+
+def test_fields_have_their_annotated_shapes(scenes):
+    check_fields(TASK, scenes)

@@ -5,15 +5,16 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-import stupd_checker as checker
+from helpers import SHARED
 from PIL import Image
+from tasks.stupd import checker
 
 import svibjax
 from svibjax.cli.main import run
 from svibjax.core.keys import example_key, index_words, random_words
-from svibjax.tasks.stupd.intervals import TEMPORAL, label_intervals
-from svibjax.tasks.stupd.senses import SPATIAL, STATIC
-from svibjax.tasks.stupd.temporal import draw_timing
+from svibjax.tasks.stupd.labels.intervals import TEMPORAL, label_intervals
+from svibjax.tasks.stupd.sampler.temporal import draw_timing
+from svibjax.tasks.stupd.vocabulary import SPATIAL, STATIC
 
 TASK = svibjax.make("stupd/temporal", image_size=24)
 # Per 50,000 rows, from a simulation of the original's samplers.
@@ -24,7 +25,7 @@ PUBLISHED_COUNTS |= {"while": 5000, "around": 12077, "at": 10000, "since": 5000}
 def timings(count, **options):
     """The relation drawn for, the senses and the intervals, without the episodes."""
     task = svibjax.make("stupd/temporal", **options)
-    source = task._sampler(None)[1]
+    source = task.sampler(None)[1]
 
     def draw(index):
         return draw_timing(source, index, random_words(example_key(source.root, index), 11), task.options["rules"])[:3]
@@ -61,7 +62,7 @@ def scenes():
 
 
 def test_the_published_rules_label_the_real_rows():
-    path = Path(os.environ.get("STUPD_DATA", Path(__file__).parents[4] / "shared/data/stupd")) / "temporal_rows.csv"
+    path = Path(os.environ.get("STUPD_DATA", SHARED / "data/stupd")) / "temporal_rows.csv"
     if not path.exists():
         pytest.skip("STUPD's published rows are absent; name their folder in STUPD_DATA")
     rows = svibjax.read_stupd(path).temporal
@@ -159,3 +160,20 @@ def test_streams_are_black_outside_their_intervals_and_export_as_published(tmp_p
         np.testing.assert_array_equal(videos, expected)
     with pytest.raises(svibjax.SvibjaxError, match="all 45 frames"):
         TASK.expand(batch.replace(images=batch.images[:, :, :3]))
+
+
+def test_strict_leaves_no_label_to_rule_out():
+    (known, seen, _), (asked, senses, intervals) = (
+        timings(6000, split=split, alpha=0.8, strict=True) for split in ("train", "test")
+    )
+    assert label_intervals(intervals, "clean")[np.arange(6000), asked].all()
+    assert set(map(tuple, seen[:, :2])).isdisjoint(map(tuple, senses[:, :2]))
+    for stream in range(2):
+        commonest = np.array(
+            [np.bincount(known[seen[:, stream] == sense], minlength=1).argmax() for sense in range(30)]
+        )
+        assert np.mean(commonest[senses[:, stream]] == asked) < 0.12
+    binds = svibjax.make("stupd/temporal", split="test", alpha=0.8, strict=True).binds
+    assert set(np.unique(binds[:, ::2], axis=0, return_counts=True)[1]) == {10}
+    assert svibjax.make("stupd/temporal", strict=False).fingerprint == TASK.fingerprint
+    assert svibjax.make("stupd/temporal", strict=True).fingerprint != TASK.fingerprint

@@ -4,7 +4,6 @@ import functools
 
 import jax
 import numpy as np
-from helpers import one_device
 
 import svibjax
 
@@ -14,7 +13,7 @@ GEOMETRY += ("cavities", "camera_position", "camera_rotation")
 
 
 def make(task_id="vsr/random", **options):
-    return svibjax.make(task_id, mesh=one_device(), **options)
+    return svibjax.make(task_id, **options)
 
 
 def draw(task, batches=1, start=0, **options):

@@ -9,9 +9,10 @@ from tasks.vsr import checker, plane, views
 from tasks.vsr.drawing import BATCH, draw, make, relation_of, scene_of, survey, vocabulary
 
 import svibjax
-from svibjax.tasks.vsr import sampler
 from svibjax.tasks.vsr import task as task_module
-from svibjax.tasks.vsr.grammar import RELATIONS, parse_caption, write_caption
+from svibjax.tasks.vsr.sampler import captions as sampler
+from svibjax.tasks.vsr.vocabulary.grammar import RELATIONS, parse_caption, write_caption
+from svibjax.testing import check_fields
 
 pytestmark = pytest.mark.xdist_group("captions")
 
@@ -144,3 +145,7 @@ def test_a_long_stream_is_all_valid(task_id):
     task = make(task_id, seed=1)
     for start in range(0, 210_000, BATCH):
         assert task.sample(2 * (start + np.arange(BATCH))).valid.all()
+
+
+def test_fields_have_their_annotated_shapes():
+    check_fields(make(), survey())

@@ -3,19 +3,18 @@
 import functools
 import importlib.util
 import json
-from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from helpers import ROOT
 from PIL import Image
 from tasks.vsr import checker
 from tasks.vsr.drawing import BATCH, make, relation_of, survey
 
 import svibjax
-from svibjax.cli import exporting
+from svibjax import exports
 from svibjax.cli.main import run
-from svibjax.core import task as task_module
 
 pytestmark = pytest.mark.xdist_group("captions")
 
@@ -71,8 +70,7 @@ def test_contact_and_gaps_show():
 
 def test_export_is_read_checked_and_scored(tmp_path, capsys, monkeypatch):
     # One device and one batch size, as in the other tests, so that nothing is compiled again.
-    monkeypatch.setattr(task_module, "default_mesh", lambda: make().mesh)
-    monkeypatch.setattr(exporting, "batch_size_for", lambda *_: BATCH)
+    monkeypatch.setattr(exports, "batch_size_for", lambda *_: BATCH)
     out = tmp_path / "export"
     for count in (20, BATCH):
         assert run(["generate", "vsr/random", "--image-size", "128", "--count", str(count), "--out", str(out)]) == 0
@@ -96,7 +94,7 @@ def test_export_is_read_checked_and_scored(tmp_path, capsys, monkeypatch):
         assert {name for name in first if first[name] != second[name]} == {"id", "image", "image_link", "label"}
     assert [line["id"] for line in lines] == [f"train-{index:08d}" for index in range(BATCH)]
 
-    spec = importlib.util.spec_from_file_location("run_vlm", Path(__file__).parents[3] / "baselines/run_vlm.py")
+    spec = importlib.util.spec_from_file_location("run_vlm", ROOT / "baselines/run_vlm.py")
     spec.loader.exec_module(run_vlm := importlib.util.module_from_spec(spec))
     monkeypatch.setattr(run_vlm, "load_model", lambda *_: lambda prompt, images: "True" if len(prompt) % 2 else "No")
     assert run_vlm.main([str(out), "--out", str(tmp_path / "blind.jsonl")]) == 0

@@ -11,7 +11,7 @@ from helpers import assert_same, run_python
 from tasks.vsr.drawing import BATCH, draw, make, survey
 
 import svibjax
-from svibjax.tasks.vsr.grammar import MEASURED_ROWS, RELATIONS
+from svibjax.tasks.vsr.vocabulary.grammar import MEASURED_ROWS, RELATIONS
 
 pytestmark = pytest.mark.xdist_group("captions")
 
@@ -138,7 +138,7 @@ def test_bad_arguments_are_refused():
     task = make()
     with pytest.raises(svibjax.SvibjaxError, match="no scenes of vsr/random"):
         task.render({"tokens": np.zeros((2, 3))})
-    with pytest.raises(svibjax.SvibjaxError, match="no batch of vsr/random"):
+    with pytest.raises(svibjax.SvibjaxError, match="no scenes of vsr/random"):
         task.captions([1, 2])
     with pytest.raises(svibjax.SvibjaxError, match="pass any alpha to make"):
         task.sample([0], alpha=0.5)

@@ -1,0 +1,14 @@
+"""Each field is a keyword of `svibjax.make` and a flag of the commands."""
+
+import dataclasses
+from typing import Self
+
+from svibjax.tasks import Options, check_integer, option
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DotsOptions(Options):
+    most: int = option(5, "The most dots in a picture, up to 9.")
+
+    def checked(self, task_id: str) -> Self:
+        return dataclasses.replace(super().checked(task_id), most=check_integer("most", self.most, 1, 9))

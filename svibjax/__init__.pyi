@@ -1,0 +1,33 @@
+from svibjax import baselines as baselines
+from svibjax import envs as envs
+from svibjax import metrics as metrics
+from svibjax import renderers as renderers
+from svibjax import tasks as tasks
+from svibjax import testing as testing
+from svibjax.asking.lmms import write_lmms_task as write_lmms_task
+from svibjax.asking.run import ask as ask
+from svibjax.core.errors import SvibjaxError as SvibjaxError
+from svibjax.core.errors import SvibjaxWarning as SvibjaxWarning
+from svibjax.core.stream import Stream as Stream
+from svibjax.dataset import Dataset as Dataset
+from svibjax.dataset import load as load
+from svibjax.exports import estimate_export as estimate_export
+from svibjax.exports import export as export
+from svibjax.formats.verification import verify as verify
+from svibjax.previews import preview as preview
+from svibjax.registry import list_tasks as list_tasks
+from svibjax.registry import make as make
+from svibjax.tasks.motion.records import Questions as Questions
+from svibjax.tasks.stupd.native.reader import read_stupd as read_stupd
+from svibjax.tasks.stupd.records import Clips as Clips
+from svibjax.tasks.svib.native.reader import read_svib as read_svib
+from svibjax.tasks.svib.native.redrawing import render_svib as render_svib
+from svibjax.tasks.svib.records import Episodes as Episodes
+from svibjax.tasks.task import Task as Task
+from svibjax.tasks.vsr.native.reader import read_vsr as read_vsr
+from svibjax.tasks.vsr.records import Captions as Captions
+from svibjax.throughput import bench as bench
+
+__version__: str
+from svibjax.tasks.dynamics.records import State as State
+from svibjax.tasks.dynamics.records import Trajectories as Trajectories

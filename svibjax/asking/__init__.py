@@ -1,0 +1,1 @@
+"""Put an export's questions to a vision-language model."""

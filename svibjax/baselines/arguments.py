@@ -1,0 +1,178 @@
+"""From what a user asks for to a checked configuration and its loader."""
+
+import dataclasses
+import math
+import numbers
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from svibjax.baselines.config import Own, RunConfig
+from svibjax.baselines.loaders import Loader, TaskLoader, folder_loader, mesh_for
+from svibjax.baselines.models import MODELS, Baseline
+from svibjax.baselines.own import OwnModel, name_of, problem_id_for
+from svibjax.baselines.recipes import PRESETS, Recipe, preset_recipe
+from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, check_integer, match_name
+from svibjax.core.stream import MAX_BATCH, MAX_POOL
+from svibjax.core.types import Document, PathLike
+from svibjax.dataset import Dataset
+from svibjax.formats.manifest import is_export
+from svibjax.registry import TaskName, make
+from svibjax.tasks.options import check_seed
+from svibjax.tasks.problem import Forecast
+from svibjax.tasks.task import Task
+
+MAX_STEPS = 10**9
+_LEAST_SIDE = 16
+
+
+def as_folder(flag: str, path: PathLike) -> Path:
+    if not (folder := Path(path).expanduser().resolve()).is_dir():
+        raise SvibjaxError(f"{flag} {path} is not a folder; check the path.")
+    return folder
+
+
+def fitting_task(model: str, baseline: Baseline, task_id: TaskName, options: Document, mesh: Mesh) -> Task:
+    task, problem = make(task_id, **options, mesh=mesh), baseline.problem
+    if not problem.fits(task):
+        others = [name for name, other in MODELS.items() if other.problem.fits(task)]
+        choice = f", or one of these models: {', '.join(others)}" if others else ""
+        raise SvibjaxError(f"{model} does not fit {task.id}; use {problem.tasks}{choice}.")
+    return task
+
+
+def _side(model: str, multiple: int, size: ImageSize) -> int:
+    height, width = check_image_size(size)
+    if height != width or height % multiple or height < _LEAST_SIDE:
+        rule = f"a multiple of {multiple}" if multiple > 1 else f"at least {_LEAST_SIDE}"
+        raise SvibjaxError(f"image_size is {height} × {width}; {model} needs a square whose side is {rule}.")
+    return height
+
+
+def _adjusted(
+    recipe: Recipe, steps: int | None, batch_size: int | None, rate: float | None, episodes: int | None
+) -> Recipe:
+    changes: Document = {}
+    if steps is not None:
+        changes["steps"] = check_integer("steps", steps, 1, MAX_STEPS)
+        changes["first_steps"] = recipe.first_steps and max(1, steps * recipe.first_steps // recipe.steps)
+    if batch_size is not None:
+        changes["batch_size"] = check_integer("batch_size", batch_size, 2, MAX_BATCH)
+    if episodes is not None:
+        changes["episodes"] = check_integer("episodes", episodes, 0, MAX_POOL)
+    if rate is not None:
+        if isinstance(rate, bool) or not isinstance(rate, numbers.Real) or not 0 < float(rate) < math.inf:
+            raise SvibjaxError(f"learning_rate is {rate!r}; use a number above 0, such as {recipe.rate}.")
+        others = ("first_rate", "encoder_rate") * (rate != recipe.rate)
+        changes |= {name: getattr(recipe, name) / recipe.rate * float(rate) for name in others}
+        changes["rate"] = float(rate)
+    return dataclasses.replace(recipe, **changes)
+
+
+def _own(task: Task | TaskName | None, folder: Path | None, options: Document, pixels: bool) -> Own:
+    if folder and is_export(folder):
+        task = Dataset(folder).task
+    if task is None:
+        raise SvibjaxError("A model of your own needs a task, which says what it is given; name one, or an export.")
+    return Own(problem_id_for(task if isinstance(task, Task) else make(task, **options), pixels), pixels)
+
+
+def _with_arrays(config: RunConfig, loader: Loader, model: OwnModel) -> RunConfig:
+    """The model is also traced, so that one which breaks the contract leaves no folder behind."""
+    network, loaded = config.network(model), loader.load(np.arange(config.recipe.batch_size) % loader.count)
+    jax.eval_shape(lambda weights, rows: network.validation_loss(weights, loader.inputs(rows)), network.initial, loaded)
+    assert config.own is not None
+    return dataclasses.replace(config, own=dataclasses.replace(config.own, arrays=network.shapes))
+
+
+def configure_run(
+    model: str | OwnModel,
+    task: Task | TaskName | None = None,
+    stored: RunConfig | None = None,
+    /,
+    *,
+    data: PathLike | None = None,
+    preset: str = "small",
+    steps: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    episodes: int | None = None,
+    init: PathLike | None = None,
+    backbone: PathLike | None = None,
+    bfloat16: bool = False,
+    rollout_steps: int | None = None,
+    pixels: bool | None = None,
+    **options: Any,
+) -> tuple[RunConfig, Loader]:
+    """`train` describes the arguments. A `stored` run's preset holds, however the presets have been tuned since."""
+    preset, folder = match_name("preset", preset, PRESETS), None if data is None else as_folder("--data", data)
+    if isinstance(model, str):
+        name, own = match_name("model", model, MODELS), None
+        if pixels is not None:
+            raise SvibjaxError(f"What {name} sees is fixed; leave pixels out, which is for a model of your own.")
+    else:
+        name, own = name_of(model), _own(task, folder, options, pixels is None or bool(pixels))
+        if backbone is not None or bfloat16:
+            raise SvibjaxError("backbone and bfloat16 are for the baselines; set them in your model's own layers.")
+    baseline = own.baseline if own else MODELS[name]
+    if rollout_steps is not None:
+        if not isinstance(baseline.problem, Forecast):
+            raise SvibjaxError(f"{name} learns no rollouts; give --rollout-steps to `svibjax evaluate`.")
+        options["steps"] = rollout_steps
+    recipe = preset_recipe("own" if own else name, preset)
+    base: Recipe | None = recipe
+    if stored and (stored.model, stored.preset) == (name, preset):
+        base, recipe = stored.preset_recipe, stored.preset_recipe or stored.recipe
+    recipe = _adjusted(recipe, steps, batch_size, learning_rate, episodes)
+    if isinstance(task, Task):
+        options, task = task.options | options, task.id
+    side = _side(name, baseline.problem.side_multiple, options.get("image_size", recipe.image_size))
+    mesh = mesh_for(recipe.batch_size)
+    seed, split = check_seed("seed", options.get("seed", 0)), options.get("split", "train")
+    if init is not None and backbone is not None:
+        raise SvibjaxError("--init brings its own backbone; give --init or --backbone, and not both.")
+    if folder and is_export(folder):
+        exported = Dataset(folder).task
+        if task is not None and make(task).id != exported.id:
+            raise SvibjaxError(f"{folder} holds {exported.id}, and not {task}; leave --task out.")
+        task, options = exported.id, exported.options
+    elif task is None and folder is None:
+        raise SvibjaxError(f"{name} has nothing to train on; give --data, or as --task {baseline.problem.tasks}.")
+    made = None if task is None else fitting_task(name, baseline, task, options | {"image_size": side}, mesh)
+    if folder:
+        loader = folder_loader(baseline, folder, made, split, side, mesh)
+    else:
+        assert made is not None
+        loader = TaskLoader(baseline, made)
+
+    pool = (
+        loader.count if recipe.episodes < 0 or (folder and not 0 < recipe.episodes < loader.count) else recipe.episodes
+    )
+    recipe = dataclasses.replace(
+        recipe,
+        image_size=side,
+        episodes=pool,
+        steps=recipe.steps or max(1, recipe.epochs * (pool or loader.count) // recipe.batch_size),
+        # The paper holds the rate on real data, which no task stands behind.
+        schedule="constant" if preset == "paper" and made is None else recipe.schedule,
+    )
+    described: Document = {"task": made.id, "task_version": made.version, "options": made.options} if made else {}
+    config = RunConfig(
+        name,
+        preset,
+        recipe,
+        loader.shape,
+        loader.count,
+        seed,
+        **described,
+        data=str(folder) if folder else None,
+        init=None if init is None else str(Path(init).expanduser().resolve()),
+        backbone=None if backbone is None else str(backbone),
+        bfloat16=bool(bfloat16),
+        preset_recipe=base,
+        own=own,
+    )
+    return config if isinstance(model, str) else _with_arrays(config, loader, model), loader

@@ -1,0 +1,111 @@
+"""Everything that decides a run's weights, as its `run.json` holds it."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import jax.numpy as jnp
+
+from svibjax.baselines.models import MODELS, Baseline
+from svibjax.baselines.nets.factory import LayerFactory
+from svibjax.baselines.network import Network
+from svibjax.baselines.own import Fitted, OwnModel
+from svibjax.baselines.recipes import Recipe
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import Document
+from svibjax.formats.output import as_json, read_bounded
+from svibjax.tasks.problem import Shape
+
+CONFIG_FILE = "run.json"
+RUN_FORMAT = 2
+_READ_FORMATS = (1, 2)  # the first lacks `preset_recipe` and `own`
+_LARGEST_CONFIG = 2**24
+
+
+@dataclasses.dataclass(frozen=True)
+class Own:
+    """What a run knows of a user's model, whose code it never holds. `arrays` has the shape of each, by name."""
+
+    problem: str
+    pixels: bool
+    arrays: dict[str, list[int]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def baseline(self) -> Baseline:
+        return Baseline(self.problem, hidden=() if self.pixels else ("images",))
+
+
+@dataclasses.dataclass(frozen=True)
+class RunConfig:
+    """`task` and `options` are those of `make`, if there is a task. `data`, `init` and `backbone` are as given.
+
+    `preset_recipe` is the preset as it was when the run began, before any option changed it.
+    """
+
+    model: str
+    preset: str
+    recipe: Recipe
+    shape: Shape
+    examples: int
+    seed: int
+    task: str | None = None
+    task_version: int | None = None
+    options: Document | None = None
+    data: str | None = None
+    init: str | None = None
+    backbone: str | None = None
+    bfloat16: bool = False
+    preset_recipe: Recipe | None = None
+    own: Own | None = None
+
+    @property
+    def baseline(self) -> Baseline:
+        return self.own.baseline if self.own else MODELS[self.model]
+
+    @property
+    def document(self) -> Document:
+        return json.loads(as_json({"format": RUN_FORMAT} | dataclasses.asdict(self)))
+
+    def network(self, own: OwnModel | None = None) -> Network:
+        if self.own and own is not None:
+            return Network(Fitted(own, self.baseline.problem, self.shape, self.seed))
+        if self.own:
+            raise SvibjaxError(
+                f"The run is of your own model {self.model.partition('/')[2]}, and holds no code; in Python, pass that "
+                "as model=."
+            )
+        if own is not None:
+            raise SvibjaxError(f"The run is of the baseline {self.model}; leave your own model out.")
+        factory = LayerFactory(self.seed, jnp.bfloat16 if self.bfloat16 else jnp.float32)
+        return Network(self.baseline.build(factory, self.shape, **self.recipe.sizes))
+
+
+def read_config(folder: Path) -> RunConfig:
+    path = folder / CONFIG_FILE
+    if not path.is_file():
+        raise SvibjaxError(f"{folder} has no {CONFIG_FILE}, so it is no run; name the --out folder of `svibjax train`.")
+    content = read_bounded(path, _LARGEST_CONFIG)
+    try:
+        fields = json.loads(content)
+        version = fields.pop("format")
+        if version in _READ_FORMATS:
+            shape: Document = {
+                name: tuple(value) if isinstance(value, list) else value for name, value in fields["shape"].items()
+            }
+            parts = {"recipe": Recipe, "preset_recipe": Recipe, "own": Own}
+            fields |= {name: kind(**fields[name]) for name, kind in parts.items() if fields.get(name) is not None}
+            config = RunConfig(**fields | {"shape": Shape(**shape)})
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise SvibjaxError(f"{path} is damaged; restore it, or train into another folder.") from None
+    if version not in _READ_FORMATS or not (config.own or config.model in list(MODELS)):
+        raise SvibjaxError(
+            f"{folder} is a run of format {version!r} or of a model that this svibjax lacks; upgrade svibjax."
+        )
+    return config
+
+
+def differences(held: object, wanted: object, name: str = "") -> list[str]:
+    """Where two documents differ, in words."""
+    if isinstance(held, dict) and isinstance(wanted, dict):
+        return [text for key in held | wanted for text in differences(held.get(key), wanted.get(key), key)]
+    return [] if held == wanted else [f"{name} was {held!r:.60} and is now {wanted!r:.60}"]

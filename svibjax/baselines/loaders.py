@@ -1,0 +1,118 @@
+"""Where batches come from: a task, inside the jitted step; or a folder, through the host."""
+
+import abc
+import dataclasses
+import functools
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import PyTree
+
+from svibjax.baselines.models import Baseline
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.keys import index_words
+from svibjax.core.mapping import default_mesh
+from svibjax.dataset import Dataset
+from svibjax.formats.manifest import is_export
+from svibjax.tasks.problem import PICTURES, Request, Rows, Shape, Table, resized
+from svibjax.tasks.task import Task
+
+_KEPT_BYTES = 2**32  # of decoded examples
+
+
+def mesh_for(batch_size: int) -> Mesh:
+    """All devices; or, in one process, the most of them that share a batch evenly."""
+    devices = default_mesh().devices
+    count = max(number for number in range(1, len(devices) + 1) if batch_size % number == 0)
+    if count < len(devices) and jax.process_count() > 1:
+        raise SvibjaxError(
+            f"{len(devices)} devices cannot share a batch of {batch_size}; set --batch-size to a multiple of that."
+        )
+    return Mesh(devices[:count], ("examples",))
+
+
+class Loader(abc.ABC):
+    shape: Shape
+    count: int
+
+    def __init__(self, baseline: Baseline, mesh: Mesh) -> None:
+        self.baseline, self.mesh = baseline, mesh
+
+    def load(self, indices: np.ndarray) -> PyTree:
+        """What `inputs` takes, split over the mesh. Each process loads its own rows."""
+        own = self._load(indices.reshape(jax.process_count(), -1)[jax.process_index()])
+        return jax.make_array_from_process_local_data(NamedSharding(self.mesh, PartitionSpec("examples")), own)
+
+    @abc.abstractmethod
+    def _load(self, indices: np.ndarray) -> PyTree: ...
+
+    @abc.abstractmethod
+    def inputs(self, loaded: PyTree) -> Rows:
+        """Traceable."""
+
+    def _shown(self, rows: Rows) -> Rows:
+        return {name: field for name, field in rows.items() if name not in self.baseline.hidden}
+
+
+class TaskLoader(Loader):
+    def __init__(self, baseline: Baseline, task: Task) -> None:
+        super().__init__(baseline, task.mesh)
+        self.task, self.shape, self.count = task, baseline.problem.shape(task), len(task)
+
+    def _load(self, indices: np.ndarray) -> PyTree:
+        return index_words(indices)[0]
+
+    def inputs(self, loaded: PyTree) -> Rows:
+        problem, scenes, draws = self.baseline.problem, self.task.sample(loaded), self.baseline.needs_pixels
+        rows = self._shown(problem.inputs(self.task, problem.render(self.task, scenes) if draws else scenes))
+        # Labels are drawn before any geometry, so a model that reads none need not pay for it.
+        return rows | {"valid": scenes.valid if draws or "boxes" in rows else jnp.ones_like(scenes.valid)}
+
+
+class TableLoader(Loader):
+    def __init__(self, baseline: Baseline, table: Table, mesh: Mesh) -> None:
+        super().__init__(baseline, mesh)
+        self.shape, self.count = table.shape, table.count
+        first = self._shown(table.example(0))
+        kept = _KEPT_BYTES // (1024 + sum(np.asarray(field).nbytes for field in first.values()))
+        self._example = functools.lru_cache(kept)(lambda index: self._shown(table.example(index)))
+
+    def _load(self, indices: np.ndarray) -> PyTree:
+        if self.baseline.needs_pixels:
+            with ThreadPoolExecutor() as threads:
+                examples = list(threads.map(self._example, indices.tolist()))
+        else:
+            examples = list(map(self._example, indices.tolist()))
+        rows = {name: np.stack([example[name] for example in examples]) for name in examples[0]}
+        return rows | {"valid": np.ones(len(indices), bool)}
+
+    def inputs(self, loaded: PyTree) -> Rows:
+        return loaded
+
+
+def _export_table(baseline: Baseline, export: Dataset, side: int) -> Table:
+    height, width = export.task.options["image_size"]
+    if height != width:
+        raise SvibjaxError(f"{export!r} has images of {height} × {width}; the models need a square export.")
+    inputs = baseline.problem.one_example(export.task)
+
+    def example(index: int) -> Rows:
+        rows = inputs(export[index].select(None))
+        return {name: resized(field, side) if name in PICTURES else field for name, field in rows.items()}
+
+    return Table(dataclasses.replace(baseline.problem.shape(export.task), side=side), len(export), example)
+
+
+def folder_loader(baseline: Baseline, folder: Path, task: Task | None, split: str, side: int, mesh: Mesh) -> Loader:
+    """An export is one split already. Every other folder is read in its published layout, and `split` cuts it."""
+    if is_export(folder):
+        table = _export_table(baseline, Dataset(folder), side)
+    else:
+        table = baseline.problem.published(Request(folder, task, split, side, baseline.needs_pixels))
+    if not table.count:
+        raise SvibjaxError(f"{folder} holds no examples for the split {split!r}; name another folder or split.")
+    return TableLoader(baseline, table, mesh)

@@ -1,0 +1,71 @@
+"""The frame of all five imagination baselines: an encoder's tokens, drawn by the patch decoder."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+
+from svibjax.baselines.nets.factory import LayerFactory
+from svibjax.baselines.nets.layers import Inputs, as_floats, weighted_mean
+from svibjax.baselines.nets.model import Model
+from svibjax.baselines.nets.transformer import Transformer, positional_encoding_2d
+from svibjax.core.types import Document
+from svibjax.tasks.problem import Shape
+
+
+class Encoder(nnx.Module):
+    """Gives tokens [B, N, width]."""
+
+    width: int
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        raise NotImplementedError
+
+    def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        """Of the first stage, in the models that have two."""
+        raise NotImplementedError
+
+
+class PatchDecoder(nnx.Module):
+    """Draws all patches in one pass from fixed queries. It never sees the target."""
+
+    def __init__(
+        self,
+        factory: LayerFactory,
+        side: int,
+        inputs: int,
+        *,
+        patch: int,
+        width: int,
+        blocks: int,
+        heads: int,
+        dropout: float,
+    ) -> None:
+        self.project = factory.linear(inputs, width, bias=False)
+        self.stack = Transformer(factory, width, blocks, heads, dropout, reads_memory=True)
+        self.paint = factory.linear(width, 3 * patch**2)
+        self.cells, self.patch, self.width, self.drops = side // patch, patch, width, dropout > 0
+
+    def __call__(self, tokens: Array, rngs: nnx.Rngs) -> Array:
+        cells, patch, queries = self.cells, self.patch, positional_encoding_2d(self.cells, self.width)
+        # Without dropout, all examples share the queries until they meet the tokens.
+        queries = jnp.broadcast_to(queries, (len(tokens) if self.drops else 1, *queries.shape))
+        drawn = self.stack(queries, rngs, self.project(tokens))
+        patches = self.paint(drawn).astype(jnp.float32).reshape(-1, cells, cells, patch, patch, 3)
+        return patches.swapaxes(2, 3).reshape(-1, cells * patch, cells * patch, 3)
+
+
+class EncoderDecoder(Model):
+    def __init__(
+        self, kind: Callable[..., Encoder], factory: LayerFactory, shape: Shape, *, encoder: Document, decoder: Document
+    ) -> None:
+        self.encoder: Encoder = kind(factory, shape, **encoder)
+        self.decoder = PatchDecoder(factory, shape.side, self.encoder.width, **decoder)
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        return jnp.clip(self.decoder(self.encoder(inputs, rngs), rngs), 0, 1)
+
+    def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        unclamped = self.decoder(self.encoder(inputs, rngs), rngs)
+        return weighted_mean((unclamped - as_floats(inputs["target"])) ** 2, inputs)

@@ -1,0 +1,132 @@
+"""An interaction network (Battaglia et al., 2016) on states and factors.
+
+A relation's features are in the frame of its two outlines' nearest points. Masses, drag, restitution, friction and
+the pusher's motor are all learned. Only bodies that touch interact, so charge is beyond it.
+"""
+
+import operator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax import Array
+
+from svibjax.baselines.nets.factory import LayerFactory
+from svibjax.baselines.nets.layers import Inputs, mlp, weighted_mean
+from svibjax.baselines.nets.model import Model
+from svibjax.physics.outlines import Outline, Pose, Vec2, nearest_contact, wall_contact
+from svibjax.tasks.problem import Shape
+
+_SPEED, _ARM = 0.05, 0.1  # units that bring the features near 1
+_FEATURES = 9
+
+
+def _contacts(inputs: Inputs, states: Array) -> Array:
+    """[B, N, N + 2, 5]: the point, normal and gap of each body with each other, and with a wall along each axis."""
+    tip, x, y, length, rounding, has_three, is_star = jnp.moveaxis(inputs["outlines"], (2, 0), (0, 2))
+    x_, y_, angle = states[..., :3].T
+    own = Outline(tip, Vec2(x, y), length, rounding, has_three > 0, is_star > 0)
+    body = own, Pose(Vec2(x_, y_), Vec2(jnp.cos(angle), jnp.sin(angle)))
+    firsts, seconds = np.triu_indices(len(tip), 1)
+    first, second = (jax.tree.map(operator.itemgetter(rows), body) for rows in (firsts, seconds))
+    pairs = nearest_contact(*first, *second)
+    found = jnp.stack(jax.tree.leaves(pairs), axis=-1)
+    found = found.at[..., 4].add(~(inputs["present"].T[firsts] & inputs["present"].T[seconds]))
+    table = jnp.ones((len(tip), len(tip), *found.shape[1:])).at[firsts, seconds].set(found)
+    table = table.at[seconds, firsts].set(found * np.array([1, 1, -1, -1, 1], np.float32))
+    walls = [jnp.stack(jnp.broadcast_arrays(*jax.tree.leaves(wall_contact(*body, axis))), -1) for axis in range(2)]
+    return jnp.moveaxis(jnp.concatenate([table, jnp.stack(walls, axis=1)], axis=1), 2, 0)
+
+
+def _in_frame(vectors: Array, normal: Array) -> tuple[Array, Array]:
+    return (vectors * normal).sum(axis=-1), normal[..., 0] * vectors[..., 1] - normal[..., 1] * vectors[..., 0]
+
+
+class InteractionNetwork(Model):
+    """In each of `substeps`, every body moves and then sums the effects of its `relations` deepest contacts."""
+
+    def __init__(
+        self, factory: LayerFactory, shape: Shape, *, code: int, width: int, substeps: int, relations: int
+    ) -> None:
+        self.counts, self.substeps, self.relations = shape.factors, substeps, relations
+        self.objects, self.fixed = (
+            mlp(factory, sum(shape.factors), width, width, code + 1, gain=0.3),
+            factory.parameter((2, code + 1), 0.5),
+        )
+        self.motor = mlp(factory, 2, 16, 1, gain=0.1)
+        self.top_speed = factory.parameter((), 0.1)
+        self.effects = mlp(factory, _FEATURES + 2 * code, width, width, width, 10, gain=0.1)
+
+    def _codes(self, inputs: Inputs) -> Array:
+        """[B, N + 2, code + 1]: the objects', the pusher's and the walls'. The last number is the drag."""
+        hot = [jax.nn.one_hot(inputs["discrete"][..., axis], count) for axis, count in enumerate(self.counts)]
+        objects = self.objects(jnp.concatenate(hot, axis=-1)).astype(jnp.float32)
+        fixed = self.fixed[...][np.array([0, 1, 1])]
+        return jnp.concatenate([objects, jnp.broadcast_to(fixed, (len(objects), *fixed.shape))], axis=1)
+
+    def _moved(self, codes: Array, states: Array, actions: Array) -> Array:
+        wanted = actions * jnp.exp(self.top_speed[...]) - states[:, -1, 3:5] / _SPEED
+        size = jnp.sqrt((wanted**2).sum(axis=-1, keepdims=True) + 1e-6)
+        gain = nnx.sigmoid(self.motor(jnp.concatenate([size, jnp.log(size)], axis=-1)) - 2)
+        rates = states[..., 3:].at[:, -1, :2].add(_SPEED * gain * wanted)
+        rates *= 1 - 0.1 / self.substeps * codes[:, :-2, -1:]
+        return jnp.concatenate([states[..., :3] + rates / self.substeps, rates], axis=-1)
+
+    def _met(self, inputs: Inputs, codes: Array, states: Array) -> Array:
+        contacts = _contacts(inputs, jax.lax.stop_gradient(states))
+        chosen = jax.nn.one_hot(jax.lax.top_k(-contacts[..., 4], self.relations)[1], contacts.shape[2])
+        contacts = (chosen[..., None] * contacts[:, :, None]).sum(axis=3)
+        senders = jnp.concatenate([jnp.pad(states, [(0, 0), (0, 2), (0, 0)]), codes[..., :-1]], axis=-1)
+        senders = jnp.einsum("bnrk,bkf->bnrf", chosen, senders, precision="highest")
+        point, normal, depth = contacts[..., :2], contacts[..., 2:4], -contacts[..., 4] / _SPEED * self.substeps
+        levers, closing, sliding = [], jnp.zeros_like(depth), jnp.zeros_like(depth)
+        for sign, body, is_free in ((1, states[:, :, None], 1.0), (-1, senders, 1 - chosen[..., -2:].sum(axis=-1))):
+            (along, across), rates = _in_frame(point - body[..., :2], normal), _in_frame(body[..., 3:5], normal)
+            closing -= sign * (rates[0] - body[..., 5] * across) / _SPEED
+            sliding += sign * (rates[1] + body[..., 5] * along) / _SPEED
+            levers += [is_free * along / _ARM, is_free * across / _ARM]
+        closing = nnx.relu(closing)
+        slip = sliding / (jnp.abs(sliding) + closing + 1e-3)
+        since = jnp.clip(depth / (closing + 1e-3), 0, 1)
+        outward, _ = _in_frame(point - 0.5, normal)
+        features = jnp.stack(
+            [*levers, slip, since, jnp.clip(depth, 0, 2), 3 * outward, jnp.minimum(closing, 2)], axis=-1
+        )
+        own = jnp.broadcast_to(codes[:, :-2, None, :-1], senders[..., 6:].shape)
+        weights = self.effects(jnp.concatenate([jax.lax.stop_gradient(features), own, senders[..., 6:]], axis=-1))
+        # Effects grow with the speed of closing and with the depth, so the network need only learn their ratios.
+        change = weights[..., :3] * closing[..., None]
+        shift = (
+            change * since[..., None] * (1 + weights[..., 3:4]) + weights[..., 4:7] * depth[..., None]
+        ) / self.substeps
+        effects = jnp.where((depth > 0)[..., None, None], jnp.stack([shift, change], axis=-2), 0) * _SPEED
+        x, y = normal[..., None, 0], normal[..., None, 1]
+        along, across, turn = jnp.moveaxis(effects, -1, 0)
+        turn = turn.at[:, -1].set(0) / _ARM  # the pusher's turning is not in its state
+        effects = jnp.stack([x * along - y * across, y * along + x * across, turn], axis=-1).sum(axis=2)
+        return states + effects.reshape(states.shape)
+
+    def _step(self, inputs: Inputs, codes: Array, states: Array, actions: Array) -> Array:
+        def substep(states: Array, _: None) -> tuple[Array, None]:
+            return self._met(inputs, codes, self._moved(codes, states, actions)), None
+
+        return jax.lax.scan(substep, states, length=self.substeps)[0]
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        codes = self._codes(inputs)
+
+        def advance(states: Array, actions: Array) -> tuple[Array, Array]:
+            states = self._step(inputs, codes, states, actions)
+            return states, states[:, :-1, :2]
+
+        return jax.lax.scan(advance, inputs["past"][:, -1], inputs["actions"].swapaxes(0, 1))[1].swapaxes(0, 1)
+
+    def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        """One step ahead of every true state."""
+        future, steps = inputs["future"], inputs["future"].shape[1]
+        before = jnp.concatenate([inputs["past"][:, -1:], future[:, :-1]], axis=1).reshape(-1, *future.shape[2:])
+        rows = {name: inputs[name].repeat(steps, axis=0) for name in ("outlines", "present")}
+        after = self._step(rows, self._codes(inputs).repeat(steps, axis=0), before, inputs["actions"].reshape(-1, 2))
+        errors = (after.reshape(future.shape) - future) * np.array([1, 1, _ARM / 2] * 2, np.float32) / _SPEED
+        return weighted_mean(jnp.sqrt((errors**2).sum(axis=-1) + 1e-6) * inputs["present"][:, None], inputs)

@@ -1,0 +1,65 @@
+"""A user's own Flax NNX model, fitted to the training loop. docs/train-your-model.md has the contract."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+
+from svibjax.baselines.nets.layers import Inputs, weighted_mean
+from svibjax.baselines.nets.model import Model
+from svibjax.core.errors import SvibjaxError
+from svibjax.registry import family_of
+from svibjax.tasks.problem import Problem, Shape
+from svibjax.tasks.task import Task
+
+OwnModel = nnx.Module | Callable[[Shape, nnx.Rngs], nnx.Module]
+"""A model, or a class or function that makes one."""
+
+
+def name_of(model: object) -> str:
+    if not callable(model):
+        raise SvibjaxError(
+            f"model is {model!r:.60}; give a name from list_models(), a Flax NNX module with a __call__, or a "
+            "function of (shape, rngs) that makes one."
+        )
+    return f"own/{getattr(model, '__name__', type(model).__name__)}"
+
+
+def problem_id_for(task: Task, pixels: bool) -> str:
+    family = family_of(task)
+    fitting = {name: problem for name, problem in family.problems.items() if problem.fits(task)}
+    if not fitting:
+        known = " or ".join(dict.fromkeys(problem.tasks for problem in family.problems.values()))
+        raise SvibjaxError(f"{task.id} sets no problem to train on; use {known or 'a task of another family'}.")
+    for name, problem in fitting.items():
+        if problem.has_pixels in (None, pixels):
+            return f"{family.name}/{name}"
+    raise SvibjaxError(f"{task.id} is answered in pixels; leave pixels=False out.")
+
+
+class Fitted(Model):
+    """It is called on the problem's `given` inputs alone, so it cannot read an answer."""
+
+    def __init__(self, model: OwnModel, problem: Problem, shape: Shape, seed: int) -> None:
+        made = model if isinstance(model, nnx.Module) else model(shape, nnx.Rngs(seed))
+        if not isinstance(made, nnx.Module) or not jax.tree.leaves(nnx.state(made, nnx.Param)):
+            raise SvibjaxError(f"{name_of(model)} gives no Flax NNX module with parameters; return an nnx.Module.")
+        self.model, self.problem, self.shape = nnx.clone(made), problem, shape
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        return self.model({name: inputs[name] for name in self.problem.given if name in inputs})
+
+    def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        truth = self.problem.truth(self.shape, rows := dict(inputs))
+        if (found := getattr(output := self(inputs, rngs), "shape", None)) != truth.shape:
+            raise SvibjaxError(
+                f"The model returns {type(output).__name__ if found is None else list(found)}; return one array of "
+                f"shape {list(truth.shape)}."
+            )
+        if not hasattr(self.model, "loss"):
+            return weighted_mean(self.problem.losses(output.astype(jnp.float32), truth, rows), inputs)
+        if jnp.ndim(loss := self.model.loss(inputs)):
+            raise SvibjaxError(f"The model's loss has shape {list(loss.shape)}; return its mean, one number.")
+        return loss

@@ -1,0 +1,16 @@
+"""A bar on the terminal, for the functions that report their progress."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+
+@contextlib.contextmanager
+def progress_bar(title: str) -> Iterator[Callable[..., None]]:
+    """Gives a function of the work done, its total, and perhaps a new title."""
+    console, columns = Console(stderr=True), (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        row = bar.add_task(title, total=None)
+        yield lambda done, total, title=title: bar.update(row, completed=done, total=total, description=title)

@@ -1,0 +1,41 @@
+"""The images that a user's model returns, checked and brought to one scale."""
+
+import warnings
+
+import jax
+import numpy as np
+
+from svibjax.core.errors import SvibjaxError, SvibjaxWarning
+from svibjax.core.types import Tensor
+
+_JUST_OUTSIDE, _OUTSIDE, _FAR_OUTSIDE = 0.05, 0.5, 3.0  # distances from the range 0 to 1
+_FEW = 0.005  # of a batch's values
+
+
+def as_unit_floats(images: Tensor) -> np.ndarray:
+    images = np.asarray(images)
+    return images / np.float32(255) if images.dtype == np.uint8 else np.clip(images.astype(np.float32), 0, 1)
+
+
+def _check_range(images: np.ndarray) -> None:
+    """A regression overshoots a little, and is clamped. Another scale, as 0 to 255 or −1 to 1, is no overshoot."""
+    excess = np.abs(images.astype(np.float32) - 0.5) - 0.5
+    found = f"The predictor returned floats from {images.min():.3g} to {images.max():.3g}"
+    if excess.max() > _FAR_OUTSIDE or np.mean(excess > _OUTSIDE) > _FEW:
+        raise SvibjaxError(f"{found}; return floats in the range 0 to 1, clipped if need be, or uint8.")
+    if np.mean(excess > _JUST_OUTSIDE) > _FEW:
+        warnings.warn("Predicted floats lie outside the range 0 to 1, and were clamped.", SvibjaxWarning, stacklevel=2)
+
+
+def checked_images(images: np.ndarray, shape: tuple[int, ...], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """As floats from 0 to 1. Only the values of `rows` must be sound."""
+    if images.shape != shape or not (images.dtype == np.uint8 or jax.dtypes.issubdtype(images.dtype, np.floating)):
+        raise SvibjaxError(
+            f"The predictor returned {images.dtype}{list(images.shape)}; return images of shape {list(shape)}, "
+            "as floats from 0 to 1 or as uint8."
+        )
+    if images.dtype != np.uint8:
+        if spoiled := int(np.isnan(images[rows]).any(axis=(-3, -2, -1)).sum()):
+            raise SvibjaxError(f"The predictor returned NaN in {spoiled} images of a batch; check the model's weights.")
+        _check_range(images[rows])
+    return as_unit_floats(images)

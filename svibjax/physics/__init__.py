@@ -1,0 +1,1 @@
+"""A planar rigid-body solver, on planes whose last axis runs over tables."""

@@ -1,0 +1,81 @@
+"""The questions on an export's examples, whatever its format."""
+
+import hashlib
+import json
+import string
+from pathlib import Path
+
+import pyarrow as pa
+
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import Document
+from svibjax.dataset import Dataset, open_export
+from svibjax.formats.output import inside, read_bounded
+from svibjax.formats.parquet import RowReader, shard_name
+from svibjax.formats.pictures import png
+from svibjax.formats.receipts import read_receipt
+from svibjax.formats.text_rows import Row
+from svibjax.registry import family_of
+from svibjax.tasks.questions import Question
+from svibjax.tasks.rooms import Questioning, ReplyScoring
+from svibjax.tasks.scoring import References
+from svibjax.tasks.task import Task
+
+_LARGEST_PICTURE = 2**27
+
+
+def questioning(task: Task) -> tuple[Questioning, ReplyScoring]:
+    if (rooms := family_of(task).questions) is None:
+        raise SvibjaxError(
+            f"{task.id} has no questions for a vision-language model; choose a vsr, motion or stupd task."
+        )
+    return rooms
+
+
+class QuestionSet:
+    """`digest` is equal for two exports exactly when an id names the same question and pictures in both."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, (self._export, self.task) = folder, open_export(folder)
+        self._prompts, self._scoring = questioning(self.task)
+        self._dataset, self._rows = None if self._export.layout == "chat" else Dataset(folder), RowReader()
+        self.digest = hashlib.sha256(json.dumps(self._export.document["recipe"], sort_keys=True).encode()).hexdigest()[
+            :16
+        ]
+
+    def __len__(self) -> int:
+        return self._export.count
+
+    def _chat(self, index: int, *columns: str) -> Document:
+        def cells(row: pa.Table) -> Document:
+            return dict(row.select(columns).to_pylist()[0])
+
+        row = index % self._export.unit
+        return self._rows.convert(self.folder / shard_name(self.task.options["split"], index - row), row, cells)
+
+    def question(self, index: int) -> Question:
+        if self._dataset is not None:
+            return self._prompts.question(self.task, index, self._dataset._read(index, has_pictures=False))
+        name, text, options, answer = self._chat(index, "id", "question", "options", "answer").values()
+        return Question(
+            name, text, tuple(options), string.ascii_uppercase.index(answer) if options else int(answer == "true")
+        )
+
+    def pictures(self, index: int) -> list[bytes]:
+        """As PNG or JPEG files. Where a published layout names a question's files, they are those."""
+        if self._dataset is None:
+            return [image["bytes"] for image in self._chat(index, "images")["images"]]
+        if self._export.layout == "native" and (shown := getattr(family_of(self.task).native, "shown_files", None)):
+            names = shown(read_receipt(self.folder, index).row)
+            return [read_bounded(inside(self.folder, name), _LARGEST_PICTURE) for name in names]
+        return list(map(png, self._prompts.pictures(self.task, self._dataset[index])))
+
+    def reference_row(self, index: int) -> Document:
+        if self._dataset is None:
+            return dict(json.loads(self._chat(index, "reference")["reference"]))
+        row = self._scoring.reference_row(self.task, index, self._dataset._read(index, has_pictures=False))
+        return dict(json.loads(json.dumps(row)))
+
+    def references(self) -> References:
+        rows = [Row(f"{self.folder}, example {index},", self.reference_row(index)) for index in range(len(self))]
+        return self._scoring.references_of(rows, self.folder)

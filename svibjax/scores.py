@@ -1,0 +1,72 @@
+"""From files of references and predictions to a report."""
+
+from pathlib import Path
+
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import PathLike
+from svibjax.formats.manifest import is_export, read_export
+from svibjax.metrics.accuracy import Report
+from svibjax.metrics.image_scores import ImaginationScores
+from svibjax.question_sets import QuestionSet
+from svibjax.registry import families, find_family
+from svibjax.tasks.scoring import References, ScoreRequest
+
+
+def _read_references(path: Path) -> References:
+    """One family's refusal counts only if no other knows the files."""
+    if path.suffix == ".parquet" and path.is_file():
+        raise SvibjaxError(f"{path} is one file of an export; name the export's folder, which holds data/.")
+    export, refusals = read_export(path) if is_export(path) else None, []
+    if export and (owner := find_family(export.task_id)) and owner.questions and owner.scoring:
+        from_files = owner.scoring.read_references(path) if export.layout == "native" else None
+        return from_files or QuestionSet(path).references()
+    for family in families():
+        try:
+            if family.scoring and (references := family.scoring.read_references(path)):
+                return references
+        except SvibjaxError as refusal:
+            refusals.append(refusal)
+    if refusals:
+        raise refusals[-1]
+    raise SvibjaxError(
+        f"{path} has neither 'caption' nor 'qa_id', so this is no file of references; "
+        "name the references first and the predictions second."
+    )
+
+
+def score(
+    references: PathLike,
+    predictions: PathLike,
+    *,
+    train: PathLike | None = None,
+    plot: PathLike | None = None,
+    lpips: PathLike | None = None,
+    count: int | None = None,
+    against: PathLike | None = None,
+    prediction_field: str | None = None,
+    id_field: str | None = None,
+) -> Report | ImaginationScores:
+    """Score a model's predicted SVIB images, or its replies to captions, motion questions or STUPD questions.
+
+    The result prints as a table, and its `sources` say what was read and how.
+
+    Args:
+        references: An export's folder, a published SVIB split's, or a file of VSR's or SuperDyn's.
+        predictions: A folder of images, as <episode>.png or <episode>/target.png; or a file of replies.
+        train: For replies: the training split, for the blind baselines that learn from it.
+        plot: For replies: a PNG file to draw the report in: a new one, or an earlier plot.
+        lpips: For images: a file of LPIPS weights. Without one there is no LPIPS.
+        count: For images: score only the first so many episodes.
+        against: Another model's predictions. The result's `against` then has the paired difference.
+        prediction_field: The column of the replies, or the part of the images' names that marks the model's.
+        id_field: For replies: the column of the ids, or "order" if the rows are in that of the references.
+
+    Raises:
+        SvibjaxError: If it is not clear which are the predictions, or which row each answers.
+    """
+    train, plot, lpips, against = (
+        None if path is None else Path(path).expanduser() for path in (train, plot, lpips, against)
+    )
+    request = ScoreRequest(train, plot, lpips, count, against, prediction_field, id_field)
+    found = _read_references(Path(references).expanduser())
+    return found.score(Path(predictions).expanduser(), request, _read_references)

@@ -1,0 +1,12 @@
+from svibjax.core.errors import check_integer as check_integer
+from svibjax.core.keys import below as below
+from svibjax.core.keys import example_key as example_key
+from svibjax.core.keys import random_words as random_words
+from svibjax.core.keys import uniform as uniform
+from svibjax.core.records import Record as Record
+from svibjax.core.retries import best_attempt as best_attempt
+from svibjax.reports.sheets import Tile as Tile
+from svibjax.tasks.family import Family as Family
+from svibjax.tasks.options import Options as Options
+from svibjax.tasks.options import option as option
+from svibjax.tasks.task import Task as Task

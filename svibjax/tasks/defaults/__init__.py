@@ -1,0 +1,1 @@
+"""The rooms of a family that has none of its own."""

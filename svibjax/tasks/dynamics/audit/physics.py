@@ -1,0 +1,46 @@
+"""What an audit measures of each episode's motion, by running it again under other conditions."""
+
+import jax
+import numpy as np
+
+from svibjax.core.records import Record
+from svibjax.tasks.dynamics.audit.overlaps import bodies_of, deepest_overlap, passes_through
+from svibjax.tasks.dynamics.records import Trajectories
+from svibjax.tasks.dynamics.task import DynamicsTask
+from svibjax.tasks.dynamics.vocabulary import PIXEL, PROPERTIES, footprint_rows, footprints
+
+
+def kinetic_energy(task: DynamicsTask, episodes: Record) -> np.ndarray:
+    """[B, S], with the pusher's."""
+    gyration = footprints(task.world).gyration[footprint_rows(task.world, np.maximum(episodes.factors, 0))]
+    squares = (episodes.velocities**2).sum(axis=-1) + gyration[:, None] * episodes.angular_velocities**2
+    masses = episodes.properties[:, None, :, PROPERTIES.index("mass")]
+    return ((masses * squares).sum(axis=-1, dtype=np.float64) + (episodes.pusher_velocities**2).sum(axis=-1)) / 2
+
+
+def _energy_gain(task: DynamicsTask, episodes: Trajectories) -> np.ndarray:
+    """The largest relative gain in a step, from the middle state on, with nothing but collisions at work."""
+    state = jax.device_get(task.state_at(episodes, task.steps // 2))
+    state = state.replace(properties=state.properties * ~np.isin(PROPERTIES, ("drag", "charge")))
+    laws = task.laws._replace(noise=np.float32(0), force=np.float32(0), is_allowed=task.laws.is_allowed & False)
+    energy = kinetic_energy(task, jax.device_get(task.rollout_under(laws, state, episodes.actions)))
+    return (np.diff(energy) / np.maximum(energy[:, :-1], 1e-12)).max(axis=1)
+
+
+def clues(task: DynamicsTask, scenes: Trajectories) -> dict[str, np.ndarray]:
+    bodies, first = bodies_of(task.world, scenes), jax.device_get(task.state_at(scenes, 0))
+
+    def ends_elsewhere(other: Trajectories) -> np.ndarray:
+        distances = np.linalg.norm(np.asarray(other.positions)[:, -1] - scenes.positions[:, -1], axis=-1)
+        return (distances > bodies.reach[:, -1, :-1]).any(axis=1)
+
+    last_quarter = scenes.positions[:, task.steps * 3 // 4 :]
+    return {
+        "has_left": ~(np.abs(scenes.positions - 0.5) <= 0.5).all(axis=(1, 2, 3)),
+        "overlap": deepest_overlap(bodies).max(axis=1),
+        "passes_through": passes_through(bodies),
+        "energy_gain": _energy_gain(task, scenes),
+        "is_alive": (np.linalg.norm(last_quarter - last_quarter[:, :1], axis=-1) > PIXEL).any(axis=(1, 2)),
+        "rule_matters": ends_elsewhere(task.rollout_at_means(first, scenes.actions, task.laws)),
+        "action_matters": ends_elsewhere(task.rollout(first, np.roll(scenes.actions, 1, axis=0))),
+    }

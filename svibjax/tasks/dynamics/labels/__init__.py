@@ -1,0 +1,1 @@
+"""The hidden rule, and the splits under which it can be learned."""

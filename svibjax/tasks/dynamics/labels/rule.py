@@ -1,0 +1,83 @@
+"""The hidden rule: from an object's factors to its physical properties."""
+
+import dataclasses
+import functools
+
+import numpy as np
+
+from svibjax.core.errors import SvibjaxError, match_name
+from svibjax.core.factors import FactorSpace
+from svibjax.tasks.dynamics.vocabulary import PROPERTIES
+from svibjax.tasks.studio.rule_text import Assignment, parse_assignment, sides_of
+
+
+@dataclasses.dataclass(frozen=True)
+class HiddenRule:
+    """Each sum of factor indices picks a level, wrapping round. A property that none assigns is at its mean level.
+
+    Attributes:
+        levels: Those of each of `PROPERTIES`.
+    """
+
+    space: FactorSpace
+    levels: tuple[tuple[float, ...], ...]
+    assignments: tuple[Assignment, ...]
+
+    @functools.cached_property
+    def chosen(self) -> dict[str, np.ndarray]:
+        """For each property that is assigned, the number of each bind's level."""
+        binds, chosen = self.space.unravel(np.arange(self.space.size)), {}
+        for name, terms, constant in self.assignments:
+            total = sum(int(weight) * self.space.column(binds, term.name) for term, weight in terms)
+            numbers = np.broadcast_to((total + int(constant)) % len(self.levels[PROPERTIES.index(name)]), len(binds))
+            chosen[name] = numbers
+        return chosen
+
+    @property
+    def means(self) -> np.ndarray:
+        """[4]: each property's mean level."""
+        return np.array([np.mean(levels) for levels in self.levels], np.float32)
+
+    @functools.cached_property
+    def table(self) -> np.ndarray:
+        """[binds, 4]: the properties of each flat bind."""
+        table = np.tile(self.means, (self.space.size, 1))
+        for name, numbers in self.chosen.items():
+            table[:, PROPERTIES.index(name)] = np.array(self.levels[PROPERTIES.index(name)])[numbers]
+        return table
+
+    @property
+    def parents(self) -> dict[str, tuple[str, ...]]:
+        """The factors on which each property depends. A constant one is left out."""
+        grids = {name: numbers.reshape(self.space.shape) for name, numbers in self.chosen.items()}
+        found = {
+            name: tuple(factor for axis, factor in enumerate(self.space.names) if np.ptp(grid, axis=axis).any())
+            for name, grid in grids.items()
+        }
+        return {name: factors for name, factors in found.items() if factors}
+
+    @property
+    def kind(self) -> str:
+        """Single if one property varies, and atomic if none has two parents."""
+        is_atomic = all(len(factors) == 1 for factors in self.parents.values())
+        return f"{'S' if len(self.parents) <= 1 else 'M'}-{'A' if is_atomic else 'NA'}"
+
+
+def parse_hidden_rule(space: FactorSpace, levels: tuple[tuple[float, ...], ...], rule: object) -> HiddenRule:
+    assignments: dict[str, Assignment] = {}
+    for written, text in sides_of(rule):
+        if str(written).strip().casefold() in space.names:
+            raise SvibjaxError(
+                f"rule assigns the factor {str(written).strip()}; move that line to contact_rule, or assign one of "
+                f"{', '.join(PROPERTIES)}."
+            )
+        if (name := match_name("left side in rule:", str(written).strip(), PROPERTIES)) in assignments:
+            raise SvibjaxError(f"rule.{name} is assigned twice; all lines act at once, so keep one.")
+        assignments[name] = parse_assignment(name, text, space.names)
+        if any(term.of_other for term, _ in assignments[name].terms):
+            raise SvibjaxError(f"rule.{name} reads 'other', which only contact_rule has; use the object's own factors.")
+        if assignments[name].constant.denominator != 1:
+            raise SvibjaxError(
+                f"rule.{name} picks a level by its number; use whole numbers, and list the levels apart."
+            )
+    return HiddenRule(space, levels, tuple(assignments[name] for name in PROPERTIES if name in assignments))

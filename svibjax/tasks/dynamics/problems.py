@@ -1,0 +1,115 @@
+"""Dynamics: from a context and the actions to what follows, as states or as frames."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from PIL import Image, ImageDraw
+
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.records import Record
+from svibjax.metrics.dynamics_scores import DynamicsReport, DynamicsScores
+from svibjax.reports.sheets import Tile
+from svibjax.tasks.dynamics.records import Trajectories
+from svibjax.tasks.dynamics.scoring.prediction import CONTEXT, COUNT, HORIZON, score_dynamics, score_split
+from svibjax.tasks.dynamics.task import DynamicsTask
+from svibjax.tasks.dynamics.vocabulary import footprint_rows, footprints
+from svibjax.tasks.problem import Forecast, Rows, Shape, Trial, as_picture, side_of
+from svibjax.tasks.task import Task
+
+_SHEET_SIDE = 128
+
+
+def _horizon(task: Task) -> int:
+    return min(HORIZON, task.options["steps"] + 1 - CONTEXT)
+
+
+class _Dynamics(Forecast):
+    tasks = f"an interactive task with all its frames and {CONTEXT} steps or more, such as dynamics/dsprites/S-A"
+    has_pixels: bool
+
+    def fits(self, task: Task) -> bool:
+        return isinstance(task, DynamicsTask) and task.steps >= CONTEXT and not task.options["frames"]
+
+    def shape(self, task: Task) -> Shape:
+        return Shape(side_of(task), factors=tuple(map(len, task.vocabulary.values())))
+
+    def score(self, predict: Callable[[Rows], Array], trial: Trial) -> DynamicsReport | DynamicsScores:
+        if trial.folder:
+            raise SvibjaxError("A world model is scored beside the simulator, on the task itself; leave --data out.")
+        task, options = trial.task, {"count": trial.count or COUNT, "batch_size": trial.batch_size}
+        options |= {"horizon": _horizon(task), "pixels": self.has_pixels, "lpips": trial.lpips}  # type: ignore[dict-item]
+        inputs = jax.jit(lambda past, actions: self.inputs(task, past) | {"actions": actions})
+
+        def model(past: Trajectories, actions: np.ndarray) -> Array:
+            return predict(inputs(past, actions))
+
+        if trial.split:
+            return score_split(model, task, trial.split, **options)  # type: ignore[arg-type]
+        return score_dynamics(model, task, plot=trial.out / "horizon.png", **options)  # type: ignore[arg-type]
+
+
+class States(_Dynamics):
+    """`past` and `future` are [B, S, O + 1, 6]: place, angle and their rates, with the pusher last."""
+
+    given = ("past", "actions", "discrete", "present", "outlines")
+    has_pixels = False
+
+    def inputs(self, task: DynamicsTask, batch: Record) -> Rows:  # type: ignore[override]
+        still = jnp.zeros_like(batch.pusher_positions[..., :1])
+        pusher = jnp.concatenate([batch.pusher_positions, still, batch.pusher_velocities, still], axis=-1)
+        factors = jnp.maximum(batch.step_factors[:, CONTEXT - 1] if "step_factors" in batch else batch.factors, 0)
+        rows = jnp.pad(footprint_rows(task.world, factors), [(0, 0), (0, 1)], constant_values=-1)
+        shapes = footprints(task.world)
+        angles = batch.angles + jnp.asarray(shapes.heading)[rows[:, None, :-1]]
+        turning = angles[..., None], batch.velocities, batch.angular_velocities[..., None]
+        states = jnp.concatenate([jnp.concatenate([batch.positions, *turning], axis=-1), pusher[:, :, None]], axis=2)
+        return {
+            "past": states[:, :CONTEXT],
+            "future": states[:, CONTEXT:],
+            "actions": batch.actions[:, CONTEXT - 1 :],
+            "discrete": factors,
+            "present": jnp.pad(batch.object_present, [(0, 0), (0, 1)], constant_values=True),
+            "outlines": jnp.asarray(np.stack(jax.tree.leaves(shapes.outline), axis=-1))[rows],
+        }
+
+    def truth(self, shape: Shape, rows: Rows) -> Array:
+        return rows["future"][:, :, :-1, :2]
+
+    def losses(self, output: Array, truth: Array, rows: Rows) -> Array:
+        return (output - truth) ** 2 * rows["present"][:, None, :-1, None]
+
+    def tiles(self, shape: Shape, example: Rows, output: np.ndarray) -> list[Tile]:
+        picture = Image.new("RGB", (_SHEET_SIDE,) * 2)
+        for paths, color in ((example["future"][..., :2], "white"), (output, "orange")):
+            for slot in np.flatnonzero(example["present"][:-1]):
+                path = np.vstack([example["past"][-1, slot, :2], paths[:HORIZON, slot]]) * [1, -1] + [0, 1]
+                points = (path.clip(-1, 2) * _SHEET_SIDE).ravel().tolist()
+                ImageDraw.Draw(picture).line(points, color)
+                ImageDraw.Draw(picture).ellipse([points[0] - 2, points[1] - 2, points[0] + 2, points[1] + 2], "white")
+        return [Tile("white: true; orange: predicted", np.asarray(picture)[None])]
+
+
+class Pixels(_Dynamics):
+    """`source` has the context's frames, and `target` those that follow."""
+
+    given = ("source", "actions")
+    has_pixels, side_multiple = True, 4
+
+    def render(self, task: Task, scenes: Record) -> Record:
+        return task.render(scenes, frames=range(CONTEXT + _horizon(task)))
+
+    def inputs(self, task: Task, batch: Record) -> Rows:
+        stop = CONTEXT + _horizon(task)
+        frames = {"source": batch.frames[:, :CONTEXT], "target": batch.frames[:, CONTEXT:stop]}
+        return frames | {"actions": batch.actions[:, CONTEXT - 1 : stop - 1]}
+
+    def tiles(self, shape: Shape, example: Rows, output: np.ndarray) -> list[Tile]:
+        middle, guess = len(output) // 4, as_picture(output)
+        pictures = [guess[middle], example["target"][middle], guess[-1], example["target"][-1]]
+        return [Tile(f"prediction and truth at steps {middle + 1} and {len(output)}", np.stack(pictures))]
+
+
+PROBLEMS = {"states": States(), "pixels": Pixels()}

@@ -1,0 +1,23 @@
+"""An episode in words."""
+
+import numpy as np
+
+from svibjax.formats.native import Texts
+from svibjax.reports.sheets import Tile
+from svibjax.tasks.dynamics.records import Trajectories
+from svibjax.tasks.dynamics.task import DynamicsTask
+from svibjax.tasks.dynamics.vocabulary import PROPERTIES
+
+
+def texts(task: DynamicsTask, example: Trajectories) -> Texts:
+    return {"factors": [task.world.space.words(bind) for bind in example.factors[example.object_present]]}
+
+
+def tiles(task: DynamicsTask, example: Trajectories) -> list[Tile]:
+    """Each object by its colour and shape, with what the rule hides."""
+    names, words = [name for name in ("color", "shape") if name in task.vocabulary], []
+    for slot in np.flatnonzero(example.object_present):
+        looks = (task.vocabulary[name][task.world.space.column(example.factors[slot], name)] for name in names)
+        hidden = (f"{name} {example.properties[slot, PROPERTIES.index(name)]:.2g}" for name in task.rule.parents)
+        words.append(" ".join([*looks, *hidden]))
+    return [Tile("; ".join(words), np.asarray(example.frames))]

@@ -1,0 +1,1 @@
+"""First states, the policies, and the simulation that joins them into episodes."""

@@ -1,0 +1,107 @@
+"""Users' states, actions and episodes, checked and put in the form that the programs take."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import PyTree
+
+from svibjax.core.compiling import compiled, is_traced
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.records import Record
+from svibjax.core.types import Tensor
+from svibjax.renderers.rendering import Frame
+from svibjax.tasks.dynamics.records import State
+from svibjax.tasks.dynamics.scene import POSED
+from svibjax.tasks.rendering import SHARED_OUTPUTS
+from svibjax.tasks.studio.worlds import World
+
+
+def _single(field: Any) -> Tensor:
+    field = field if isinstance(field, jax.Array) else np.asarray(field)
+    wide = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
+    return field.astype(wide[field.dtype]) if field.dtype in wide else field
+
+
+def _check_factors(world: World, factors: Tensor, present: Tensor) -> None:
+    """JAX would clamp an index that is out of range, and so take the wrong object."""
+    shape, on_host = world.space.shape, isinstance(factors, np.ndarray) and isinstance(present, np.ndarray)
+    if factors.shape[-1] != len(shape) or (
+        on_host and not ((factors >= 0) & (factors < np.array(shape)))[present].all()
+    ):
+        raise SvibjaxError(
+            f"These factors do not fit the task; give indices of {', '.join(world.space.names)} below {shape}."
+        )
+
+
+def checked_state(world: World, state: object) -> State:
+    needed = State.__annotations__.keys() - {"occluders"}
+    if not isinstance(state, Mapping) or not needed <= state.keys():
+        raise SvibjaxError("This is no state; pass what the task's reset(), step() or state_at() returned.")
+    fields = {name: _single(state[name]) for name in State.__annotations__ if name in state}
+    slots = fields["object_present"].shape
+    wanted = dict.fromkeys(("positions", "velocities"), (*slots, 2)) | {"properties": (*slots, 4)}
+    wanted |= dict.fromkeys(("angles", "angular_velocities"), slots)
+    wanted |= dict.fromkeys(("pusher_positions", "pusher_velocities"), (*slots[:-1], 2))
+    for name, shape in wanted.items():
+        if fields[name].shape != shape or len(slots) > 2:
+            raise SvibjaxError(
+                f"state.{name} has shape {fields[name].shape}; give {shape}, with one batch axis at most."
+            )
+        if fields[name].dtype != np.float32:
+            fields[name] = fields[name].astype(np.float32)
+    _check_factors(world, fields["factors"], fields["object_present"])
+    return State(fields)
+
+
+def checked_actions(actions: Any, state: State, *, has_time: bool = False) -> Tensor:
+    lead = np.shape(state.valid)
+    wanted = f"[{', '.join(map(str, (*lead, *'T' * has_time, 2)))}]"
+    try:
+        actions = jnp.asarray(actions) if is_traced(actions) or isinstance(actions, jax.Array) else np.asarray(actions)
+    except ValueError:
+        raise SvibjaxError(f"actions has rows of different lengths; give numbers of shape {wanted}.") from None
+    fits = actions.shape[: len(lead)] == lead and actions.shape[len(lead) + has_time :] == (2,) and actions.size
+    if not fits or not (jnp.issubdtype(actions.dtype, jnp.floating) or actions.dtype.kind in "iu"):
+        raise SvibjaxError(f"actions is {actions.dtype}{list(actions.shape)}; give numbers of shape {wanted}.")
+    if not is_traced(actions):
+        shards = [shard.data for shard in actions.addressable_shards] if isinstance(actions, jax.Array) else [actions]
+        if not all(np.isfinite(shard).all() for shard in jax.device_get(shards)):
+            raise SvibjaxError("actions holds NaN or infinity; give finite numbers, from −1 to 1.")
+    if isinstance(actions, np.ndarray):  # before float32 can overflow
+        actions = np.clip(actions.astype(np.float64), -1, 1)
+    return actions if actions.dtype == np.float32 else actions.astype(np.float32)
+
+
+def drawn_fields(world: World, scenes: Record) -> Record:
+    """Those of a caller's episodes that decide their pixels."""
+    names = (*POSED, "factors", "step_factors", "object_present", "occluders")
+    fields = Record({name: _single(scenes[name]) for name in names if name in scenes})
+    _check_factors(world, fields.factors, fields.object_present)
+    return fields
+
+
+@compiled
+def _with_batch_axis(tree: PyTree) -> PyTree:
+    return jax.tree.map(lambda field: field[None], tree)
+
+
+def as_batch(function: Callable[[PyTree], Record], given: PyTree, *, is_bare: bool) -> Any:
+    """A function of a batch, on one example too."""
+    return function(_with_batch_axis(given)).select(0) if is_bare else function(given)
+
+
+@compiled
+def as_episodes(state: State) -> Record:
+    """Of one frame each."""
+    return Record(state, **{name: jnp.expand_dims(state[name], state.valid.ndim) for name in POSED})
+
+
+@compiled
+def only_frame(drawn: Record) -> Frame:
+    axis, fields = drawn.frame_numbers.ndim - 1, {name: drawn[name] for name in SHARED_OUTPUTS if name in drawn}
+    for name in (name for name in drawn if name.startswith("frames")):
+        fields[name.removeprefix("frames").removeprefix("_") or "image"] = drawn[name].squeeze(axis)
+    return Frame(fields)

@@ -1,0 +1,129 @@
+"""The first state of an episode. Every choice is made in integers, so that all platforms agree on it."""
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.keys import below, example_key, random_words
+from svibjax.core.types import Tensor
+from svibjax.tasks.dynamics.records import State
+from svibjax.tasks.dynamics.vocabulary import GRID, OCCLUDER_SIDE, footprint_rows, grid_reaches
+from svibjax.tasks.studio.worlds import World
+
+_CANDIDATES = 16
+_FASTEST = 240  # along each axis, in grid steps, where objects start in motion
+_FASTEST_SPIN = 600
+
+
+class Source(NamedTuple):
+    """What a split draws from: the first `bind_count` of `binds`, and the first `count_count` of `counts`."""
+
+    root: Tensor
+    binds: Tensor
+    bind_count: Tensor
+    counts: Tensor
+    count_count: Tensor
+    properties: Tensor
+
+
+def _cells_across(bodies: int) -> int:
+    return math.ceil(math.sqrt(bodies))
+
+
+def check_room(world: World, name: str, objects: int) -> None:
+    """Each body, the pusher too, must fit a cell of its own. Then every draw has a placement."""
+    across = GRID // (2 * int(grid_reaches(world).max()))
+    if across < _cells_across(objects + 1):
+        fewer = f"lower {name} to {across**2 - 1}, or " if across > 1 else ""
+        raise SvibjaxError(
+            f"{name} is {objects}, and the table has no room for so many of size "
+            f"{max(world.space.vocabulary['size'])} beside the pusher; {fewer}list smaller sizes in factors.size."
+        )
+
+
+def _inside(words: Array, reach: Array, side: int = GRID) -> Array:
+    return reach + below(words, side - 2 * reach + 1)
+
+
+def _scattered(words: Array, reaches: Array, present: Array) -> tuple[Array, Array]:
+    """Each body in turn takes the first of its candidates that is clear. Also gives whether all found one."""
+    candidates, slots = _inside(words, reaches[:, None, None]), jnp.arange(len(reaches))
+
+    def place(places: Array, slot: Array) -> tuple[Array, Array]:
+        own = candidates[slot]
+        is_apart = ((own[:, None] - places) ** 2).sum(axis=-1) >= (reaches + reaches[slot]) ** 2
+        is_clear = (is_apart | ~present | (slots >= slot)).all(axis=1)
+        return jnp.where((slots == slot)[:, None], own[is_clear.argmax()], places), is_clear.any() | ~present[slot]
+
+    places, found = jax.lax.scan(place, candidates[:, 0], slots)
+    return places, found.all()
+
+
+def _in_cells(ranks: Array, words: Array, reaches: Array) -> Array:
+    across = _cells_across(len(reaches))
+    cells = jnp.stack(jnp.divmod(jnp.argsort(ranks, stable=True)[: len(reaches)], across), axis=1).astype(jnp.int32)
+    return cells * (GRID // across) + _inside(words, reaches[:, None], GRID // across)
+
+
+@dataclasses.dataclass(frozen=True)
+class StartSampler:
+    world: World
+    slots: int
+    occluders: int
+    starts_moving: bool
+
+    retries_often = False
+
+    def __call__(self, source: Source, index: Array) -> State:
+        slots, bodies = self.slots, self.slots + 1
+        shapes = {
+            "count": (),
+            "binds": (slots,),
+            "angles": (slots,),
+            "motion": (slots, 3),
+            "candidates": (bodies, _CANDIDATES, 2),
+            "cells": (_cells_across(bodies) ** 2,),
+            "occluders": (self.occluders, 2),
+        }
+        ends = np.cumsum([*map(math.prod, shapes.values())])
+        parts = jnp.split(random_words(example_key(jnp.asarray(source.root), index), int(ends[-1])), ends[:-1])
+        words = {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
+
+        present = jnp.arange(slots) < jnp.asarray(source.counts)[below(words["count"], source.count_count)]
+        binds = jnp.asarray(source.binds)[below(words["binds"], jnp.maximum(source.bind_count, 1))]
+        factors = self.world.space.unravel(binds)
+        rows = jnp.append(footprint_rows(self.world, factors), -1)
+        reaches = jnp.asarray(grid_reaches(self.world))[rows]
+        scattered, is_placed = _scattered(words["candidates"], reaches, jnp.append(present, True))
+        places = jnp.where(is_placed, scattered, _in_cells(words["cells"], words["candidates"][:, 0], reaches))
+        limits = np.array([_FASTEST, _FASTEST, _FASTEST_SPIN], np.int32) * self.starts_moving
+        motion = below(words["motion"], 2 * limits + 1) - limits
+
+        def measure(steps: Array, unit: float = 1 / GRID) -> Array:
+            return jnp.where(present.reshape(-1, *[1] * (steps.ndim - 1)), steps, 0).astype(jnp.float32) * unit
+
+        state = State(
+            index=index,
+            valid=(index[0] < np.uint32(2**31)) & (source.bind_count > 0),
+            time=jnp.int32(0),
+            factors=jnp.where(present[:, None], factors, -1),
+            properties=jnp.where(present[:, None], jnp.asarray(source.properties)[binds], 0),
+            object_present=present,
+            positions=measure(places[:-1]),
+            angles=measure(below(words["angles"], GRID) - GRID // 2, 2 * math.pi / GRID),
+            velocities=measure(motion[:, :2]),
+            angular_velocities=measure(motion[:, 2]),
+            pusher_positions=places[-1].astype(jnp.float32) / GRID,
+            pusher_velocities=jnp.zeros(2, jnp.float32),
+            contacts=jnp.zeros((slots, slots + 2), bool),
+        )
+        if not self.occluders:
+            return state
+        corners = _inside(words["occluders"], jnp.int32(OCCLUDER_SIDE / 2 * GRID))
+        return state.replace(occluders=corners.astype(jnp.float32) / GRID)

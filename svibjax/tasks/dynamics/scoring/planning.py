@@ -1,0 +1,185 @@
+"""Planning inside a world model, to push an object to its place in a goal. See docs/dynamics.md."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Protocol
+
+import jax
+import numpy as np
+
+from svibjax.core.errors import SvibjaxError, check_integer
+from svibjax.core.records import Record
+from svibjax.core.stream import MAX_BATCH, MAX_POOL
+from svibjax.core.types import PathLike, Tensor
+from svibjax.metrics.accuracy import wilson_interval
+from svibjax.metrics.dynamics_scores import PlanningReport, PlanningScores, Success
+from svibjax.metrics.estimates import Estimate
+from svibjax.metrics.predicted_images import as_unit_floats
+from svibjax.reports.dynamics_report import plot_path, write_planning_plot
+from svibjax.tasks.dynamics.records import State, Trajectories
+from svibjax.tasks.dynamics.sampler.episodes import episodes_of
+from svibjax.tasks.dynamics.sampler.goals import GOAL_STEPS, TOLERANCE, distance_to_goal
+from svibjax.tasks.dynamics.scoring.cem import Cem, Cost
+from svibjax.tasks.dynamics.scoring.models import SPLITS, WorldModel, as_shown, on_split, predicted
+from svibjax.tasks.dynamics.scoring.prediction import CONTEXT
+from svibjax.tasks.dynamics.task import DynamicsTask, as_interactive
+from svibjax.tasks.dynamics.vocabulary import MAX_STEPS
+from svibjax.tasks.task import Examples, Task
+
+_EXECUTED = 4  # the actions of a plan that are taken before the next is made
+_MOST_CANDIDATES, _MOST_ITERATIONS = 2**16, 1000
+
+
+class CostModel(Protocol):
+    """A model that judges plans itself, as one does that predicts in a latent space."""
+
+    def cost(self, past: Trajectories, goal: Record, actions: np.ndarray) -> Tensor:
+        """From candidate actions [B, N, H, 2] to costs [B, N]."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Moment:
+    """What a planner may draw on. `goal` has `positions`, and with pixels an `image` and a `mask`."""
+
+    task: DynamicsTask
+    state: State
+    past: Trajectories
+    goal: Record
+
+
+def _repeated(record: Examples, times: int) -> Examples:
+    return record.select(np.arange(len(record.valid)).repeat(times))
+
+
+def _over_time(misses: np.ndarray) -> np.ndarray:
+    """To come near counts, and to do so early and stay."""
+    return misses.min(axis=-1) + misses.mean(axis=-1)
+
+
+def _model_cost(model: WorldModel | CostModel, pixels: bool, now: _Moment) -> Cost:
+    past = as_shown(now.task, now.past, pixels)
+
+    def own(actions: np.ndarray) -> np.ndarray:
+        costs = np.asarray(model.cost(past, now.goal, actions))  # type: ignore[union-attr]
+        if costs.shape != actions.shape[:2] or np.isnan(costs).any():
+            raise SvibjaxError(
+                f"The model's cost returned shape {costs.shape}, or NaN; return numbers of shape {actions.shape[:2]}."
+            )
+        return costs
+
+    def of_predictions(actions: np.ndarray) -> np.ndarray:
+        many = _repeated(past, actions.shape[1])
+        answer = predicted(now.task, model, many, actions.reshape(-1, *actions.shape[2:]))  # type: ignore[arg-type]
+        answer = {name: field.reshape(*actions.shape[:3], *field.shape[2:]) for name, field in answer.items()}
+        if "positions" in answer:
+            return _over_time(distance_to_goal(answer["positions"], now.goal.positions[:, None, None]))
+        if not pixels:
+            raise SvibjaxError("The model returns frames, which need a goal image; leave pixels=False out.")
+        differences = answer["frames"] - as_unit_floats(now.goal.image)[:, None, None]
+        return _over_time(np.square(differences, out=differences).mean(axis=(3, 4, 5)))
+
+    return own if hasattr(model, "cost") else of_predictions
+
+
+def _true_cost(now: _Moment) -> Cost:
+    def cost(actions: np.ndarray) -> np.ndarray:
+        many, calm = _repeated(now.state, actions.shape[1]), now.task.laws._replace(noise=np.float32(0))
+        positions = np.asarray(now.task.rollout_under(calm, many, actions.reshape(-1, *actions.shape[2:])).positions)
+        positions = positions[:, 1:].reshape(*actions.shape[:3], -1, 2)
+        return _over_time(distance_to_goal(positions, now.goal.positions[:, None, None]))
+
+    return cost
+
+
+@dataclasses.dataclass(frozen=True)
+class _Trial:
+    task: DynamicsTask
+    cem: Cem
+    steps: int
+    context: int
+    pixels: bool
+
+    def _past(self, states: list[State], actions: list[np.ndarray]) -> Trajectories:
+        """The last states. Before the first, it stands still."""
+        states, actions = states[:1] * self.context + states, actions[:1] * self.context + actions
+        stacked = jax.tree.map(lambda *fields: np.stack(fields, axis=1), *states[-self.context :])
+        return episodes_of(stacked, np.stack(actions[-self.context :], axis=1)[:, 1:], bool(self.task.contact_rule))
+
+    def distances(self, cost_at: Callable[[_Moment], Cost] | None, indices: np.ndarray) -> np.ndarray:
+        """How near each object comes to its goal. Without a cost, actions are random."""
+        task, states = self.task, [jax.device_get(self.task.reset(indices))]
+        wanted = task.goal(states[0])
+        goal = Record(
+            jax.device_get(task.observe(wanted)) if self.pixels else {}, positions=np.asarray(wanted.positions)
+        )
+        draws = [np.random.default_rng([*task.root_key.tolist(), index]) for index in indices.tolist()]
+        plans = np.zeros((len(indices), self.cem.horizon, 2), np.float32)
+        actions, least, stride = [plans[:, 0]], np.full(len(indices), np.inf), min(_EXECUTED, self.cem.horizon)
+        for step in range(self.steps):
+            if step % stride == 0 and cost_at:
+                now = _Moment(task, states[-1], self._past(states, actions), goal)
+                plans = self.cem.improve(cost_at(now), plans, draws)
+            elif step % stride == 0:
+                plans[:, :stride] = np.stack([each.uniform(-1, 1, (1, 2)) for each in draws])
+            actions.append(plans[:, 0].copy())
+            plans = np.concatenate([plans[:, 1:], 0 * plans[:, :1]], axis=1)
+            states.append(jax.device_get(task.step(states[-1], actions[-1])))
+            least = np.minimum(least, distance_to_goal(states[-1].positions, goal.positions))
+            if (least <= TOLERANCE).all():
+                break
+        return least
+
+    def success(self, cost_at: Callable[[_Moment], Cost] | None, count: int, size: int) -> Success:
+        batches = (np.minimum(start + np.arange(size), count - 1) for start in range(0, count, size))
+        left = np.maximum(np.concatenate([self.distances(cost_at, each) for each in batches])[:count] - TOLERANCE, 0)
+        reached = int((left == 0).sum())
+        return Success(reached / count, wilson_interval(reached, count), Estimate.of(left))
+
+
+def score_planning(
+    model: WorldModel | CostModel,
+    task: Task,
+    *,
+    count: int = 64,
+    steps: int = GOAL_STEPS,
+    context: int = CONTEXT,
+    horizon: int = 24,
+    candidates: int = 64,
+    iterations: int = 3,
+    batch_size: int = 4,
+    pixels: bool = True,
+    plot: PathLike | None = None,
+) -> PlanningReport:
+    """Score how often planning inside a model reaches `task.goal`, on the splits `test_id` and `test`.
+
+    Args:
+        model: What `score_dynamics` takes, which is then called on `batch_size` × `candidates` rows. Or an object
+            whose `cost(past, goal, actions)` takes candidates [B, N, horizon, 2] and returns costs [B, N].
+        count: The first episodes of each split.
+        steps: The actions that may be taken to reach a goal.
+        context: The frames in `past`.
+        horizon, candidates, iterations: Of the cross-entropy method, which plans anew every four steps.
+        pixels: False leaves the pictures out of `past` and `goal`, which is faster.
+        plot: A PNG file to draw the report in: a new one, or an earlier plot.
+    """
+    as_interactive(task)
+    if not callable(model) and not hasattr(model, "cost"):
+        raise SvibjaxError(
+            "The model is no function and has no cost(); pass predict(past, actions), or such an object."
+        )
+    count, steps = check_integer("count", count, 1, MAX_POOL), check_integer("steps", steps, 1, MAX_STEPS)
+    size, path = min(count, check_integer("batch_size", batch_size, 1, MAX_BATCH)), plot_path(plot)
+    cem = Cem(
+        check_integer("horizon", horizon, 1, MAX_STEPS),
+        check_integer("candidates", candidates, 2, _MOST_CANDIDATES),
+        check_integer("iterations", iterations, 1, _MOST_ITERATIONS),
+    )
+    context = check_integer("context", context, 1, MAX_STEPS)
+    trials = [_Trial(on_split(task, split), cem, steps, context, pixels) for split in SPLITS]
+    planners = functools.partial(_model_cost, model, pixels), None, _true_cost
+    scores = (PlanningScores(count, *(trial.success(each, count, size) for each in planners)) for trial in trials)
+    report = PlanningReport(task.id, steps, *scores)
+    if path and jax.process_index() == 0:
+        write_planning_plot(path, report)
+    return report

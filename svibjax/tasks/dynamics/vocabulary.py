@@ -1,0 +1,82 @@
+"""The table's measures and names. Lengths are in table widths, time in steps, and mass in pushers."""
+
+import functools
+import itertools
+import math
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from svibjax.core.types import Either
+from svibjax.physics.outlines import Outline, gyration, make_outline
+from svibjax.tasks.studio.worlds import World
+
+PROPERTIES = ("mass", "drag", "bounce", "charge")
+PROPERTY_RANGES = {"mass": (0.1, 20.0), "drag": (0.0, 2.0), "bounce": (0.0, 1.0), "charge": (-3.0, 3.0)}
+RULES = {
+    "S-A": "mass = color",
+    "S-NA": "mass = color + shape",
+    "M-A": "mass = color; drag = shape",
+    "M-NA": "mass = color + shape; drag = size + color",
+}
+POLICIES = ("push", "random", "none")
+MAX_OBJECTS, MAX_STEPS, MAX_OCCLUDERS = 8, 1024, 4
+PUSHER_RADIUS, PUSHER_SPEED, PUSHER_FORCE = 0.045, 0.065, 0.02
+OCCLUDER_SIDE = 0.25
+STUDIO_SIDE = 6.0  # of the table, in CLEVR's units
+PIXEL = 1 / 128
+GRID = 2**12  # the first places are whole numbers of these to a table's width
+
+_STAR_TIP, _CUBE_ROUNDING = 2**-0.25, 0.18
+# Of size 1: tips, their distance, that of the waist between two, the rounding, and where the first tip points.
+_UNIT_OUTLINES = {
+    "circle": (4, 0.0, 0.0, math.pi**-0.5, 0.0),
+    "triangle": (3, 2 * 27**-0.25, 27**-0.25, 0.0, math.pi / 2),
+    "square": (4, math.sqrt(0.5), 0.5, 0.0, math.pi / 4),
+    "star": (4, _STAR_TIP, _STAR_TIP / 2, 0.0, 0.0),
+    "cube": (4, (1 - _CUBE_ROUNDING) * math.sqrt(2), 1 - _CUBE_ROUNDING, _CUBE_ROUNDING, math.pi / 4),
+    **dict.fromkeys(("sphere", "cylinder", "torus"), (4, 0.0, 0.0, 1.0, 0.0)),
+}
+SHAPES = tuple(_UNIT_OUTLINES)
+
+
+class Footprints(NamedTuple):
+    """A row for each shape and size, and a last one for the pusher.
+
+    Attributes:
+        heading: The angle of the first tip when the object's own is 0.
+        reach, inradius: The circles round and inside the outline.
+    """
+
+    outline: Outline
+    gyration: np.ndarray
+    heading: np.ndarray
+    reach: np.ndarray
+    inradius: np.ndarray
+
+
+@functools.cache
+def footprints(world: World) -> Footprints:
+    def row(tips: int, tip: float, waist: float, rounding: float, heading: float) -> tuple[object, ...]:
+        shape = tips, tip, waist, rounding
+        return make_outline(*shape), gyration(*shape), heading, tip + rounding, waist + rounding
+
+    rows, unit = [], STUDIO_SIDE if world.is_3d else 1
+    for shape, size in itertools.product(*(world.space.vocabulary[name] for name in ("shape", "size"))):
+        tips, tip, waist, rounding, heading = _UNIT_OUTLINES[shape]
+        rows.append(row(tips, tip * size / unit, waist * size / unit, rounding * size / unit, heading))
+    rows.append(row(4, 0.0, 0.0, PUSHER_RADIUS, 0.0))
+    return Footprints(
+        *jax.tree.map(lambda *cells: np.array(cells, bool if isinstance(cells[0], bool) else np.float32), *rows)
+    )
+
+
+def footprint_rows(world: World, factors: Either) -> Either:
+    space = world.space
+    return space.column(factors, "shape") * len(space.vocabulary["size"]) + space.column(factors, "size")
+
+
+def grid_reaches(world: World) -> np.ndarray:
+    """Each footprint's reach in grid steps, rounded up."""
+    return np.ceil(footprints(world).reach * GRID).astype(np.int32)

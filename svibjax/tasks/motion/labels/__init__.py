@@ -1,0 +1,1 @@
+"""The definitions that decide a label from a scene."""

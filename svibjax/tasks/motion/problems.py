@@ -1,0 +1,80 @@
+"""Multiple-choice questions on motion."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.core.records import Record
+from svibjax.metrics.accuracy import Outcome, Report, measure, measure_by
+from svibjax.reports.sheets import Tile
+from svibjax.tasks.motion.task import MotionTask
+from svibjax.tasks.motion.vocabulary import ACTORS, CONTEXT_FRAMES, CUES, OPTIONS, QUESTIONS, STEPS, STRIDE
+from svibjax.tasks.problem import CLIP_FRAMES, Classification, Rows, Shape, frames_or_blank, side_of
+from svibjax.tasks.scenery.scene import FRAME_FIELDS
+from svibjax.tasks.task import Task
+
+_WORDS = ("", *QUESTIONS, *(f"F{step}" for step in range(STEPS + 1)), *ACTORS)
+
+
+def _window_frames(window: Array) -> Array:
+    """[B, 3]: the first, middle and last of a window's measured frames."""
+    return STRIDE * jnp.stack([window[:, 0], window.sum(axis=1) // 2, window[:, 1]], axis=1)
+
+
+def _picked(clips: Array, frames: Array) -> Array:
+    return jnp.take_along_axis(clips, frames.reshape(*frames.shape, *[1] * (clips.ndim - 2)), axis=1, mode="clip")
+
+
+def _chosen(scores: np.ndarray, rows: Rows) -> np.ndarray:
+    return np.where(rows["offered"], scores, -np.inf).argmax(axis=-1)
+
+
+class MotionChoice(Classification):
+    """The question is five words: its type, the ends of its window, and its targets."""
+
+    tasks = "motion/qa or motion/strict"
+    given = ("images", "words", "offered")
+
+    def fits(self, task: Task) -> bool:
+        return isinstance(task, MotionTask)
+
+    def shape(self, task: Task) -> Shape:
+        return Shape(side_of(task), CLIP_FRAMES, OPTIONS, _WORDS)
+
+    def render(self, task: Task, scenes: Record) -> Record:
+        """Each example needs other frames, so they are moved to the front, and only those drawn."""
+        frames = _window_frames(scenes.window)
+        order = jnp.pad(frames, ((0, 0), (0, CONTEXT_FRAMES - CLIP_FRAMES)))
+        moved = scenes.replace(**{name: _picked(scenes[name], order) for name in FRAME_FIELDS})
+        return scenes.replace(images=task.render(moved, frames=range(CLIP_FRAMES)).images, frame_numbers=frames)
+
+    def inputs(self, task: Task, batch: Record) -> Rows:
+        words = [
+            1 + batch["question"][:, None],
+            _WORDS.index("F0") + batch["window"],
+            batch["targets"] * np.array([_WORDS.index(name) for name in ACTORS], np.int32),
+        ]
+        rows = {"label": batch["answer"], "group": batch["question"], "cue": batch["cue"]}
+        rows["words"] = jnp.concatenate(words, axis=1)
+        rows["offered"] = (batch["options"][:, :, None] == np.arange(len(OPTIONS))).any(axis=1)
+        if "images" in batch:
+            distances = jnp.abs(_window_frames(batch["window"])[:, :, None] - batch["frame_numbers"][:, None])
+            rows["images"] = _picked(batch["images"], distances.argmin(axis=2))
+        return rows
+
+    def report(self, shape: Shape, rows: Rows, scores: np.ndarray) -> Report:
+        is_right, chances = _chosen(scores, rows) == rows["label"], 1 / rows["offered"].sum(axis=1)
+        outcomes = list(map(Outcome, is_right.tolist(), chances.tolist()))
+        by = {
+            "task": measure_by(outcomes, [QUESTIONS[group] for group in rows["group"]]),
+            "cue": measure_by(outcomes, [(*CUES, None)[cue] for cue in rows["cue"]]),
+        }
+        return Report("motion", measure(outcomes), by={name: scores for name, scores in by.items() if scores})
+
+    def tiles(self, shape: Shape, example: Rows, output: np.ndarray) -> list[Tile]:
+        truth, answer = OPTIONS[example["label"]], OPTIONS[_chosen(output, example)]
+        caption = f"{QUESTIONS[example['group']]}: {truth.upper()}; predicted {answer.upper()}"
+        return [Tile(caption, frames_or_blank(example))]
+
+
+PROBLEMS = {"choice": MotionChoice()}

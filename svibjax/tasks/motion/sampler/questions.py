@@ -1,0 +1,190 @@
+"""From an index to a clip and its question.
+
+Everything that a question's text shows, and its answer, group and cue, is drawn from integers before the search.
+The labels that are stored are then measured again from the stored poses.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.core.keys import balanced_choice, below, example_key, permutation, random_words, uniform
+from svibjax.core.types import Tensor
+from svibjax.renderers.vectors import Vec
+from svibjax.tasks.motion.labels.rules import classify, decide, measure, step_motion
+from svibjax.tasks.motion.labels.trajectories import Trajectory
+from svibjax.tasks.motion.labels.traps import read_image_motion, tag_traps
+from svibjax.tasks.motion.records import Questions
+from svibjax.tasks.motion.sampler.actors import all_dimensions, draw_actors
+from svibjax.tasks.motion.sampler.paths import Goal
+from svibjax.tasks.motion.sampler.props import PROP_NUMBERS, PROPS, draw_props, place_props
+from svibjax.tasks.motion.sampler.search import Candidate, search
+from svibjax.tasks.motion.vocabulary import (
+    CATALOGUE,
+    CONFLICT,
+    CONSISTENT,
+    CONTEXT_FRAMES,
+    FIRST_OPTION,
+    GROUP_CLEARANCE,
+    MARGIN,
+    MOST_OPTIONS,
+    NO_CUE,
+    OPTION_COUNTS,
+    PAIR,
+    RANGE,
+    SHIFT,
+    STRIDE,
+    TRAVEL,
+    WINDOWS,
+)
+from svibjax.tasks.scenery.bodies import draw_variants
+from svibjax.tasks.scenery.boxes import about_z
+from svibjax.tasks.scenery.rng import Rng
+from svibjax.tasks.scenery.scene import appearance_words, draw_appearance
+
+SLOTS = 2 + PROPS
+NEAR_GROUND = 0.6  # background depths: the pattern is sized for the ground that shows most parallax
+_TURNS = 12  # in which a question type meets each of its answers, under each cue, equally often
+_CYCLE = 60 * _TURNS  # any number of question types divides it
+_SHUFFLED_TURNS = np.concatenate([permutation(_TURNS, "motion", run) for run in range(60)]).astype(np.int32)
+# The goal, the order of options, categories, variants, places and look.
+BLOCKS = np.cumsum([3, MOST_OPTIONS, SLOTS, SLOTS, SLOTS + PROP_NUMBERS, appearance_words(SLOTS)])
+
+
+class Choices(NamedTuple):
+    """The first `size` of `items` may be drawn."""
+
+    items: Tensor
+    size: np.int32
+
+    @staticmethod
+    def of(chosen: tuple[str, ...], names: tuple[str, ...]) -> "Choices":
+        return Choices(
+            np.resize([names.index(name) for name in chosen], len(names)).astype(np.int32), np.int32(len(chosen))
+        )
+
+
+class Source(NamedTuple):
+    """What a split draws from. They are arrays, so all splits and selections share a program."""
+
+    root: Tensor
+    questions: Choices
+    groups: Choices
+    cue: np.int32  # NO_CUE for half of each
+    rounds: np.int32
+
+
+def draw_goal(source: Source, index: Array, words: Array) -> tuple[Goal, Array]:
+    """The goal, and the slot of the lead actor."""
+    turn, choice = jnp.divmod(balanced_choice(source.root, index, _CYCLE), source.questions.size)
+    question, turn = source.questions.items[choice], jnp.asarray(_SHUFFLED_TURNS)[turn]
+    answer = turn % jnp.asarray(OPTION_COUNTS)[question]
+    cue = jnp.where(source.cue == NO_CUE, turn // (_TURNS // 2), source.cue)
+    cue = jnp.where(question < SHIFT, NO_CUE, jnp.where(question == RANGE, CONSISTENT, cue))
+    group = source.groups.items[below(words[0], source.groups.size)]
+    window = jnp.asarray(WINDOWS)[below(words[1], len(WINDOWS))]
+    return Goal(question, answer, group, cue, window), jnp.where(question == TRAVEL, answer, below(words[2], 2))
+
+
+def shuffled_options(question: Array, words: Array) -> Array:
+    """[6]: option ids in the order of their letters, then −1."""
+    is_offered = np.arange(MOST_OPTIONS, dtype=np.int32) < jnp.asarray(OPTION_COUNTS)[question]
+    order = jnp.argsort(jnp.where(is_offered, words >> 1, np.uint32(2**31)), stable=True).astype(jnp.int32)
+    return jnp.where(is_offered, jnp.asarray(FIRST_OPTION)[question] + order, -1)
+
+
+def scene_fields(
+    rng: Rng,
+    candidate: Candidate,
+    order: Array,
+    categories: Array,
+    variants: Array,
+    place: Callable[[Array], tuple[Array, Array, Array]],
+) -> dict[str, Array]:
+    """`order` [2] gives the candidate's actor for each of A and B. `place` places props of some natural sizes."""
+    natural, trajectory = jnp.asarray(CATALOGUE.shapes.size)[variants], candidate.trajectory
+    # An actor faces any way, or one frame would tell where it is going.
+    rotations = about_z(rng.angle(0.0, shape=(SLOTS,)))
+    prop_sizes, spots, has_room = place(natural[2:])
+    actor_sizes = natural[:2] * (2 * candidate.radii[order] / Vec.of(natural[:2]).length())[:, None]
+    paths = jnp.stack([actor.stack() for actor in trajectory.actors], axis=1)[:, order]
+    positions = jnp.concatenate([paths, jnp.broadcast_to(spots, (CONTEXT_FRAMES, PROPS, 3))], axis=1)
+    present = jnp.concatenate([jnp.ones(2, bool), has_room])
+    return {
+        "categories": jnp.where(present, categories, -1),
+        "variants": jnp.where(present, variants, -1),
+        "sizes": jnp.where(present[:, None], jnp.concatenate([actor_sizes, prop_sizes]), 0),
+        "positions": jnp.where(present[:, None], positions, 0),
+        "rotations": jnp.broadcast_to(rotations, (CONTEXT_FRAMES, SLOTS, 3, 3)),
+        "camera_position": trajectory.camera.stack(),
+        "camera_rotation": jnp.stack(
+            [axis.stack() for axis in (trajectory.right, trajectory.down, trajectory.forward)], axis=1
+        ),
+        "focal": trajectory.focal,
+        "background_depth": candidate.unit,
+    }
+
+
+def measure_labels(
+    scene: dict[str, Array], goal: Goal, lead: Array, options: Array
+) -> tuple[dict[str, Array], Array, Array]:
+    """Measured from the scene; whether the answer is clear and the goal's; and whether the group is clear."""
+    trajectory = Trajectory.of(scene["camera_position"], scene["camera_rotation"], scene["positions"], scene["focal"])
+    trajectory, unit = trajectory.at(slice(None, None, STRIDE)), scene["background_depth"]
+    question, window, first = goal.question, goal.window, jnp.asarray(FIRST_OPTION)[goal.question]
+    evidence, motion = measure(trajectory, window, lead, unit), step_motion(trajectory, unit)
+    answer, is_clear = decide(question, evidence, MARGIN)
+    group, is_distinct = classify(motion, window, GROUP_CLEARANCE)
+    apparent, _ = read_image_motion(question, trajectory, window, lead)
+    letter, apparent_letter = (jnp.argmax(options == first + each).astype(jnp.int32) for each in (answer, apparent))
+    cue = jnp.where(question < SHIFT, NO_CUE, (apparent != answer).astype(jnp.int32))
+    labels = evidence._asdict() | {
+        "answer": first + answer,
+        "answer_index": letter,
+        "group": group,
+        "group_measures": motion.sum(axis=1),
+        "cue": cue,
+        "image_motion_index": jnp.where(question < SHIFT, -1, apparent_letter),
+        "traps": tag_traps(question, trajectory, window, lead, evidence, cue == CONFLICT, letter),
+    }
+    return labels, is_clear & (answer == goal.answer), is_distinct
+
+
+@dataclasses.dataclass(frozen=True)
+class MotionSampler:
+    retries_often = True
+
+    def __call__(self, source: Source, index: Array) -> Questions:
+        key = example_key(jnp.asarray(source.root), index)
+        words = jnp.split(random_words(key, BLOCKS[-1]), BLOCKS[:-1])
+        for_goal, for_options, for_categories, for_variants, for_places, for_appearance = words
+        goal, lead = draw_goal(source, index, for_goal)
+        options = shuffled_options(goal.question, for_options)
+        categories = jnp.concatenate([draw_actors(for_categories[:2]), draw_props(for_categories[2:])])
+        variants, order = draw_variants(CATALOGUE, for_variants, categories), jnp.stack([lead, 1 - lead])
+        dimensions = jax.tree.map(lambda column: jnp.asarray(column)[variants[order]], all_dimensions())
+        # The lead always travels farther; its slot makes it A or B.
+        for_lead = goal._replace(answer=jnp.where(goal.question == TRAVEL, 0, goal.answer))
+        candidate, is_found, fallback = search(key, for_lead, dimensions, source.rounds)
+        rng = Rng(uniform(for_places))
+        scene = scene_fields(
+            rng, candidate, order, categories, variants, functools.partial(place_props, rng, candidate)
+        )
+        labels, is_answered, is_distinct = measure_labels(scene, goal, lead, options)
+        are_sound = is_answered & is_distinct & (labels["group"] == goal.group) & (labels["cue"] == goal.cue)
+        return Questions(
+            scene | labels | draw_appearance(for_appearance, NEAR_GROUND * candidate.unit),
+            index=index,
+            valid=is_found & are_sound & (index[0] >> 31 == 0),
+            fallback=fallback,
+            question=goal.question,
+            window=goal.window,
+            targets=(goal.question >= PAIR) | ((goal.question >= SHIFT) & (order == 0)),
+            options=options,
+        )

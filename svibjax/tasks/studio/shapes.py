@@ -1,0 +1,101 @@
+"""The unit shapes, as parts: eight solids, and the catalogue's objects."""
+
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from svibjax.core.types import Document
+from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.paints import fixed_colors
+from svibjax.renderers.scene import Kind, Part, array_module, rotation
+from svibjax.renderers.vectors import compose
+from svibjax.tasks.studio.values import variant_row
+
+
+class _Piece(NamedTuple):
+    """A part whose measures are in the calibration file."""
+
+    kind: Kind
+    mirrored: bool = False
+    casts_shadow: bool = True
+
+
+_FITTED = {
+    "cone": {"body": _Piece(Kind.CYLINDER)},
+    "monkey": {
+        "skull": _Piece(Kind.ELLIPSOID),
+        "face": _Piece(Kind.ELLIPSOID, mirrored=True, casts_shadow=False),
+        "muzzle": _Piece(Kind.CYLINDER),
+        "nose": _Piece(Kind.ELLIPSOID, casts_shadow=False),
+        "ear": _Piece(Kind.ELLIPSOID, mirrored=True),
+        "brow": _Piece(Kind.ELLIPSOID, mirrored=True, casts_shadow=False),
+        "eye": _Piece(Kind.ELLIPSOID, mirrored=True, casts_shadow=False),
+    },
+    "teapot": {
+        "body": _Piece(Kind.CYLINDER),
+        "belly": _Piece(Kind.ELLIPSOID, casts_shadow=False),
+        "lid": _Piece(Kind.ELLIPSOID, casts_shadow=False),
+        "knob": _Piece(Kind.ELLIPSOID, casts_shadow=False),
+        "handle": _Piece(Kind.TORUS),
+        "spout": _Piece(Kind.CYLINDER),
+    },
+}
+WRAPPED = ("sphere", "cylinder", "cone", "torus", "teapot")
+_DRAWN_SHADES = (1.0, 0.45, 1.0, 0.8)  # main, trim, skin and fur
+
+
+def _fitted_parts(name: str, fitted: Document) -> list[Part]:
+    """Pieces are given facing −y with x to the right, and the whole is then turned by its `pose`."""
+    xp, pose, parts = array_module(fitted), rotation(*fitted["pose"]), []
+    for label, piece in _FITTED[name].items():
+        center, half_size, angles = (xp.asarray(fitted[label][key]) for key in ("center", "half_size", "angles"))
+        for side in (1, -1)[: 1 + piece.mirrored]:
+            flip = np.array([side, 1, 1], np.float32)
+            parts.append(
+                Part(
+                    piece.kind,
+                    half_size,
+                    (pose * center * flip).sum(axis=1),
+                    compose(pose, rotation(*(angles * flip * side))),
+                    fitted[label].get("rounding", 0.0),
+                    fitted[label].get("ratio", 1.0),
+                    casts_shadow=piece.casts_shadow,
+                )
+            )
+    return parts
+
+
+def _catalogue_parts(name: str) -> list[Part]:
+    """As large as fits the unit cylinder. Its paints become shades, since its colour is a factor."""
+    shapes, row = Catalogue().shapes, variant_row(name)
+    length, width, height = shapes.size[row]
+    scale = 2 / max(np.hypot(length, width), height)
+    shades = np.concatenate([_DRAWN_SHADES, fixed_colors().max(axis=1)])[shapes.paint[row]]
+    parts = (jax.tree.map(operator.itemgetter((row, at)), shapes.parts) for at in range(len(shades)))
+    return [
+        part._replace(
+            half_size=part.half_size * scale,
+            center=part.center * scale + (0, 0, height * scale / 2 - 1),
+            rounding=part.rounding * scale,
+            tint=shade,
+        )
+        for part, shade in zip(parts, shades, strict=True)
+        if part.present
+    ]
+
+
+def unit_shapes(world: str, names: Sequence[str], fitted: Document) -> list[list[Part]]:
+    """The parts of each named shape. It reaches down to z = −1."""
+    cube_rounding, rim_rounding = {"clevr": (0.18, 0.05), "clevrtex": (0.13, 0.08)}[world]
+    simple = {
+        "sphere": Part(Kind.ELLIPSOID),
+        "cube": Part(Kind.BOX, rounding=cube_rounding),
+        "cylinder": Part(Kind.CYLINDER, rounding=rim_rounding),
+        "torus": Part(Kind.TORUS, (1.0, 1.0, 0.47), (0, 0, -0.52), ratio=0.35),
+        "icosahedron": Part(Kind.ICOSAHEDRON, (0.795,) * 3, (0, 0, -0.195)),
+    }
+    compound = {name: _fitted_parts(name, fitted[name]) for name in names if name in _FITTED}
+    return [[simple[name]] if name in simple else compound.get(name) or _catalogue_parts(name) for name in names]

@@ -1,0 +1,6 @@
+"""What the baselines are given."""
+
+from svibjax.tasks.stupd.problems.spatial import Spatial
+from svibjax.tasks.stupd.problems.temporal import Temporal
+
+PROBLEMS = {"spatial": Spatial(), "temporal": Temporal()}

@@ -1,0 +1,137 @@
+"""STUPD's spatial senses, and the real data sets that map to them."""
+
+import functools
+import re
+
+import jax.numpy as jnp
+import numpy as np
+
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.records import Record
+from svibjax.metrics.accuracy import Report
+from svibjax.metrics.boxes import union
+from svibjax.reports.sheets import Tile
+from svibjax.tasks.problem import (
+    CLIP_FRAMES,
+    Classification,
+    Request,
+    Rows,
+    Shape,
+    Table,
+    frames_or_blank,
+    side_of,
+    spread,
+    vocabulary_of,
+)
+from svibjax.tasks.stupd.native.reader import SpatialRow, read_stupd
+from svibjax.tasks.stupd.native.real_pairs import RealPairs
+from svibjax.tasks.stupd.native.real_readers import find_reader
+from svibjax.tasks.stupd.problems.folders import frame_size, part_of, pictures_of
+from svibjax.tasks.stupd.scoring.relations import report_spatial
+from svibjax.tasks.stupd.task import SpatialTask
+from svibjax.tasks.stupd.vocabulary import DYNAMIC, OBJECT, SPATIAL, SUBJECT
+from svibjax.tasks.task import Task
+
+Phrase = tuple[str, str]
+
+
+def phrase(name: str, kind: str = "") -> Phrase:
+    """A name, and its supercategory. Where there is none, a name of several words gives its last."""
+    words = re.findall(r"[^\W_]+", name.casefold())
+    return " ".join(words), kind.casefold() or (words[-1] if len(words) > 1 else "")
+
+
+def _encoded(phrases: list[Phrase]) -> tuple[tuple[str, ...], np.ndarray]:
+    words, ids = vocabulary_of(word for each in phrases for word in each)
+    return words, np.array([[ids[word] for word in each] for each in phrases], np.int32)
+
+
+def _category_words(task: Task) -> tuple[tuple[str, ...], np.ndarray]:
+    """The last row is for category −1."""
+    return _encoded([*map(phrase, task.vocabulary["category"], task.vocabulary["supercategory"]), ("", "")])
+
+
+def _frames(task: Task) -> np.ndarray:
+    return spread(task.options["frames"])[: 1 if task.id == "stupd/static" else None]
+
+
+def _real_table(pairs: RealPairs, request: Request) -> Table:
+    words, ids = _encoded([phrase(name) for both in zip(pairs.subjects, pairs.objects, strict=True) for name in both])
+    rows = {"words": ids.reshape(-1, 2, 2), "boxes": pairs.boxes, "label": pairs.labels}
+    if request.pixels:
+        rows["images"] = pairs.pictures((request.side, request.side))
+    shape = Shape(request.side, pairs.boxes.shape[1], pairs.classes, words)
+    return Table(shape, len(pairs), lambda index: {name: field[index] for name, field in rows.items()})
+
+
+def _published_boxes(row: SpatialRow, frames: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    boxes = np.zeros((len(frames), 2, 4), np.float32)
+    for side, thing in enumerate((row.subject, row.object)):
+        for step, frame in enumerate(frames):
+            if thing and (box := thing.boxes[frame]):
+                boxes[step, side] = np.array([*box[:2], box[0] + box[2], box[1] + box[3]]) / np.tile(size, 2)
+    return boxes
+
+
+def _stupd_table(request: Request) -> Table:
+    found = read_stupd(request.folder).spatial
+    wanted = request.task.options["relations"] if request.task else SPATIAL
+    if not (classes := tuple(name for name in wanted if name in found)):
+        raise SvibjaxError(f"{request.folder} has no rows of {', '.join(wanted)}; check --task and --data.")
+    rows = part_of([row for name in classes for row in found[name]], request.split)
+    things = [thing for row in rows for thing in (row.subject, row.object)]
+    words, ids = _encoded([phrase(thing.category, thing.supercategory) if thing else ("", "") for thing in things])
+    count = CLIP_FRAMES if set(classes) & set(DYNAMIC) else 1
+    size = functools.cache(lambda: frame_size(rows[0]))
+
+    def example(index: int) -> Rows:
+        row = rows[index]
+        frames = spread(range(len(row.image_paths)))[:count]
+        inputs = {"words": ids[2 * index : 2 * index + 2], "label": np.int32(classes.index(row.relation))}
+        pictures = {"images": pictures_of(row, frames, request.side)} if request.pixels else {}
+        return inputs | pictures | {"boxes": _published_boxes(row, frames, size())}
+
+    return Table(Shape(request.side, count, classes, words), len(rows), example)
+
+
+class Spatial(Classification):
+    """A clip is seen in three frames, and a still among clips three times. A group's box is round all its members."""
+
+    tasks = "stupd/static, stupd/dynamic or stupd/spatial, or a folder of SpatialSense or ImageNet-VidVRD"
+    given = ("images", "words", "boxes")
+
+    def fits(self, task: Task) -> bool:
+        return isinstance(task, SpatialTask)
+
+    def shape(self, task: Task) -> Shape:
+        return Shape(side_of(task), len(_frames(task)), task.options["relations"], _category_words(task)[0])
+
+    def render(self, task: Task, scenes: Record) -> Record:
+        return task.render(scenes, frames=_frames(task).tolist())
+
+    def inputs(self, task: Task, batch: Record) -> Rows:
+        frames, chosen = _frames(task), np.array([SPATIAL.index(name) for name in task.options["relations"]])
+        sides = batch["roles"][:, None, None, :, None] == np.array([SUBJECT, OBJECT])[:, None, None]
+        rows = {
+            "label": jnp.argmax(batch["relation"][:, None] == chosen, axis=1).astype(jnp.int32),
+            "words": jnp.asarray(_category_words(task)[1])[jnp.stack([batch["subject"], batch["object"]], axis=1)],
+            "boxes": jnp.clip(union(batch["projected_boxes"][:, frames, None] * sides, axis=3), 0, 1),
+        }
+        if "images" in batch:
+            places = jnp.searchsorted(batch["frame_numbers"][0], frames, method="compare_all")
+            clips = batch["images"][:, places]
+            rows["images"] = jnp.where(batch["dynamic"][:, None, None, None, None], clips, clips[:, :1])
+        return rows
+
+    def published(self, request: Request) -> Table:
+        if reader := find_reader(request.folder):
+            return _real_table(reader(request.folder, request.split), request)
+        return _stupd_table(request)
+
+    def report(self, shape: Shape, rows: Rows, scores: np.ndarray) -> Report:
+        return report_spatial(rows["label"], scores.argmax(axis=1), shape.classes)
+
+    def tiles(self, shape: Shape, example: Rows, output: np.ndarray) -> list[Tile]:
+        names = [shape.words[word] for word in example["words"][:, 0]] if "words" in example else ["", ""]
+        truth, answer = shape.classes[example["label"]], shape.classes[output.argmax()]
+        return [Tile(f"{names[0]} {truth.upper()} {names[1]}; predicted {answer.upper()}", frames_or_blank(example))]

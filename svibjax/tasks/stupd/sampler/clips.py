@@ -1,0 +1,227 @@
+"""The arrangements of the dynamic senses. Each reversed sense is its twin's motion, run backwards."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from svibjax.core.types import Tensor
+from svibjax.renderers.vectors import Plane, floats
+from svibjax.tasks.scenery.bodies import extent
+from svibjax.tasks.scenery.boxes import QUARTER, UP, about_z, heading, placed
+from svibjax.tasks.scenery.rng import Rng
+from svibjax.tasks.stupd.sampler.actors import Actors
+from svibjax.tasks.stupd.sampler.motion import Motion
+from svibjax.tasks.stupd.sampler.poses import any_yaw, course, grounded, lowest, resting_pose, slide_to_touch
+from svibjax.tasks.stupd.vocabulary import FRAMES, Partner
+
+_LAST = FRAMES - 1
+_STILL = floats([0, 0, 0])
+_DENSITY = 200.0  # kg per cubic metre of an object's box
+_HEAVIEST = 1.5  # the subject's mass over the object's, so that a crash always checks it
+
+
+class Action(NamedTuple):
+    """A motion, and what the sampler must still check of it.
+
+    Attributes:
+        clear_until: The two boxes stay clear of each other up to this time; −1 for never.
+        apart_until: The subject's box stays out of the object's parts up to this time.
+        may_hide: Only the first and the last frame must show both; otherwise most frames must.
+    """
+
+    motion: Motion
+    clear_until: Array | float = 1.0
+    apart_until: Array | float = 1.0
+    may_hide: Array | bool = False
+    holds: Array | bool = True
+
+
+def masses(actors: Actors) -> Array:
+    """[2], in kilograms. A grounded object's is infinite."""
+    own, theirs = (8 * _DENSITY * body.half.prod() for body in (actors.subject, actors.other))
+    theirs = jnp.where(actors.is_anchored, jnp.inf, jnp.maximum(theirs, own / _HEAVIEST))
+    return jnp.stack([own, theirs])
+
+
+def _glide(
+    actors: Actors,
+    start: Array,
+    velocity: Array,
+    yaws: Array | Sequence[Array],
+    other_start: Tensor = _STILL,
+    other_velocity: Tensor = _STILL,
+) -> Motion:
+    """Uniform motion of upright bodies, from starts that are given for their bases."""
+    starts = jnp.stack([start + grounded(actors.subject), other_start + grounded(actors.other)])
+    return Motion(starts, jnp.stack(list(yaws)), jnp.stack([jnp.stack([velocity, other_velocity])] * 2))
+
+
+def _forwards(actors: Actors, bearing: Plane) -> Array:
+    """The yaw at which the subject faces the way that the clip shows it going."""
+    return bearing + actors.dimensions.turn + 2 * QUARTER * actors.backwards
+
+
+def _abreast(actors: Actors, yaws: Array | Sequence[Array], bearing: Plane) -> Array:
+    """The distance along `bearing` at which the two are just clear."""
+    return extent(actors.subject, yaws[0], bearing) + extent(actors.other, yaws[1], bearing) + actors.clearance
+
+
+def _lane(rng: Rng, actors: Actors, yaws: Array | Sequence[Array], bearing: Array) -> Array:
+    """The offset of a path beside the object. Late tries put the taller of the two behind."""
+    is_far = (actors.subject.half[2] > actors.other.half[2]) == (jnp.cos(bearing) > 0)
+    side = jnp.where(rng.uniform() < rng.temperature, rng.sign(), jnp.where(is_far, 1.0, -1.0))
+    distance = _abreast(actors, yaws, bearing + QUARTER) + actors.span * rng.uniform(0.0, 0.4)
+    return heading(bearing + QUARTER) * (side * distance)
+
+
+def toss(rng: Rng, actors: Actors) -> Action:
+    """Thrown upwards, and still rising at the end."""
+    radius = actors.subject.radius
+    rise, slowing = radius * rng.near(2.4, 2.3, 4.0), rng.uniform(0.15, 0.6)
+    speed = 2 * rise / (1 + slowing)
+    drift = heading(rng.angle(0.0)) * rise * rng.near(0.0, 0.0, 0.2)
+    motion = _glide(actors, UP * radius * rng.uniform(0.15, 0.6), drift + UP * speed, any_yaw(rng, (2,)))
+    return Action(motion._replace(gravity=speed * (1 - slowing)), clear_until=-1.0, apart_until=-1.0)
+
+
+def approach(rng: Rng, actors: Actors) -> Action:
+    bearing = course(rng, 40.0)
+    yaws = _forwards(actors, bearing), any_yaw(rng)
+    end = _abreast(actors, yaws, bearing) + actors.span * rng.near(0.0, 0.0, 0.15)
+    start = jnp.maximum(end / 0.56, end + 1.06 * actors.span) * rng.near(1.0, 1.0, 1.15)
+    aside = heading(bearing + QUARTER) * end * rng.near(0.0, -0.15, 0.15)
+    return Action(_glide(actors, aside - heading(bearing) * start, heading(bearing) * (start - end), yaws))
+
+
+def _crossing(rng: Rng, actors: Actors, yaws: Array | Sequence[Array], bearing: Array) -> tuple[Array, Array]:
+    """The length of a path from one side of the object to the other, and the time of passing it."""
+    path = jnp.maximum(1.1 * actors.span, 2 * _abreast(actors, yaws, bearing)) * rng.near(1.0, 1.0, 1.25)
+    return path, rng.near(0.5, 0.4, 0.6)
+
+
+def go_past(rng: Rng, actors: Actors) -> Action:
+    bearing = course(rng, 40.0)
+    yaws = _forwards(actors, bearing), any_yaw(rng)
+    path, moment = _crossing(rng, actors, yaws, bearing)
+    velocity = heading(bearing) * path
+    return Action(_glide(actors, _lane(rng, actors, yaws, bearing) - velocity * moment, velocity, yaws))
+
+
+def leap(rng: Rng, actors: Actors) -> Action:
+    """A ballistic arc whose top is over the object."""
+    bearing = course(rng, 40.0)
+    yaws = _forwards(actors, bearing), any_yaw(rng)
+    path, moment = _crossing(rng, actors, yaws, bearing)
+    sag = path * rng.near(0.08, 0.05, 0.16)
+    top = 2 * actors.other.half[2] + actors.clearance + sag * rng.near(1.5, 0.9, 1.6)
+    gravity, level = 8 * sag, heading(bearing) * path
+    motion = _glide(actors, UP * (top - gravity * moment**2 / 2) - level * moment, level + UP * gravity * moment, yaws)
+    return Action(motion._replace(gravity=gravity), holds=top > gravity * jnp.maximum(moment, 1 - moment) ** 2 / 2)
+
+
+def escort(rng: Rng, actors: Actors) -> Action:
+    bearing = course(rng, 45.0)
+    yaws = _forwards(actors, bearing), bearing + actors.other_dimensions.turn
+    velocity = heading(bearing) * actors.span * rng.near(1.2, 1.2, 1.8)
+    start = _lane(rng, actors, yaws, bearing) + heading(bearing) * actors.span * rng.uniform(-0.6, 0.6)
+    return Action(_glide(actors, start, velocity * rng.uniform(0.92, 1.08), yaws, _STILL, velocity))
+
+
+def meet(rng: Rng, actors: Actors) -> Action:
+    bearing = course(rng, 40.0)
+    yaws = _forwards(actors, bearing), bearing + actors.other_dimensions.turn + 2 * QUARTER
+    own, theirs = heading(bearing) * actors.span * rng.near(1.15, 1.1, 1.7, (2, 1))
+    moment = rng.near(0.5, 0.4, 0.6)
+    return Action(_glide(actors, _lane(rng, actors, yaws, bearing) - own * moment, own, yaws, theirs * moment, -theirs))
+
+
+def orbit(rng: Rng, actors: Actors) -> Action:
+    radius = actors.subject.footprint + actors.other.footprint + actors.clearance + actors.span * rng.uniform(0.0, 0.4)
+    way, phase, sweep = rng.sign(), rng.angle(0.0), rng.angle(350.0, 290.0, 400.0)
+    motion = _glide(actors, _STILL, _STILL, (_forwards(actors, phase + way * QUARTER), any_yaw(rng)))
+    return Action(motion._replace(radius=radius, phase=phase, sweep=way * sweep))
+
+
+def follow(rng: Rng, actors: Actors) -> Action:
+    track, bearing = actors.other, course(rng, 50.0, 25.0)
+    room = heading(bearing) * (track.seat[1, 0] - 1.02 * extent(actors.subject, actors.dimensions.turn, 0.0))
+    motion = _glide(
+        actors, grounded(track) + track.seat[0] * UP - room, 2 * room, (_forwards(actors, bearing), bearing)
+    )
+    return Action(motion, clear_until=-1.0, holds=4 * (room**2).sum() > (1.03 * actors.span) ** 2)
+
+
+def go_through(rng: Rng, actors: Actors) -> Action:
+    """At a slant, so that one mouth shows. The far end of the path is longer, as the tunnel hides its start."""
+    bearing = rng.angle(16.0, 18.0, 45.0) * rng.sign() + QUARTER * (1 + rng.sign())
+    is_far = floats([-1, 1]) * jnp.sin(bearing) > 0
+    ends = (
+        actors.other.half[0]
+        + extent(actors.subject, actors.dimensions.turn, 0.0)
+        + actors.clearance * rng.uniform(0.3, 1.0, (2,))
+    )
+    ends += is_far * actors.other.half[1] * rng.uniform(0.0, 1.2)
+    ends *= jnp.maximum(1.06 * actors.span / ends.sum(), 1.0)
+    motion = _glide(
+        actors, heading(bearing) * -ends[0], heading(bearing) * ends.sum(), (_forwards(actors, bearing), bearing)
+    )
+    return Action(motion, clear_until=-1.0, may_hide=True)
+
+
+def land(rng: Rng, actors: Actors) -> Action:
+    """A throw that comes down on the seat or the cavity's floor, bounces once, and rests. Friction stops it at once."""
+    position, yaw, other_yaw = resting_pose(rng, actors)
+    rim = 2 * actors.other.half[2] - (position[2] - actors.subject.half[2]) + actors.clearance
+    reach = actors.span * rng.near(0.0, 0.2, jnp.where(actors.partner == Partner.CONTAINER, 0.9, 1.4))
+    # The time spent rising, over that spent falling.
+    rising = rng.near(0.0, 0.0, 0.75)
+    needed = jnp.sqrt(jnp.maximum((1.06 * actors.span) ** 2 - reach**2, 0)) / (1 + rising**2)
+    apex = jnp.maximum(needed, rim + 0.25 * actors.span) * rng.near(1.0, 1.0, 1.3)
+    landing = jnp.floor(rng.uniform(15.0, 21.0)) / _LAST
+    fall = landing / (1 + rising)
+    gravity, level = 2 * apex / fall**2, heading(course(rng, 45.0)) * reach
+    # Backwards there is no bounce, which would come before its cause.
+    bounce = jnp.minimum(2 * fall * rng.uniform(0.1, 0.25), (_LAST - 5) / _LAST - landing) * ~actors.backwards
+    start = position - level + UP * apex * (1 - rising**2)
+    launches = level / landing + UP * gravity * fall * rising, UP * gravity * bounce / 2
+    velocities = jnp.stack([jnp.stack([launch, _STILL]) for launch in launches])
+    starts, ends = jnp.stack([start, grounded(actors.other)]), jnp.stack([landing, landing + bounce])
+    return Action(Motion(starts, jnp.stack([yaw, other_yaw]), velocities, ends, gravity), clear_until=0.0)
+
+
+def crash(rng: Rng, actors: Actors) -> Action:
+    """A head-on impact between parts, at a whole frame, on ground without friction."""
+    subject, other, bearing = actors.subject, actors.other, course(rng, 35.0)
+    yaws, left = (_forwards(actors, bearing), any_yaw(rng)), heading(bearing + QUARTER)
+    moving, fixed = (
+        placed(body.boxes, grounded(body), about_z(yaw)) for body, yaw in zip((subject, other), yaws, strict=True)
+    )
+    # Foot to foot, the two are sure to meet.
+    at_foot = ((lowest(fixed)[1] - lowest(moving)[1]) * left).sum()
+    central = rng.uniform(-0.2, 0.2) * extent(other, yaws[1], bearing + QUARTER)
+    contact, touches = slide_to_touch(
+        moving, fixed, bearing, jnp.where(rng.uniform() < rng.temperature, central, at_foot)
+    )
+    impact = jnp.floor(rng.near(20.5, 15.0, 21.0)) / _LAST
+    run_up = jnp.maximum(1.04 * actors.span, _abreast(actors, yaws, bearing) + (contact * heading(bearing)).sum())
+    velocity = heading(bearing) * run_up * rng.near(1.0, 1.0, 1.2) / impact
+    own, theirs = masses(actors)
+    impulse = (1 + rng.uniform(0.35, 0.65)) * velocity / (1 / own + 1 / theirs)
+    motion = _glide(actors, contact - velocity * impact, velocity, yaws)
+    after = jnp.stack([velocity - impulse / own, impulse / theirs])
+    motion = motion._replace(velocities=motion.velocities.at[1].set(after), ends=jnp.stack([impact, 1.0]))
+    return Action(motion, clear_until=0.0, apart_until=-1.0, holds=touches)
+
+
+def as_arrays(action: Action) -> Action:
+    """With the same types whichever arrangement made it."""
+    motion = Motion(*(jnp.asarray(field, jnp.float32) for field in action.motion))
+    limits = (
+        jnp.asarray(field, kind) for field, kind in zip(action[1:], (jnp.float32, jnp.float32, bool, bool), strict=True)
+    )
+    return Action(motion, *limits)
+
+
+ARRANGEMENTS = (toss, approach, go_past, leap, escort, meet, orbit, follow, go_through, land, crash)

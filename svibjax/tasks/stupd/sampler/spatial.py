@@ -1,0 +1,209 @@
+"""From a key and a bind to the geometry of one spatial episode.
+
+The relation, categories, variants, camera angles and look are drawn once. Retries redraw sizes and places only.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from svibjax.core.keys import balanced_choice, example_key, random_words, uniform
+from svibjax.core.pools import Pools
+from svibjax.core.types import T
+from svibjax.renderers.vectors import compose, floats
+from svibjax.tasks.scenery.bodies import Body, draw_variants
+from svibjax.tasks.scenery.boxes import about_z, turned
+from svibjax.tasks.scenery.cameras import Pinhole, projected_boxes
+from svibjax.tasks.scenery.rng import Rng, retry
+from svibjax.tasks.scenery.scene import appearance_words, draw_appearance
+from svibjax.tasks.stupd.labels.acceptance import LEAST_SCORE, Framing, Lens, score_clip, score_still
+from svibjax.tasks.stupd.records import Clips
+from svibjax.tasks.stupd.sampler import clips, stills
+from svibjax.tasks.stupd.sampler.actors import Actors, dimensions_of, draw_stretches
+from svibjax.tasks.stupd.sampler.motion import GRAVITY
+from svibjax.tasks.stupd.vocabulary import CATALOGUE, FRAMES, NOBODY, OBJECT, SENSES, SLOTS, SUBJECT, Partner, column
+
+RETRIES = 48
+_BLOCKS = np.cumsum([2, 4, appearance_words(SLOTS)])  # variants, camera, look
+_NUMBERS = 96
+
+
+class Source(NamedTuple):
+    """What a split draws from. They are arrays, so splits share a program."""
+
+    root: np.ndarray
+    pools: Pools
+
+
+class Draw(NamedTuple):
+    """What is drawn before any retry."""
+
+    key: Array
+    relation: Array
+    categories: Array
+    variants: Array
+    lens: Lens
+
+    def sense(self, field: str) -> Array:
+        return jnp.asarray(column(field))[self.relation]
+
+    def arrangement(self, functions: Sequence[Callable[..., object]]) -> Array:
+        """The place of the relation's own among `functions`."""
+        numbers = {function.__name__: number for number, function in enumerate(functions)}
+        return jnp.asarray([numbers.get(sense.arrangement, 0) for sense in SENSES.values()], jnp.int32)[self.relation]
+
+    def actors(self, stretches: Array) -> Actors:
+        subject, other = (Body.of(CATALOGUE.shapes, self.variants[side]).stretched(stretches[side]) for side in (0, 1))
+        is_grounded = jnp.asarray([category.role == "grounded" for category in CATALOGUE.categories])
+        row = map(self.sense, ("partner", "bearing", "swapped", "backwards"))
+        all_dimensions = dimensions_of(self.variants[0]), dimensions_of(self.variants[1])
+        return Actors(subject, other, all_dimensions[0], all_dimensions[1], is_grounded[self.categories[1]], *row)
+
+
+class Settled(NamedTuple):
+    """The attempt that the retries ended with."""
+
+    stretches: Array
+    eye: Pinhole
+    valid: Array
+    fallback: Array
+
+
+class Poses(NamedTuple):
+    """An episode as its arrangement leaves it, before the world is turned."""
+
+    roles: Array
+    positions: Array
+    rotations: Array
+    boxes: Array
+    seconds: Array
+
+
+def _sides(roles: Array) -> Array:
+    """For each slot: 0 for the subject's kind, and 1 for the object's."""
+    return (roles == OBJECT).astype(jnp.int32)
+
+
+@dataclasses.dataclass(frozen=True)
+class SceneSampler:
+    """Samples stills, clips or both. After `retries` redraws, the safest placement is tried."""
+
+    stills: bool
+    clips: bool
+    retries: int = RETRIES
+
+    @property
+    def slots(self) -> int:
+        return SLOTS if self.stills else 2
+
+    def __call__(self, key: Array, bind: Array, times: Array) -> Clips:
+        """`bind` is (subject, relation, object), and `times` [T] run from 0 to 1."""
+        categories = bind[::2]
+        for_variants, for_camera, for_appearance = jnp.split(random_words(key, _BLOCKS[-1]), _BLOCKS[:-1])
+        variants, rng = draw_variants(CATALOGUE, for_variants, categories), Rng(uniform(for_camera))
+        draw, world = Draw(key, bind[1], categories, variants, Lens.draw(rng)), about_z(rng.angle(0.0))
+
+        samplers = [self._still] * self.stills + [self._clip] * self.clips
+        (stretches, eye, valid, fallback), poses = lax.switch(
+            draw.sense("dynamic").astype(jnp.int32), samplers, draw, times
+        )
+
+        actors, sides, present = draw.actors(stretches), _sides(poses.roles), poses.roles != NOBODY
+        pair = actors.pair
+        look = draw_appearance(
+            for_appearance, jnp.sqrt(((eye.position - poses.positions[:, 0].mean(axis=0)) ** 2).sum())
+        )
+        return Clips(
+            look | {"colors": look["colors"][: self.slots]},
+            valid=valid,
+            fallback=fallback,
+            relation=draw.relation,
+            subject=categories[0],
+            object=categories[1],
+            dynamic=draw.sense("dynamic"),
+            roles=poses.roles,
+            categories=jnp.where(present, categories[sides], -1),
+            variants=jnp.where(present, variants[sides], -1),
+            sizes=2 * pair.half[sides] * present[:, None],
+            masses=jnp.where(present[:2], clips.masses(actors), 0),
+            part_centers=pair.boxes.center * present[:2, None, None],
+            part_sizes=2 * pair.boxes.half * present[:2, None, None],
+            part_rotations=pair.boxes.axes,
+            cavity=actors.other.cavity * floats([[1], [2]]),
+            positions=jnp.where(present[:, None], turned(world, poses.positions), 0),
+            rotations=jnp.where(present[:, None, None], compose(world, poses.rotations), floats(np.eye(3))),
+            projected_boxes=jnp.where(present[:, None], poses.boxes, 0),
+            camera_position=jnp.broadcast_to(turned(world, eye.position), (len(times), 3)),
+            camera_rotation=jnp.broadcast_to(turned(world, eye.rotation), (len(times), 3, 3)),
+            focal=eye.focal,
+            seconds=poses.seconds,
+        )
+
+    def _settle(
+        self, draw: Draw, arrange: Callable[[Rng, Actors, Framing], tuple[T, Pinhole, Array]]
+    ) -> tuple[Settled, T]:
+        """Retry `arrange`, which gives an arrangement, a camera and a score."""
+
+        def attempt(rng: Rng) -> tuple[tuple[Array, Pinhole, Array, T], Array]:
+            framing = draw.lens.framing(rng)
+            stretches = draw_stretches(rng, draw.sense("partner"), *map(dimensions_of, draw.variants))
+            arranged, eye, score = arrange(rng, draw.actors(stretches), framing)
+            return (stretches, eye, rng.is_late, arranged), score
+
+        (stretches, eye, was_late, arranged), score, ran_out = retry(draw.key, attempt, _NUMBERS, self.retries)
+        return Settled(stretches, eye, score >= LEAST_SCORE, was_late | ran_out), arranged
+
+    def _still(self, draw: Draw, times: Array) -> tuple[Settled, Poses]:
+        number = draw.arrangement(stills.ARRANGEMENTS)
+        which = {function.__name__: number == row for row, function in enumerate(stills.ARRANGEMENTS)}
+
+        def arrange(rng: Rng, actors: Actors, framing: Framing) -> tuple[stills.Layout, Pinhole, Array]:
+            branches = [functools.partial(each, rng.rest(), actors, framing.view) for each in stills.ARRANGEMENTS]
+            layout = lax.switch(number, branches)
+            return layout, *score_still(actors, framing, layout, which)
+
+        settled, layout = self._settle(draw, arrange)
+        bodies = jax.tree.map(lambda field: field[_sides(layout.roles)], draw.actors(settled.stretches).pair)
+        fields = layout.positions, layout.rotations, projected_boxes(bodies, layout[0], layout[1], settled.eye)
+        positions, rotations, boxes = (jnp.broadcast_to(field, (len(times), *field.shape)) for field in fields)
+        return settled, Poses(layout.roles, positions, rotations, boxes, jnp.float32(0))
+
+    def _clip(self, draw: Draw, times: Array) -> tuple[Settled, Poses]:
+        def arrange(rng: Rng, actors: Actors, framing: Framing) -> tuple[clips.Action, Pinhole, Array]:
+            branches = [lambda each=each: clips.as_arrays(each(rng.rest(), actors)) for each in clips.ARRANGEMENTS]
+            action = lax.switch(draw.arrangement(clips.ARRANGEMENTS), branches)
+            return action, *score_clip(actors, framing, action)
+
+        settled, (motion, *_) = self._settle(draw, arrange)
+        actors = draw.actors(settled.stretches)
+        poses = motion.poses(jnp.where(actors.backwards, 1 - times, times))
+        positions, rotations, boxes = (
+            jnp.pad(field, [(0, 0), (0, self.slots - 2)] + [(0, 0)] * (field.ndim - 2))
+            for field in (*poses, projected_boxes(actors.pair, poses[0], poses[1], settled.eye))
+        )
+        roles = jnp.pad(jnp.stack([SUBJECT, OBJECT * (actors.partner != Partner.NONE)]), (0, self.slots - 2))
+        # Without a fall to set the pace, a clip lasts as long as one over ten radii.
+        gravity = jnp.where(motion.gravity > 0, motion.gravity, 20 * actors.subject.radius)
+        return settled, Poses(roles.astype(jnp.int32), positions, rotations, boxes, jnp.sqrt(gravity / GRAVITY))
+
+
+@dataclasses.dataclass(frozen=True)
+class SpatialSampler:
+    """Each group of the source's pools is one relation."""
+
+    scene_sampler: SceneSampler
+    retries_often = True
+
+    def __call__(self, source: Source, index: Array) -> Clips:
+        key = example_key(jnp.asarray(source.root), index)
+        group = balanced_choice(source.root, index, len(source.pools.sizes))
+        bind, is_drawn = source.pools.draw(group, random_words(key, 1)[0])
+        times = jnp.linspace(0, 1, FRAMES if self.scene_sampler.clips else 1, dtype=jnp.float32)
+        episode = self.scene_sampler(jax.random.fold_in(key, 2**16), bind, times)
+        return episode.replace(index=index, valid=episode.valid & is_drawn & (index[0] >> 31 == 0))

@@ -1,0 +1,188 @@
+"""The arrangements of the static senses. The object stands on the origin, unless it is the upper one."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.renderers.scene import rotation
+from svibjax.renderers.vectors import Plane, compose, floats
+from svibjax.tasks.scenery.bodies import Body, extent
+from svibjax.tasks.scenery.boxes import QUARTER, UP, about_z, heading, placed, turned
+from svibjax.tasks.scenery.rng import Rng
+from svibjax.tasks.stupd.sampler.actors import Actors
+from svibjax.tasks.stupd.sampler.poses import any_yaw, course, grounded, lowest, resting_pose, slide_to_touch
+from svibjax.tasks.stupd.vocabulary import NOBODY, OBJECT, SLOTS, SUBJECT, Partner
+
+_MEMBERS = np.arange(SLOTS - 1, dtype=np.float32)
+_CELLS = floats([(-1, -1), (1, 1), (-1, 1), (1, -1), (0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)])
+
+
+class Layout(NamedTuple):
+    """Slot 0 is the subject, 1 the object, and the rest are more of either.
+
+    Attributes:
+        touching: Subjects touch the object, so their boxes need not be clear of it.
+        holds: What the arrangement can check without the camera.
+    """
+
+    positions: Array
+    rotations: Array
+    roles: Array
+    touching: Array
+    holds: Array
+
+
+def _layout(
+    positions: Array,
+    rotations: Array,
+    count: Plane,
+    single: tuple[Array, Array],
+    role: int,
+    touching: bool,
+    holds: Plane,
+) -> Layout:
+    """The first `count` of a group that has `role`, and one of the other side."""
+    order = np.array([0, SLOTS - 1, *range(1, SLOTS - 1)] if role == SUBJECT else [SLOTS - 1, *range(SLOTS - 1)])
+    roles = jnp.append(jnp.where(count > _MEMBERS, role, NOBODY), SUBJECT + OBJECT - role).astype(jnp.int32)
+    positions, rotations = (
+        jnp.concatenate([jnp.broadcast_to(group, (SLOTS - 1, *one.shape)), one[None]])[order]
+        for group, one in zip((positions, rotations), single, strict=True)
+    )
+    return Layout(positions, rotations, roles[order], jnp.bool(touching), jnp.asarray(holds, bool))
+
+
+def _pair(position: Array, turn: Array, other: Array, other_yaw: Array, touching: bool, holds: Plane = True) -> Layout:
+    return _layout(position, turn, 1, (other, about_z(other_yaw)), SUBJECT, touching, holds)
+
+
+def _count(rng: Rng, least: int, most: Plane, safe: float | None = None) -> Array:
+    return jnp.floor(rng.near(least if safe is None else safe, least, most + 0.999))
+
+
+def stand(rng: Rng, actors: Actors, view: Array) -> Layout:
+    """Both on the ground. `beside` takes either side, and `outside` any but the far one."""
+    (yaw, other_yaw), side = any_yaw(rng, (2,)), rng.sign()
+    # Exactly behind, one would seem to stand on the other.
+    swing = jnp.radians(rng.uniform(jnp.where(actors.bearing == 0, 0.0, 6.0), 22.0)) * rng.sign()
+    bearing = jnp.where(actors.bearing == 0, QUARTER * (1 + side), jnp.radians(actors.bearing)) + swing
+    bearing += jnp.where(actors.partner == Partner.CONTAINER, side * rng.angle(0.0, -20.0, 70.0), 0)
+    distance = extent(actors.subject, yaw, bearing) + extent(actors.other, other_yaw, bearing) + actors.clearance
+    # Late tries spread out, so that the nearer one hides less.
+    distance += actors.span * rng.uniform() * (0.5 + 3 * (1 - rng.temperature) * jnp.abs(jnp.sin(bearing)))
+    return _pair(
+        grounded(actors.subject) + heading(bearing) * distance, about_z(yaw), grounded(actors.other), other_yaw, False
+    )
+
+
+def stack(rng: Rng, actors: Actors, view: Array) -> Layout:
+    """One on the ground, and the other in the air over it."""
+    yaw, other_yaw = any_yaw(rng, (2,))
+    lower_half = jnp.where(actors.swapped, actors.subject.half[2], actors.other.half[2])
+    gap = actors.clearance + actors.span * rng.near(0.4, 0.25, 0.7)
+    aside = (actors.subject.half[2] + actors.other.half[2] + gap) * rng.near(0.0, 0.0, 0.25)
+    lift = UP * (2 * lower_half + gap) + heading(rng.angle(0.0)) * aside
+    position, other = grounded(actors.subject) + lift * ~actors.swapped, grounded(actors.other) + lift * actors.swapped
+    return _pair(position, about_z(yaw), other, other_yaw, False)
+
+
+def rest(rng: Rng, actors: Actors, view: Array) -> Layout:
+    position, yaw, other_yaw = resting_pose(rng, actors)
+    return _pair(position, about_z(yaw), grounded(actors.other), other_yaw, True)
+
+
+def lean(rng: Rng, actors: Actors, view: Array) -> Layout:
+    """Tilted past its balance towards a side of the object, and slid along the ground until it touches."""
+    subject, other = actors.subject, actors.other
+    # The camera sees the side that is leant on, and the object's front.
+    bearing = QUARTER + rng.sign() * rng.angle(65.0, 48.0, 82.0)
+    other_yaw = bearing + QUARTER * jnp.floor(rng.uniform(0.0, 4.0))
+    other_yaw += 2 * QUARTER * (jnp.sin(other_yaw) > 0)
+    thickness, height = actors.dimensions.leaning
+    tilt = jnp.arctan(thickness / height) + rng.angle(4.0, 3.0, 10.0)
+    tilt = jnp.clip(tilt, rng.angle(30.0, 16.0, 30.0), np.radians(np.float32(43)))
+    is_long_in_x, on_end = subject.half[0] >= subject.half[1], actors.dimensions.stands_on_end
+    spin = jnp.where(is_long_in_x == on_end, 0, QUARTER) + QUARTER * (1 + rng.sign())
+    turn = compose(about_z(bearing), compose(rotation(y=tilt - QUARTER * on_end), about_z(spin)))
+    boxes, fixed = placed(subject.boxes, 0 * UP, turn), placed(other.boxes, grounded(other), about_z(other_yaw))
+    position = -UP * lowest(boxes)[0]
+    boxes, left = boxes._replace(center=boxes.center + position), heading(bearing + QUARTER)
+    # Its middle meets any place on that side, or else the object's foot, which is sure to be in the way.
+    anywhere, at_foot = (
+        rng.uniform(-0.7, 0.7) * extent(other, other_yaw, bearing + QUARTER),
+        (lowest(fixed)[1] * left).sum(),
+    )
+    shift, touches = slide_to_touch(
+        boxes, fixed, bearing, jnp.where(rng.uniform() < rng.temperature, anywhere, at_foot)
+    )
+    is_outside = -(shift * heading(bearing)).sum() > extent(other, other_yaw, bearing) + 0.03 * subject.radius
+    return _pair(position + shift, turn, grounded(other), other_yaw, True, touches & is_outside)
+
+
+def _ring(rng: Rng, middle: Body, member: Body, role: int, count: Plane, start: Array, ragged: float) -> Layout:
+    """`count` members round the middle one, the first at bearing `start`."""
+    spacing = 2 * np.pi / count
+    jitter = rng.near(0.0, -0.22, 0.22, _MEMBERS.shape) * ragged * jnp.minimum(spacing, 1.0)
+    to_middle = middle.footprint + member.footprint + 0.36 * jnp.minimum(middle.radius, member.radius)
+    to_each_other = (member.footprint + 0.18 * member.radius) / jnp.sin(
+        spacing * (0.5 - 0.08 * ragged * rng.temperature)
+    )
+    radius = jnp.maximum(to_middle, to_each_other) + member.half[2] * rng.uniform(0.0, 1.2)
+    radii = radius * (1 + ragged * rng.uniform(0.0, 0.5, _MEMBERS.shape) * (0.4 + 0.6 * rng.temperature))
+    positions = heading(start + spacing * _MEMBERS + jitter) * radii[:, None]
+    weights = (count > _MEMBERS)[:, None] / count
+    centroid = (positions * weights).sum(axis=0)
+    is_central = (centroid**2).sum() < 0.3**2 * ((positions - centroid) ** 2 * weights).sum()
+    yaws = any_yaw(rng, (SLOTS,))
+    single = grounded(middle), about_z(yaws[-1])
+    return _layout(positions + grounded(member), about_z(yaws[:-1]), count, single, role, False, is_central)
+
+
+def _gap_in_front(rng: Rng, count: Array) -> Array:
+    """The first bearing of a ring. In the end, two members stand either side of the line of sight."""
+    return -QUARTER + (0.5 + rng.near(0.0, -0.5, 0.5)) * 2 * np.pi / count
+
+
+def flank(rng: Rng, actors: Actors, view: Array) -> Layout:
+    return _ring(rng, actors.subject, actors.other, OBJECT, 2.0, course(rng, 30.0), 0.5)
+
+
+def crowd(rng: Rng, actors: Actors, view: Array) -> Layout:
+    count = _count(rng, 5, 8, 6.0)
+    return _ring(rng, actors.subject, actors.other, OBJECT, count, _gap_in_front(rng, count), 1.0)
+
+
+def encircle(rng: Rng, actors: Actors, view: Array) -> Layout:
+    count = _count(rng, 5, 8, 6.0)
+    return _ring(rng, actors.other, actors.subject, SUBJECT, count, _gap_in_front(rng, count), 0.15)
+
+
+def line_up(rng: Rng, actors: Actors, view: Array) -> Layout:
+    """Evenly along the track, from end to end."""
+    subject, track, bearing = actors.subject, actors.other, course(rng, 45.0, 25.0)
+    length = extent(subject, actors.dimensions.turn, 0.0)
+    room = track.seat[1, 0] - 1.05 * length
+    count = _count(rng, 3, jnp.clip(jnp.floor(room / (length + 0.15 * subject.radius)) + 1, 3, 6))
+    offsets = heading(bearing) * (room * (2 * _MEMBERS / (count - 1) - 1))[:, None]
+    positions = offsets + grounded(subject) + grounded(track) + track.seat[0] * UP
+    single = grounded(track), about_z(bearing)
+    return _layout(positions, about_z(bearing + actors.dimensions.turn), count, single, SUBJECT, True, True)
+
+
+def scatter(rng: Rng, actors: Actors, view: Array) -> Layout:
+    """Tumbled through the air, each in its own cell of a grid that faces the camera."""
+    radius, shape = actors.subject.radius, _MEMBERS.shape
+    cells = jnp.asarray(_CELLS)[jnp.argsort(rng.near(_MEMBERS / 9, 0.0, 1.0, shape))]
+    seen = jnp.pad(cells, ((0, 0), (0, 1))) + rng.near(0.0, -0.3, 0.3, (*shape, 3))
+    positions = turned(view.T, seen * radius * rng.near(2.7, 2.5, 3.4))
+    count = _count(rng, 6, 9)
+    positions += UP * (1.05 * radius - jnp.where(count > _MEMBERS, positions[:, 2], jnp.inf).min())
+    rolls, pitches = rng.angle(0.0, -35.0, 35.0, (2, *shape))
+    turns = jax.vmap(rotation)(rolls, pitches, any_yaw(rng, shape))
+    layout = _layout(positions, turns, count, (positions[0], turns[0]), SUBJECT, False, True)
+    return layout._replace(roles=layout.roles.at[1].set(NOBODY))
+
+
+ARRANGEMENTS = (stand, stack, rest, lean, flank, crowd, encircle, line_up, scatter)

@@ -1,0 +1,134 @@
+"""What docs/svib.md promises, for the published worlds and for users' own."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from svibjax.core.records import Record
+from svibjax.metrics.audits.chance import balance, coverage
+from svibjax.metrics.audits.checks import Check, Topic, finding, never, not_applicable
+from svibjax.metrics.audits.rows import occurs_in
+from svibjax.tasks import checks
+from svibjax.tasks.survey import SIDE, Survey, pixels_of
+from svibjax.tasks.svib.audit.rule_inputs import rule_inputs
+from svibjax.tasks.svib.records import ROLLOUT, Episodes
+from svibjax.tasks.svib.sampler.pairs import PairPlacement
+from svibjax.tasks.svib.sampler.visibility import LEAST_PIXELS
+from svibjax.tasks.svib.task import SvibTask
+
+
+def _image_fields(task: SvibTask) -> tuple[str, ...]:
+    return (ROLLOUT,) if task.steps else task.frames
+
+
+def frames(task: SvibTask) -> int:
+    return task.steps + 1 if task.steps else len(task.frames)
+
+
+def measure_pixels(task: SvibTask, scenes: Episodes) -> dict[str, np.ndarray]:
+    batch = task.render(scenes, frames=_image_fields(task), image_size=SIDE)
+    count, objects = scenes.source_factors.shape[:2]
+    masks = [np.asarray(batch[f"{name}_mask"]).reshape(count, -1, SIDE, SIDE) for name in _image_fields(task)]
+    return {"shown": pixels_of(np.concatenate(masks, axis=1), objects)}
+
+
+def check(survey: Survey[SvibTask]) -> Iterator[Check]:
+    task, train = survey.task, survey.examples["train"]
+    yield from checks.overlap(survey, "binds", _sources, "" if task.rule else "an omni set holds nothing out")
+    yield from _coverage(survey)
+    yield from _balance(survey)
+    if task.rule is None:
+        yield from checks.without_targets()
+        yield not_applicable(Topic.BLIND, "Right by copying the source", "examples have no target image")
+    else:
+        yield from _leaks(survey)
+        yield from rule_inputs(task, train, survey.examples["test"])
+        yield from _blind(survey)
+    is_promised = task.world.is_3d and isinstance(task._episode_sampler.placement, PairPlacement)
+    unless = "" if is_promised else "only the published 3D placement has this rule"
+    name = f"Objects that show under {LEAST_PIXELS} pixels"
+    yield checks.unseen(survey, name, lambda pictures: pictures.shown < LEAST_PIXELS, unless)
+    yield from checks.placements(survey)
+    yield _duplicates(survey)
+
+
+def _duplicates(survey: Survey[SvibTask]) -> Check:
+    world = survey.task.world
+    if world.is_3d:
+        return checks.duplicates(survey.each(lambda examples: examples.digest))
+    # A 2D scene's only geometry is its places on a grid, of which the fallback has just a few.
+    digests = survey.each(lambda examples: examples.digest[~examples.fallback])
+    return checks.duplicates(digests, float(world.reaches.min()) ** (-2 * world.objects))
+
+
+def _objects(factors: np.ndarray) -> np.ndarray:
+    return factors.reshape(-1, factors.shape[-1])
+
+
+def _sources(examples: Record) -> np.ndarray:
+    return _objects(examples.source_factors)
+
+
+def _coverage(survey: Survey[SvibTask]) -> Iterator[Check]:
+    task, seen = survey.task, _sources(survey.examples["train"])
+    binds = task.binds
+    for column, (name, values) in enumerate(task.vocabulary.items()):
+        rates = checks.value_rates(range(len(values)), binds[:, column], np.full(len(binds), 1 / len(binds)))
+        unless = "strict drops the sources that leak" if task.strict else ""
+        yield coverage(f"Values of {name} that occur in train", seen[:, column], rates, values, unless)
+
+
+def _balance(survey: Survey[SvibTask]) -> Iterator[Check]:
+    """Each split draws its binds evenly. Among very many binds, only the factors' values can show a bias."""
+    vocabulary, is_strict = survey.task.vocabulary, survey.task.strict
+    splits = ["test"] if is_strict else list(survey.examples)
+    binds = {split: survey.tasks[split].binds for split in splits}
+    shape, where = tuple(map(len, vocabulary.values())), " in test" * is_strict
+    groupings = {f"Values of {name}": [column] for column, name in enumerate(vocabulary)}
+    for name, columns in ({"Binds": list(range(len(shape)))} | groupings).items():
+        sizes = [shape[column] for column in columns]
+        drawn = {split: _flat(_sources(survey.examples[split])[:, columns], sizes) for split in splits}
+        due = {
+            split: np.bincount(_flat(listed[:, columns], sizes), minlength=np.prod(sizes)) / len(listed)
+            for split, listed in binds.items()
+        }
+        yield balance(f"{name} off their share{where}", drawn, due)
+    if is_strict:
+        is_drawn = occurs_in(survey.task.binds, _sources(survey.examples["train"]))
+        yield finding(Topic.BALANCE, "Training binds that occur as a source", is_drawn, "strict makes them uneven")
+
+
+def _flat(rows: np.ndarray, sizes: list[int]) -> np.ndarray:
+    return np.ravel_multi_index(tuple(rows.T), sizes)
+
+
+def _later_frames(examples: Record) -> np.ndarray:
+    """[N, frames after the source, O, F]."""
+    return examples.factors[:, 1:] if "factors" in examples else examples.target_factors[:, None]
+
+
+def _leaks(survey: Survey[SvibTask]) -> Iterator[Check]:
+    held_out = np.unique(np.concatenate([_sources(survey.examples["test"]), survey.tasks["test"].binds]), axis=0)
+
+    def leaks(*splits: str) -> np.ndarray:
+        later = np.concatenate([_later_frames(survey.examples[split]) for split in splits])
+        return occurs_in(_objects(later), held_out).reshape(len(later), -1).max(axis=1)
+
+    unless = "" if survey.task.strict else "only strict keeps them out"
+    yield never(Topic.TARGETS, "Training episodes with a held-out bind in a target", leaks("train"), unless=unless)
+    is_shown = occurs_in(held_out, _objects(_later_frames(survey.examples["train"])))
+    yield never(Topic.TARGETS, "Held-out binds that occur in training targets", is_shown, unless=unless)
+    if survey.task.strict:
+        yield never(Topic.TARGETS, "Episodes of val and test_id with one in a target", leaks("val", "test_id"))
+
+
+def _blind(survey: Survey[SvibTask]) -> Iterator[Check]:
+    """An episode is right if all the factors of all its objects are."""
+    train, test = survey.examples["train"], survey.examples["test"]
+    is_copied = test.target_factors == test.source_factors
+    yield finding(Topic.BLIND, "Right by copying the source's factors", is_copied.all(axis=(1, 2)))
+    guesses = test.source_factors.copy()
+    for column in np.flatnonzero((train.target_factors != train.source_factors).any(axis=(0, 1))):
+        guesses[..., column] = np.bincount(train.target_factors[..., column].ravel()).argmax()
+    is_guessed = (guesses == test.target_factors).all(axis=(1, 2))
+    yield finding(Topic.BLIND, "Right by the commonest value of each changed factor", is_guessed)

@@ -1,0 +1,79 @@
+"""Whether training shows enough to learn an SVIB rule: its inputs, and what tells them from other inputs."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from svibjax.core.records import Record
+from svibjax.metrics.audits.chance import listed
+from svibjax.metrics.audits.checks import Check, Topic, finding, not_applicable
+from svibjax.metrics.audits.rows import look_up, occurs_in
+from svibjax.tasks.svib.task import SvibTask
+
+Input = tuple[str, int]
+"""A factor or "quadrant", of the object that many places on."""
+
+
+class _Cases:
+    """One case for each object of each episode, in its first step."""
+
+    def __init__(self, task: SvibTask, examples: Record) -> None:
+        names, self.objects = list(task.vocabulary), examples.source_factors.shape[1]
+        self._sources = dict(zip(names, np.moveaxis(examples.source_factors, -1, 0), strict=True))
+        self._sources["quadrant"] = np.asarray(task.quadrants(examples))
+        self.targets = dict(zip(names, examples.target_factors.reshape(-1, len(names)).T, strict=True))
+
+    def read(self, inputs: Sequence[Input]) -> np.ndarray:
+        """[cases, inputs]."""
+        columns = [np.roll(self._sources[name], -places, axis=1).ravel() for name, places in inputs]
+        return np.array(columns, np.int64).reshape(len(inputs), self._sources["quadrant"].size).T
+
+    def is_explained(self, factor: str, inputs: Sequence[Input]) -> bool:
+        rows = self.read(inputs)
+        return bool((look_up(rows, self.targets[factor], rows) == self.targets[factor]).all())
+
+
+def _inputs(train: _Cases, factor: str, parents: Sequence[tuple[str, bool]]) -> list[Input]:
+    """The other object is the next one, unless the examples show that the rule reads more of them."""
+    nearest = [(name, int(of_other)) for name, of_other in parents]
+    if train.is_explained(factor, nearest):
+        return nearest
+    return [(name, places) for name, of_other in parents for places in (range(1, train.objects) if of_other else [0])]
+
+
+def _misleads(train: _Cases, test: _Cases, factor: str, inputs: Sequence[Input]) -> bool:
+    """Whether a table over these inputs fits every training case, and is wrong on a test case that it lists."""
+    known, asked = train.read(inputs), test.read(inputs)
+    is_wrong = look_up(known, train.targets[factor], asked) != test.targets[factor]
+    return train.is_explained(factor, inputs) and bool((is_wrong & occurs_in(asked, known)).any())
+
+
+def _words(term: Input) -> str:
+    return f"{'other.' * bool(term[1])}{term[0]}"
+
+
+def rule_inputs(task: SvibTask, train_examples: Record, test_examples: Record) -> Iterator[Check]:
+    assert task.rule is not None
+    name = "Test episodes whose rule inputs all occur in train"
+    train, test = _Cases(task, train_examples), _Cases(task, test_examples)
+    parents = {factor: terms for factor, terms in task.rule.parents.items() if "position" not in dict(terms)}
+    if not parents:
+        yield not_applicable(Topic.RULE_INPUTS, name, "the rule changes no factor, or reads exact positions")
+        return
+    inputs = {factor: _inputs(train, factor, terms) for factor, terms in parents.items()}
+    is_seen = np.all([occurs_in(test.read(terms), train.read(terms)) for terms in inputs.values()], axis=0)
+    note = "" if len(parents) == len(task.rule.parents) else "without the factors that read exact positions"
+    yield finding(Topic.RULE_INPUTS, name, is_seen.reshape(-1, test.objects).all(axis=1), note)
+
+    rivals = {
+        f"{_words(rival)} for {_words(term)} in {factor}": _misleads(
+            train, test, factor, [rival if each == term else each for each in terms]
+        )
+        for factor, terms in inputs.items()
+        for term in terms
+        for rival in ((other, term[1]) for other in task.vocabulary)
+        if rival not in terms
+    }
+    found = listed([words for words, misleads in rivals.items() if misleads])
+    cases = np.array(list(rivals.values()), bool)
+    yield finding(Topic.RULE_INPUTS, "Swapped inputs that fit train and fail test", cases, found)

@@ -1,0 +1,81 @@
+"""Rules written as JAX functions."""
+
+import dataclasses
+import functools
+import reprlib
+from collections.abc import Callable, Hashable, Mapping
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from svibjax.core.errors import SvibjaxError, match_name
+from svibjax.core.records import Record
+from svibjax.tasks.studio.rules import AXES, Columns, Rule
+from svibjax.tasks.studio.worlds import World
+
+
+class Objects(Record):
+    """The O objects of one scene: indices [O] for each factor, `quadrant`, and `x` and `y` in world units."""
+
+
+@dataclasses.dataclass(frozen=True)
+class FunctionRule(Rule):
+    """`function(own, other)` gives the new values by name. Row i of `other` is object i + 1."""
+
+    function: Callable[[Objects, Objects], Mapping[str, object]]
+
+    @functools.cached_property
+    def written(self) -> tuple[str, ...]:
+        column = jax.ShapeDtypeStruct((self.world.objects,), np.int32)
+        return tuple(jax.eval_shape(self._for_one_scene, dict.fromkeys(self._ranges(), column)))
+
+    def _values(self, columns: Columns) -> Columns:
+        shape = columns["quadrant"].shape
+        values = self._for_scenes({name: column.reshape(-1, shape[-1]) for name, column in columns.items()})
+        return {name: value.reshape(shape) for name, value in values.items()}
+
+    @functools.cached_property
+    def _for_scenes(self) -> Callable[[Columns], Columns]:
+        return jax.jit(jax.vmap(self._for_one_scene))
+
+    def _for_one_scene(self, columns: Columns) -> Columns:
+        own = Objects(columns | {axis: self.world.positions(jnp.asarray(columns[axis])) for axis in AXES})
+        try:
+            result = self.function(own, jax.tree.map(lambda column: jnp.roll(column, -1), own))
+        except Exception as error:
+            raise SvibjaxError(
+                f"rule raised {type(error).__name__}: {str(error).partition(chr(10))[0]} "
+                "It is called as rule(own, other), and JAX must be able to trace it."
+            ) from error
+        if not isinstance(result, Mapping) or not result:
+            raise SvibjaxError(f"rule returned {reprlib.repr(result)}; return new values like {{'color': own.shape}}.")
+        names = (*self.world.space.names, *AXES)
+        values = {match_name("key in the rule's result:", name, names): value for name, value in result.items()}
+        return {name: self._as_column(name, value) for name, value in values.items()}
+
+    def _as_column(self, name: str, value: object) -> jax.Array:
+        world, kinds = self.world, "biuf" if name in AXES else "biu"
+        value = jnp.asarray(value) if isinstance(value, int | float | list | np.ndarray | np.generic) else value
+        if (
+            not isinstance(value, jax.Array)
+            or value.shape not in ((), (world.objects,))
+            or value.dtype.kind not in kinds
+        ):
+            raise SvibjaxError(
+                f"rule returned {jax.typeof(value) if isinstance(value, jax.Array) else reprlib.repr(value)} for "
+                f"{name}; give {'numbers' if name in AXES else 'integers'} of shape ({world.objects},)."
+            )
+        if name in AXES:
+            value = jnp.round((value.astype(jnp.float32) - world.center) * world.grid) % (2 * world.grid_reach)
+            value = jnp.where(jnp.isfinite(value), value, 0)  # casting NaN differs by platform
+        return jnp.broadcast_to(value.astype(jnp.int32), (world.objects,))
+
+
+def function_rule(world: World, function: object) -> FunctionRule:
+    """Traced once, so that mistakes show now."""
+    if not isinstance(function, Hashable):
+        raise SvibjaxError(f"rule is a {type(function).__name__}, which cannot be hashed; wrap it in a function.")
+    rule = FunctionRule(world, function)  # type: ignore[arg-type]
+    _ = rule.written
+    return rule

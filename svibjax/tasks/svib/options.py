@@ -1,0 +1,39 @@
+"""The options of the SVIB tasks."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from svibjax.core.errors import SvibjaxError, check_integer
+from svibjax.core.splits import check_alpha
+from svibjax.core.types import Document
+from svibjax.tasks.options import Options, check_seed, option
+
+MAX_STEPS = 256
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SvibOptions(Options):
+    alpha: float = option(0.6, "The share of binds that training sees, from 0 to 0.8; 0.6 without it.")
+    split_seed: int | None = option(None, "Draws a new family of splits, nested across alpha.")
+    steps: int | None = option(None, "Apply the rule this many times, and keep every frame.", flag="rollout_steps")
+    strict: bool = option(False, "Keep held-out binds out of training targets too.")
+    definition: Mapping[str, object] | None = option(None, "The world and rule behind an own id.", flag=False)
+
+    def checked(self, task_id: str) -> Self:
+        if not isinstance(self.strict, bool | np.bool_):
+            raise SvibjaxError(f"strict is {self.strict!r}; use True or False.")
+        return dataclasses.replace(
+            super().checked(task_id),
+            alpha=check_alpha(self.alpha),
+            split_seed=None if self.split_seed is None else check_seed("split_seed", self.split_seed),
+            steps=None if self.steps is None else check_integer("steps", self.steps, 1, MAX_STEPS),
+            strict=bool(self.strict),
+        )
+
+    def as_dict(self) -> Document:
+        """Stored runs are compared by their options, and hold these three only where they are set."""
+        optional = ("steps", "strict", "definition")
+        return {name: value for name, value in super().as_dict().items() if value or name not in optional}

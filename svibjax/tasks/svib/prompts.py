@@ -1,0 +1,22 @@
+"""Episodes in words, and on a sheet."""
+
+import numpy as np
+
+from svibjax.formats.native import Texts
+from svibjax.reports.sheets import Tile, side_by_side
+from svibjax.tasks.svib.records import FRAMES, ROLLOUT, Episodes
+from svibjax.tasks.svib.task import SvibTask
+
+_STEPS_SHOWN, _STEP_MILLISECONDS = 8, 500
+
+
+def texts(task: SvibTask, episode: Episodes) -> Texts:
+    frames = (frame for frame in FRAMES if frame in task.frames)
+    return {frame: list(map(task.world.space.words, episode[f"{frame}_factors"])) for frame in frames}
+
+
+def tiles(task: SvibTask, episode: Episodes) -> list[Tile]:
+    if task.steps is None:
+        return [Tile(", ".join(task.frames), np.stack([episode[frame] for frame in task.frames]))]
+    shown = episode[ROLLOUT][:_STEPS_SHOWN]
+    return [Tile(f"steps 0 to {len(shown) - 1}", episode[ROLLOUT], side_by_side(shown), _STEP_MILLISECONDS)]

@@ -1,0 +1,108 @@
+"""The published placement of two objects.
+
+Quadrants, and so every label, are fixed by integer arithmetic before any retry.
+Only the visibility test uses floats, and it can only move an object within its quadrant.
+"""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.core.keys import below, host_integers, random_words
+from svibjax.core.retries import best_attempt
+from svibjax.tasks.studio.rules import Rule
+from svibjax.tasks.studio.worlds import World
+from svibjax.tasks.svib.records import Episodes, factors_by_step
+from svibjax.tasks.svib.sampler.visibility import LEAST_PIXELS, visible_pixels
+
+_CANDIDATES = 32
+_CLOSING_RETRIES = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class PairPlacement:
+    """After `retries` redraws, a constructed placement is used."""
+
+    world: World
+    rule: Rule | None
+    retries: int = 32
+
+    @property
+    def words(self) -> int:
+        return _CANDIDATES * 2 * 2
+
+    @property
+    def retries_often(self) -> bool:
+        return self.world.is_3d
+
+    def draw(self, words: Array, factors: Array) -> tuple[Array, bool]:
+        high = self._reach(factors)
+        return self._propose(words, Episodes(source_factors=factors), -high, high), False
+
+    def draw_on_host(self, count: int) -> np.ndarray:
+        """All quadrants will do, since `settle` finds room in them."""
+        reach = int(self.world.reaches.min())
+        return host_integers(2 * reach + 1, (count, 2, 2), "pairs") - reach
+
+    def is_valid(self, episode: Episodes, offsets: Array) -> Array:
+        valid = self._are_apart(episode, offsets)
+        if not self.world.is_3d:
+            return valid
+        pixels = visible_pixels(self.world, factors_by_step(episode), self.world.positions(offsets), episode.camera)
+        return valid & (pixels >= LEAST_PIXELS).all()
+
+    def settle(self, key: Array, episode: Episodes, first: Array) -> tuple[Array, Array, Array]:
+        """Redraw within the quadrants of `first` until the scene is valid."""
+        reach = self._reach(episode.source_factors)
+        low, high = jnp.where(first >= 0, 0, -reach), jnp.where(first >= 0, reach, -1)
+        constructed = constructed_offsets(low, high)
+
+        def attempt(number: Array) -> tuple[Array, Array]:
+            # Folding in n is drawing word n, so stay clear of the first block.
+            words = random_words(jax.random.fold_in(key, number + 2**16), self.words)
+            # A large object can hide most of another quadrant, so later retries close in on the constructed places.
+            room = jnp.minimum(self.retries + 1 - number, _CLOSING_RETRIES)
+            bounds = (constructed + (bound - constructed) * room // _CLOSING_RETRIES for bound in (low, high))
+            offsets = jnp.where(number == 0, first, self._propose(words, episode, *bounds))
+            offsets = jnp.where(number > self.retries, constructed, offsets)
+            # If none is valid, the last is kept.
+            return offsets, jnp.where(self.is_valid(episode, offsets), 1.0, 0.5 * (number > self.retries))
+
+        # In 3D the first test runs inside the loop, so that the visibility test is compiled once.
+        is_settled = not self.world.is_3d and self.is_valid(episode, first)
+        offsets, score, count = best_attempt(attempt, jnp.where(is_settled, 0, self.retries + 2))
+        return jnp.where(is_settled, first, offsets), count > self.retries + 1, is_settled | (score >= 1)
+
+    def _reach(self, factors: Array) -> Array:
+        return jnp.broadcast_to(self.world.by_size(self.world.reaches, factors)[:, None], (2, 2))
+
+    def _least(self, factors: Array) -> Array:
+        radii = self.world.by_size(self.world.radii, factors)
+        return radii[..., 0] + radii[..., 1]
+
+    def _are_apart(self, episode: Episodes, offsets: Array) -> Array:
+        """The distance rule, for grid offsets [..., 2, 2] from the centre."""
+        factors = episode.source_factors
+        least = self._least(factors)
+        if self.world.spaces_target and "factors" in episode:
+            least = self._least(episode.factors).max()
+        elif self.world.spaces_target and self.rule is not None:
+            sources = jnp.broadcast_to(factors, (*offsets.shape[:-2], *factors.shape))
+            least = jnp.maximum(least, self._least(self.rule.step(sources, offsets)[0]))
+        step = offsets[..., 0, :] - offsets[..., 1, :]
+        return step[..., 0] ** 2 + step[..., 1] ** 2 >= least**2
+
+    def _propose(self, words: Array, episode: Episodes, low: Array, high: Array) -> Array:
+        """The first of a block of uniform draws from [low, high] that keeps the distance rule, if any does."""
+        candidates = low + below(words.reshape(_CANDIDATES, 2, 2), high - low + 1)
+        return candidates[jnp.argmax(self._are_apart(episode, candidates))]
+
+
+def constructed_offsets(low: Array, high: Array) -> Array:
+    """Opposite corners of the two quadrants [low, high], along the diagonal that the camera sees side-on."""
+    rightward = 6 * low[:, 0] + 7 * low[:, 1]  # the camera's right is about (6, 7)
+    is_left = rightward[0] <= rightward[1]
+    return jnp.where(jnp.stack([is_left, ~is_left])[:, None], low, high)

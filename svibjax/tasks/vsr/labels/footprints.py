@@ -1,0 +1,77 @@
+"""Upright boxes as seen from above, and the gaps between them."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.kernels.cpu import keep
+from svibjax.renderers.vectors import Plane, floats, larger, positive, smaller
+
+_CORNERS = floats([[1, 1, -1, -1], [1, -1, 1, -1]])
+
+
+class Footprint(NamedTuple):
+    """Rectangles on the ground. The fields broadcast; `cos` and `sin` are those of the yaw."""
+
+    x: Array
+    y: Array
+    half_x: Array
+    half_y: Array
+    cos: Array
+    sin: Array
+
+    @staticmethod
+    def of(position: Array, half: Array, yaw: Array) -> "Footprint":
+        cos, sin = keep((jnp.cos(yaw), jnp.sin(yaw)))
+        return Footprint(position[..., 0], position[..., 1], half[..., 0], half[..., 1], cos, sin)
+
+    def within(self, center: Array, half: Array) -> "Footprint":
+        """The footprints of boxes that are given in this one's frame."""
+        x, y = keep(self.to_world(center[..., 0], center[..., 1]))
+        return Footprint(x, y, half[..., 0], half[..., 1], self.cos, self.sin)
+
+    def to_world(self, x: Plane, y: Plane) -> tuple[Array, Array]:
+        return self.x + x * self.cos - y * self.sin, self.y + x * self.sin + y * self.cos
+
+    def to_own(self, x: Plane, y: Plane) -> tuple[Array, Array]:
+        x, y = x - self.x, y - self.y
+        return x * self.cos + y * self.sin, y * self.cos - x * self.sin
+
+    def corners(self) -> tuple[Array, Array]:
+        """x and y, each [4, ...]."""
+        along, aside = np.expand_dims(_CORNERS, tuple(range(2, 2 + jnp.ndim(self.half_x))))
+        return self.to_world(along * self.half_x, aside * self.half_y)
+
+    def distance_to(self, x: Plane, y: Plane) -> Array:
+        """0 for a point inside."""
+        x, y = self.to_own(x, y)
+        return jnp.sqrt(positive(jnp.abs(x) - self.half_x) ** 2 + positive(jnp.abs(y) - self.half_y) ** 2)
+
+    def reaches(self, other: "Footprint") -> tuple[Array, Array]:
+        """How far `other` extends from its centre along this one's x and y."""
+        cos, sin = abs(self.cos * other.cos + self.sin * other.sin), abs(self.cos * other.sin - self.sin * other.cos)
+        return cos * other.half_x + sin * other.half_y, sin * other.half_x + cos * other.half_y
+
+    def clearances(self, other: "Footprint") -> tuple[Array, Array]:
+        """The gaps between the two along this one's x and y; negative where their shadows overlap."""
+        (x, y), (reach_x, reach_y) = self.to_own(other.x, other.y), self.reaches(other)
+        return jnp.abs(x) - reach_x - self.half_x, jnp.abs(y) - reach_y - self.half_y
+
+    def overhang(self, other: "Footprint") -> Array:
+        """How far `other` sticks out of this one; negative if it lies inside."""
+        (x, y), (reach_x, reach_y) = self.to_own(other.x, other.y), self.reaches(other)
+        return larger(jnp.abs(x) + reach_x - self.half_x, jnp.abs(y) + reach_y - self.half_y)
+
+
+def separation(first: Footprint, second: Footprint) -> Array:
+    """The widest gap along a side of either: negative for an overlap, and never more than their distance."""
+    return larger(larger(*first.clearances(second)), larger(*second.clearances(first)))
+
+
+def distance(first: Footprint, second: Footprint) -> Array:
+    """The least distance, or the negative `separation` of an overlap."""
+    apart = keep(separation(first, second))
+    nearest = smaller(first.distance_to(*keep(second.corners())), second.distance_to(*keep(first.corners())))
+    return jnp.where(apart > 0, nearest.min(axis=0), apart)

@@ -1,0 +1,247 @@
+"""The base tests of docs/captions.md, on one finished scene. Some are stricter here than there, and none is laxer."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.kernels.cpu import keep
+from svibjax.renderers.vectors import floats, larger, positive, smaller
+from svibjax.tasks.scenery.bodies import Body
+from svibjax.tasks.scenery.boxes import FAR
+from svibjax.tasks.scenery.cameras import Pinhole
+from svibjax.tasks.vsr.labels.footprints import Footprint, distance, separation
+from svibjax.tasks.vsr.labels.logic import Truth, large, over, small, under
+
+EPSILON = 0.01
+CLEAR = 0.15
+LEFT, RIGHT, FRONT, BACK = range(4)
+
+_FROM_CAMERA, _FROM_FRONT = floats(np.radians([-90, 90, 0, 180])), floats(np.radians([90, -90, 0, 180]))
+_RAY_X, _RAY_Y = (floats(wave(np.radians(np.arange(5, 360, 10))))[:, None] for wave in (np.cos, np.sin))
+
+
+def _degrees_between(first: Array, second: Array) -> Array:
+    return jnp.abs(jnp.remainder(jnp.degrees(first - second) + 180, 360) - 180)
+
+
+def _folded(degrees: Array) -> Array:
+    """The angle between two lines."""
+    return 90 - jnp.abs(degrees - 90)
+
+
+class Solid(NamedTuple):
+    """A body where it stands."""
+
+    body: Body
+    position: Array
+    yaw: Array
+    fronted: Array
+    footprint: Footprint
+
+    @property
+    def bottom(self) -> Array:
+        return self.position[2] - self.body.half[2]
+
+    @property
+    def top(self) -> Array:
+        return self.position[2] + self.body.half[2]
+
+    @property
+    def long_axis(self) -> Array:
+        return self.yaw + lengthwise(self.body.half)
+
+    def parts(self, shape: tuple[int, ...] = (-1,)) -> tuple[Footprint, Array, Array]:
+        """Their footprints, bottoms and tops. Padding lies far from every height."""
+        center, half = (field.reshape(*shape, 3) for field in self.body.boxes[:2])
+        middle, reach = self.position[2] + center[..., 2], jnp.where(half[..., 0] > 0, half[..., 2], -FAR)
+        return self.footprint.within(center, half), middle - reach, middle + reach
+
+
+def lengthwise(half: Array) -> Array:
+    """The angle from a box's x to its longer level side."""
+    return jnp.where(half[..., 0] >= half[..., 1], jnp.float32(0), jnp.float32(np.pi / 2))
+
+
+class Measures:
+    """The tests of a figure against a ground. Each is traced when first read."""
+
+    def __init__(self, figure: Solid, ground: Solid, prop: Solid, rod_ends: Array, eye: Pinhole) -> None:
+        """`rod_ends` [2, 3] are far away in a scene without a rod."""
+        self.figure, self.ground, self.prop, self._rod_ends, self._eye = figure, ground, prop, rod_ends, eye
+        self.length, other = (2 * solid.body.half.max() for solid in (figure, ground))
+        self.lesser, self.mean = keep((smaller(self.length, other), (self.length + other) / 2))
+        self.bearing = keep(jnp.arctan2(*(figure.position - ground.position)[1::-1]))
+        self.hull_gap = distance(figure.footprint, ground.footprint) / self.lesser
+        self.apart = over(self.hull_gap, 0)
+        self.rise = (figure.bottom - ground.bottom) / self.lesser
+        self.headroom = (figure.bottom - ground.top) / self.lesser
+        self.headings = _degrees_between(figure.yaw, ground.yaw)
+        self.crossing = _folded(_degrees_between(figure.long_axis, ground.long_axis))
+        (own, low, high), (others, bottoms, tops) = figure.parts((-1, 1)), ground.parts((1, -1))
+        level, upright = keep((distance(own, others), larger(low - tops, bottoms - high)))
+        self.gap = jnp.sqrt((positive(level) ** 2 + positive(upright) ** 2).min())
+        self.is_unbroken = over(larger(level, upright).min() / self.lesser, -2 * EPSILON)
+        self.touch = small(self.gap / self.lesser, EPSILON, CLEAR)
+        self.near = small(self.gap / self.mean, 0.5, 1.5)
+        self.far = large(self.gap / self.mean, 2.5, 0.75)
+        self.parallel, self.perpendicular = small(self.crossing, 10, 40), large(self.crossing, 80, 50)
+
+    def direction(self, angle: Array) -> Truth:
+        return small(_degrees_between(self.bearing, angle), 30, 105).given(self.apart)
+
+    @cached_property
+    def for_viewer(self) -> Truth:
+        """[4]: `LEFT`, `RIGHT`, `FRONT` and `BACK`."""
+        return self.direction(jnp.arctan2(*(self._eye.position - self.ground.position)[1::-1]) + _FROM_CAMERA)
+
+    @cached_property
+    def for_ground(self) -> Truth:
+        return self.direction(self.ground.yaw + _FROM_FRONT).given(self.ground.fronted)
+
+    @cached_property
+    def level(self) -> Truth:
+        shared = smaller(self.figure.top, self.ground.top) - larger(self.figure.bottom, self.ground.bottom)
+        shorter = 2 * smaller(self.figure.body.half[2], self.ground.body.half[2])
+        return Truth(over(shared / shorter, 0.5), under(shared / self.lesser, EPSILON))
+
+    def off_axis(self, solid: Solid) -> Array:
+        """Degrees between the line that joins the two and a solid's long side."""
+        return _folded(_degrees_between(self.bearing, solid.long_axis))
+
+    @cached_property
+    def averts(self) -> Truth:
+        return small(_degrees_between(self.figure.yaw, self.bearing), 25, 75).given(self.figure.fronted & self.apart)
+
+    @cached_property
+    def faces(self) -> Truth:
+        turn = small(_degrees_between(self.figure.yaw, self.bearing + np.pi), 25, 75)
+        ahead, aside = self.figure.footprint.to_own(*self.ground.footprint.corners())
+        misses = under(ahead.max(), 0) | under(aside.max(), 0) | over(aside.min(), 0)
+        return Truth(turn.yes, turn.no & misses).given(self.figure.fronted & self.apart)
+
+    @property
+    def faced(self) -> Array:
+        """The ground faces the figure."""
+        return under(_degrees_between(self.ground.yaw, self.bearing), 25)
+
+    @cached_property
+    def past(self) -> Truth:
+        along, aside = (gap / self.lesser for gap in self.figure.footprint.clearances(self.ground.footprint))
+        is_ahead = self.figure.footprint.to_own(*self.ground.position[:2])[0] < 0
+        passes = over(aside, 0) & under(aside, self.mean / self.lesser) & self.figure.fronted
+        return Truth(is_ahead, ~is_ahead).given(passes & over(along, 0.25))
+
+    @cached_property
+    def across_divider(self) -> Truth:
+        divider, solids = self.prop.footprint, (self.figure, self.ground)
+        (x, y), (other_x, other_y) = (divider.to_own(*solid.position[:2]) for solid in solids)
+        gaps = smaller(*(divider.clearances(solid.footprint)[1] for solid in solids)) / self.lesser
+        is_beside = over(gaps, 0) & under(larger(abs(x), abs(other_x)) / divider.half_x, 1)
+        return Truth((y * other_y < 0) & over(self.off_axis(self.prop), 60), y * other_y > 0).given(is_beside)
+
+    @cached_property
+    def covers(self) -> Truth:
+        own, other = self.figure.footprint, self.ground.footprint
+        is_centred = smaller(own.distance_to(other.x, other.y), other.distance_to(own.x, own.y)) == 0
+        ends = jnp.stack([self.figure.position.at[2].set(self.figure.bottom), self.ground.position])
+        foot, crown = self._eye.project(ends.at[1, 2].set(self.ground.top))[:, 1]
+        return Truth(is_centred & over(self.headroom, -EPSILON), self.apart & over(foot, crown))
+
+    @cached_property
+    def rests(self) -> Truth:
+        parts, _, tops = self.ground.parts()
+        is_under = parts.distance_to(*self.figure.position[:2]) == 0
+        is_borne = (is_under & under(jnp.abs(tops - self.figure.bottom) / self.lesser, EPSILON)).any()
+        return Truth(is_borne, self.touch.no | under(self.rise, EPSILON))
+
+    @cached_property
+    def off_centre(self) -> Array:
+        """The figure's offset on the ground's seat, over the most that it can slide without overhang."""
+        seat = self.ground.footprint.within(*self.ground.body.seat)
+        (x, y), (reach_x, reach_y) = seat.to_own(*self.figure.position[:2]), seat.reaches(self.figure.footprint)
+        return larger(abs(x) / larger(seat.half_x - reach_x, 1e-9), abs(y) / larger(seat.half_y - reach_y, 1e-9))
+
+    @cached_property
+    def cavity(self) -> Footprint:
+        return self.ground.footprint.within(*self.ground.body.cavity)
+
+    @cached_property
+    def cavity_heights(self) -> tuple[Array, Array]:
+        middle, half = self.ground.body.cavity[:, 2]
+        return self.ground.position[2] + middle - half, self.ground.position[2] + middle + half
+
+    def sunk(self, share: float) -> Truth:
+        """True if the figure is over the cavity's floor, with at least this share of its height in the cavity."""
+        (floor, rim), figure = self.cavity_heights, self.figure
+        held = (smaller(figure.top, rim) - larger(figure.bottom, floor)) / (2 * figure.body.half[2])
+        fits = under(self.cavity.overhang(figure.footprint) / self.lesser, 0.002)
+        return Truth(fits & over(held, share), over(separation(self.cavity, figure.footprint) / self.lesser, 0))
+
+    @cached_property
+    def wrapped(self) -> Truth:
+        """The ground's parts, at the figure's height, lie all round the figure."""
+        (parts, bottoms, tops), figure = self.ground.parts(), self.figure
+        is_level = over((smaller(tops, figure.top) - larger(bottoms, figure.bottom)) / self.lesser, EPSILON)
+        x, y = keep(parts.to_own(*figure.position[:2]))
+        middle_x, middle_y = -x / _RAY_X, -y / _RAY_Y
+        half_x, half_y = parts.half_x / abs(_RAY_X), parts.half_y / abs(_RAY_Y)
+        enters, leaves = larger(middle_x - half_x, middle_y - half_y), smaller(middle_x + half_x, middle_y + half_y)
+        # Each ray stands for 10°, so the margins allow for a few rays' error.
+        return large(10 * ((positive(enters) < leaves) & is_level).any(axis=1).sum(dtype=jnp.float32), 335, 145)
+
+    @cached_property
+    def through(self) -> Truth:
+        figure, opening = self.figure, self.cavity
+        along, aside = opening.to_own(*figure.footprint.corners())
+        sticks_out = (smaller(along.max(), -along.min()) - opening.half_x) / self.length
+        fits = under(jnp.abs(aside).max() / opening.half_y, 1) & under(figure.top / self.cavity_heights[1], 1)
+        return Truth(fits & over(sticks_out, 0.2), over(separation(opening, figure.footprint) / self.lesser, CLEAR))
+
+    @cached_property
+    def _members(self) -> tuple[Array, Array, Array]:
+        """In the ground's frame: its parts' centres [P, 2], which of them are no padding, and the figure's."""
+        center, half, _ = self.ground.body.boxes
+        return center[:, :2], half[:, 0] > 0, jnp.stack(self.ground.footprint.to_own(*self.figure.position[:2]))
+
+    @cached_property
+    def between(self) -> Truth:
+        centers, _, spot = self._members  # a pair's members lie either side of its centre, along y
+        off, along = jnp.abs(spot) / larger(2 * centers[:, 1].max(), 1e-9)
+        return small(along, 0.25, 0.6) & small(off, 0.15, 0.6)
+
+    @cached_property
+    def among(self) -> Truth:
+        centers, is_real, spot = self._members  # a group's members are centred on it
+        limits = jnp.where(is_real, centers[:, 0] * _RAY_X + centers[:, 1] * _RAY_Y, -FAR).max(axis=1)
+        along = spot[0] * _RAY_X[:, 0] + spot[1] * _RAY_Y[:, 0]
+        return Truth(under((along - 0.6 * limits).max(), 0), over((along - limits).max() / self.length, 0.75))
+
+    @cached_property
+    def rod_joins(self) -> Truth:
+        def gaps(solid: Solid) -> Array:
+            (parts, bottoms, tops), (x, y, z) = solid.parts(), self._rod_ends.T[..., None]
+            return jnp.sqrt((parts.distance_to(x, y) ** 2 + positive(larger(bottoms - z, z - tops)) ** 2).min(axis=1))
+
+        return small(larger(gaps(self.figure), gaps(self.ground)[::-1]).min() / self.lesser, EPSILON, CLEAR)
+
+    @cached_property
+    def joined(self) -> Truth:
+        hangs = self.touch.yes & over(self.figure.bottom / self.lesser, CLEAR) & ~self.rests.yes
+        return Truth(hangs, self.touch.no & self.rod_joins.no)
+
+    @cached_property
+    def fills_slot(self) -> Truth:
+        fills = over(self.figure.body.half.prod() / larger(self.ground.body.cavity[1].prod(), 1e-12), 0.9)
+        return Truth(self.sunk(0.98).yes & fills, self.sunk(0.98).no & self.touch.no)
+
+    @cached_property
+    def built_of(self) -> Truth:
+        is_real = self.figure.body.parts.half[:, 0] > 0
+        count, alike = (
+            each.sum(dtype=jnp.float32)
+            for each in (is_real, is_real & (self.figure.body.kinds == self.ground.body.kinds[0]))
+        )
+        return Truth(alike >= 0.8 * count, (alike == 0) & self.touch.no).given(count >= 4)

@@ -1,0 +1,47 @@
+"""The options of the caption tasks."""
+
+import dataclasses
+from typing import Self
+
+from svibjax.core.errors import SvibjaxError, match_name
+from svibjax.tasks.flags import NAMES
+from svibjax.tasks.options import HoldOutOptions, Names, Options, added_option, choose_names, option
+from svibjax.tasks.vsr.vocabulary.grammar import MEASURED_ROWS, PLAIN_RELATIONS, REFERENCE_FRAMES, RELATIONS
+
+PLAIN = "vsr/plain"
+_MIXES = ("uniform", "measured")
+
+
+def _chosen_relations(names: Names, mix: str, offered: tuple[str, ...]) -> tuple[str, ...]:
+    chosen = choose_names("relation", names, offered)
+    unseen = [name for name in chosen if not MEASURED_ROWS[name]]
+    if mix == "measured" and unseen and chosen != offered:
+        raise SvibjaxError(
+            f"{unseen[0]!r} has no rows in VSR, so the measured mix never draws it; leave it out, or use mix='uniform'."
+        )
+    return chosen
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PlainOptions(Options):
+    """Those of every caption task."""
+
+    relations: Names = option(None, "Only these relations.", syntax=NAMES)
+    reference_frame: str = option("either", "Whose left and right count: either, viewer or object.")
+    mix: str = option("uniform", "How often each relation is drawn: uniform, or as measured in VSR.")
+    image_format: str = added_option("png", "Of a native export's images: png, or jpg for VSR's own loader.")
+
+    def checked(self, task_id: str) -> Self:
+        mix = match_name("mix", self.mix, _MIXES)
+        return dataclasses.replace(
+            super().checked(task_id),
+            relations=_chosen_relations(self.relations, mix, PLAIN_RELATIONS if task_id == PLAIN else RELATIONS),
+            reference_frame=match_name("reference_frame", self.reference_frame, REFERENCE_FRAMES),
+            mix=mix,
+            image_format=match_name("image_format", self.image_format, ("png", "jpg")),
+        )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CaptionOptions(PlainOptions, HoldOutOptions):
+    pass

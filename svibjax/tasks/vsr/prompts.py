@@ -1,0 +1,69 @@
+"""Captions as a model is asked them, and on a sheet."""
+
+import numpy as np
+
+from svibjax.core.types import Tensor
+from svibjax.formats.native import Texts
+from svibjax.reports.sheets import Tile
+from svibjax.tasks.questions import Question
+from svibjax.tasks.scenery.wording import amounts, seen_offset
+from svibjax.tasks.vsr.labels.relations import DIRECTIONS_OF
+from svibjax.tasks.vsr.records import Captions
+from svibjax.tasks.vsr.task import CaptionTask
+from svibjax.tasks.vsr.vocabulary.grammar import RELATIONS
+from svibjax.tasks.vsr.vocabulary.nouns import nouns
+
+_FRAME_NOTES = {
+    "either": "A direction counts if it holds for the viewer or, if the {} has a front, from its own point of view.",
+    "viewer": "Directions are the viewer's.",
+    "object": "Directions are those of the {}, from its own point of view.",
+}
+_BY_HEADING = ("facing", "facing away from", "toward", "to", "from", "at", "away from", "opposite to", "past")
+_BY_CROSSING = ("parallel to", "perpendicular to", "across", "along", "alongside")
+
+
+def _degrees(first: Tensor, second: Tensor) -> int:
+    """Between two vectors, seen from above."""
+    return round(abs(np.angle(complex(*first[:2]) * complex(*second[:2]).conjugate(), deg=True)))
+
+
+def _rationale(example: Captions) -> str:
+    subject, other, relation = nouns()[example.subject], nouns()[example.object], RELATIONS[example.relation]
+    if relation == "consists of":
+        is_alike = example.part_kinds[0, 0] == example.part_kinds[1, 0]
+        return f"The parts of the {subject} {'have' if is_alike else 'do not have'} the shape of the {other}."
+    offset, front = (example.positions[0] - example.positions[1]) / example.sizes[1].max(), example.facing[1]
+    seen = seen_offset(offset, example.camera_rotation)
+    said = f"From the centre of the {other}, in its lengths, the {subject} is {seen}."
+    if front.any() and relation in (*DIRECTIONS_OF, "ahead of", "after"):
+        own = np.array([offset @ front, offset[1] * front[0] - offset[0] * front[1]])
+        return (
+            f"{said} For the {other}, that is {amounts(own, (('behind', 'ahead'), ('to its right', 'to its left')))}."
+        )
+    if example.facing[0].any() and relation in _BY_HEADING:
+        return f"{said} It faces {_degrees(example.facing[0], -offset)} degrees away from the line to the {other}."
+    if relation in _BY_CROSSING:
+        angle = _degrees(*(example.rotations[slot, :, example.sizes[slot, :2].argmax()] for slot in range(2)))
+        return f"{said} Their long sides differ by {min(angle, 180 - angle)} degrees."
+    return said
+
+
+def question(task: CaptionTask, index: int, record: Captions) -> Question:
+    (caption,), note = task.captions(record), _FRAME_NOTES[task.options["reference_frame"]]
+    note = f" {note.format(nouns()[record.object])}" if RELATIONS[record.relation] in DIRECTIONS_OF else ""
+    text = f'Is this statement about the image true or false? "{caption}"{note}'
+    return Question(f"{task.options['split']}-{index:08d}", text, (), int(record.label), _rationale(record))
+
+
+def pictures(task: CaptionTask, example: Captions) -> list[np.ndarray]:
+    return [np.asarray(example.image)]
+
+
+def texts(task: CaptionTask, example: Captions) -> Texts:
+    caption, relation = task.captions(example)[0], RELATIONS[example.relation]
+    return {"caption": caption, "relation": relation, "prompt": question(task, 0, example).prompt()}
+
+
+def tiles(task: CaptionTask, example: Captions) -> list[Tile]:
+    text = f"{'TRUE' if example.label else 'FALSE'}: {task.captions(example)[0]}"
+    return [Tile(text, np.asarray(example.image)[None])]

@@ -1,0 +1,94 @@
+"""Arrangements in which the figure is on, in, against or over the ground."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from svibjax.renderers.vectors import floats
+from svibjax.tasks.scenery.bodies import extent
+from svibjax.tasks.scenery.boxes import FAR, QUARTER, UP, about_z, first_contact, heading, pairs, placed, turned
+from svibjax.tasks.scenery.rng import Rng
+from svibjax.tasks.vsr.labels.measures import lengthwise
+from svibjax.tasks.vsr.sampler.layouts import Actors, Layout, any_yaw, half_turn_or_none, mirrored, toward
+from svibjax.tasks.vsr.sampler.templates import Foil, Room
+
+_LEVEL_AXES = floats([0, QUARTER])
+_SCAFFOLD_CLEARANCE = 0.95  # the share of its length and height that is free
+
+
+def _floor(actors: Actors, room: Array, offset: Array, ground_yaw: Array) -> Array:
+    """The spot at `offset` [2] from the middle of a room's floor."""
+    return turned(about_z(ground_yaw), room[0] + jnp.append(offset, -room[1, 2])) + actors.ground.half * UP
+
+
+def inset(rng: Rng, actors: Actors) -> Layout:
+    """The figure stands on the ground's seat or in its cavity. The template says where the foil has it."""
+    template, figure, ground, side = actors.template, actors.figure, actors.ground, rng.sign()
+    ground_yaw = rng.angle(*template.ground_yaw)
+    ground_yaw = jnp.where(template.to_scale, ground_yaw, mirrored(ground_yaw, side))  # a slot faces the camera
+    room = jnp.where(template.room == Room.SEAT, ground.seat, ground.cavity)
+    square = lengthwise(room[1]) - lengthwise(figure.half) + half_turn_or_none(rng)
+    askew = square + rng.angle(25.0, -90.0, 90.0)
+    yaw = jnp.where((extent(figure, askew, _LEVEL_AXES) < template.fit * room[1, :2]).all(), askew, square)
+    yaw = jnp.where(template.to_scale, 0, yaw)
+    slack = room[1, :2] - extent(figure, yaw, _LEVEL_AXES)
+    offset = template.play * rng.near(0.0, -1.0, 1.0, (2,))
+    at_edge = jnp.where(np.arange(2) == slack.argmax(), rng.sign() * rng.uniform(0.95, 1.0), offset)
+    yaw += ground_yaw
+    aside = extent(ground, ground_yaw, 0.0) + extent(figure, yaw, 0.0) + rng.near(*template.gap) * actors.lesser
+    outside = jnp.stack([rng.sign() * aside, -rng.uniform(0.05, 0.5) * actors.lesser, jnp.float32(0)])
+    foil = jnp.select(
+        [template.foil == Foil.EDGE, template.foil == Foil.LOWEST_STEP],
+        [_floor(actors, room, slack * at_edge, ground_yaw), _floor(actors, ground.cavity, slack * offset, ground_yaw)],
+        outside,
+    )
+    return Layout.of([jnp.stack([_floor(actors, room, slack * offset, ground_yaw), foil]), 0], [yaw, ground_yaw])
+
+
+def thread(rng: Rng, actors: Actors) -> Layout:
+    """The figure is half way through the ground's opening. In the foil it passes by on the near side."""
+    figure, side = actors.figure, rng.sign()
+    course = mirrored(rng.angle(-42.0, -62.0, -32.0), side)
+    aside = actors.ground.half[1] + figure.half[:2].min() + rng.near(0.3, 0.25, 0.45) * actors.lesser
+    spots = toward(course, rng.near(0.0, -0.15, 0.15) * figure.half.max())
+    spots += toward(course - side * QUARTER, aside * floats([0, 1]))
+    return Layout.of([spots, 0], [course + lengthwise(figure.half) + half_turn_or_none(rng), course])
+
+
+def cross(rng: Rng, actors: Actors) -> Layout:
+    """One beam lies across another. In the foil it lies along it."""
+    ground_yaw = mirrored(rng.angle(25.0, -60.0, 60.0), rng.sign())
+    spot = toward(ground_yaw, rng.near(0.0, -0.25, 0.25) * actors.ground.half[0]) + 2 * actors.ground.half * UP
+    yaws = ground_yaw + floats([QUARTER, 0]) + rng.angle(0.0, -5.0, 5.0) + half_turn_or_none(rng)
+    return Layout.of([spot, 0], [yaws, ground_yaw])
+
+
+def abut(rng: Rng, actors: Actors) -> Layout:
+    """The figure's end meets the ground's flat side, seen edge-on. In the foil it stands clear, on the floor."""
+    template, figure, ground, side = actors.template, actors.figure, actors.ground, rng.sign()
+    bearing = mirrored(rng.angle(0.0, -10.0, 10.0), side)
+    ground_yaw, yaw = bearing - side * QUARTER, bearing + lengthwise(figure.half) + half_turn_or_none(rng)
+    lift = UP * template.hangs * rng.near(0.7, 0.5, 0.85) * 2 * (ground.half[2] - figure.half[2])
+    moving = placed(figure.boxes, figure.half * UP + lift, about_z(yaw))
+    fixed = placed(ground.boxes, ground.half * UP, about_z(ground_yaw))
+    contact = first_contact(*pairs(moving, fixed), -heading(bearing)).min()
+    touching = toward(bearing, jnp.where(contact < FAR, -contact, 0)) + lift
+    clear = ground.half[1] + figure.half[:2].max() + rng.near(*template.gap) * actors.lesser
+    return Layout.of([jnp.stack([touching, toward(bearing, clear)]), 0], [yaw, ground_yaw])
+
+
+def shelve(rng: Rng, actors: Actors) -> Layout:
+    """The figure is on a scaffold of two bays, and the ground under it. In the foil, one has joined the other."""
+    bodies, side = (actors.figure, actors.ground), rng.sign()
+    yaws = [any_yaw(rng, body) for body in bodies]
+    length, depth = jnp.maximum(*(extent(body, yaw, _LEVEL_AXES) for body, yaw in zip(bodies, yaws, strict=True)))
+    bay = length + rng.near(0.08, 0.06, 0.15) * actors.mean
+    tallest = 2 * jnp.maximum(actors.figure.half[2], actors.ground.half[2])
+    height = (rng.near(1.15, 1.1, 1.35) * tallest + 0.5 * depth) / _SCAFFOLD_CLEARANCE
+    first, second, relation_order = floats([-1, 0, 0]) * side * bay, floats([1, 0, 0]) * side * bay, UP * height
+    below, free = (jnp.where(actors.template.diagonal, *bays) for bays in ((second, first), (first, second)))
+    descends = rng.uniform() < 0.5
+    upper = jnp.stack([first + relation_order, jnp.where(descends, free, first + relation_order)])
+    lower = jnp.stack([below, jnp.where(descends, below, second + relation_order)])
+    half = jnp.stack([2 * bay / _SCAFFOLD_CLEARANCE, 1.05 * depth, height / 2])
+    return Layout.of([upper, lower], yaws, half)

@@ -1,0 +1,126 @@
+"""A couple: a figure and a ground with their prop, in a scene and its foil."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from svibjax.core.keys import below
+from svibjax.renderers.scene import rotation
+from svibjax.renderers.vectors import compose, floats
+from svibjax.tasks.scenery.bodies import Body
+from svibjax.tasks.scenery.boxes import QUARTER, UP, about_z
+from svibjax.tasks.scenery.rng import Rng
+from svibjax.tasks.vsr.labels.relations import OBJECT, TRUE_IN, VIEWER
+from svibjax.tasks.vsr.sampler import apart, contact
+from svibjax.tasks.vsr.sampler.acceptance import PairContext, Poses
+from svibjax.tasks.vsr.sampler.binds import dimensions, scale_range
+from svibjax.tasks.vsr.sampler.layouts import Actors, Layout
+from svibjax.tasks.vsr.sampler.templates import TEMPLATES, Room, Template
+from svibjax.tasks.vsr.vocabulary.nouns import CATALOGUE, roles, upright_shapes
+
+NUMBERS = 40  # that `arrange` takes from its generator, at most
+_ARRANGEMENTS = (
+    *(apart.stand, apart.orient, apart.pass_by, apart.straddle, apart.link, apart.display),
+    *(contact.inset, contact.thread, contact.cross, contact.abut, contact.shelve),
+)
+
+
+class Couple(NamedTuple):
+    """What is drawn before any attempt.
+
+    Attributes:
+        natural: [2, 3]: the bodies in each scene, at the catalogue's size.
+        scales: The least, the best and the greatest of the figure.
+        leading: The frame that a direction is to hold in, as in `TRUE_IN`.
+    """
+
+    context: PairContext
+    natural: Body
+    scales: Array
+    leading: Array
+
+
+def of_template(number: Array, read: Callable[[Template], object]) -> Array:
+    return jnp.asarray(np.array([read(template) for template in TEMPLATES], np.int32))[number]
+
+
+def prop_of(number: Array) -> Array:
+    """A template's category, or −1."""
+    return of_template(number, lambda template: CATALOGUE.names.index(template.prop) if template.prop else -1)
+
+
+def arrangement_of(number: Array) -> Array:
+    names = [arrangement.__name__ for arrangement in _ARRANGEMENTS]
+    return of_template(number, lambda template: names.index(template.arrangement))
+
+
+def _may_turn(template: Template) -> tuple[bool, bool, bool]:
+    """For each slot, whether a half turn leaves the arrangement whole."""
+    is_loose = template.arrangement not in ("link", "abut")
+    return is_loose, is_loose and template.room is Room.NONE, False
+
+
+def draw_couple(
+    word: Array, template: Template, number: Array, relation: Array, frame: Array, categories: Array, variants: Array
+) -> Couple:
+    """`number` is the template's. `categories` [3] and `variants` [2, 3] are of the figure, the ground and the prop."""
+    present = categories >= 0
+    fronted = jnp.asarray([category.fronted for category in CATALOGUE.categories])[categories] & present
+    is_strip, is_rod = (categories[2] == CATALOGUE.names.index(name) for name in ("track", "rod"))
+    # From behind, a fridge or a bookshelf is just a box.
+    shows_front = fronted & ~jnp.asarray(roles()["headed"])[categories] & (of_template(number, _may_turn) > 0)
+    context = PairContext(
+        template, relation, frame, fronted, present, present.at[2].min(~is_strip), is_rod, shows_front
+    )
+    leading = jnp.where(frame == OBJECT, TRUE_IN.index("object"), 1 + below(word, 3)) * (fronted[1] & (frame != VIEWER))
+    figure, ground = (
+        jax.tree.map(lambda field, slot=slot: jnp.asarray(field)[variants[0, slot]], dimensions()) for slot in range(2)
+    )
+    low, high = scale_range(template, figure, ground)
+    best = jnp.clip(ground.bulk / figure.bulk, low, high)
+    best = jnp.where(template.room == Room.SEAT, jnp.sqrt(low * best), best)  # a figure hides its seat
+    return Couple(context, Body.of(upright_shapes()[0], variants), jnp.stack([low, best, high]), leading)
+
+
+def arrange(rng: Rng, couple: Couple, arrangement: Array) -> tuple[Array, Poses, Array]:
+    """The stretches [3, 3] of the bodies, their poses, and five numbers for the camera."""
+    context, natural, (low, best, high), leading = couple
+    template = context.template
+    # As true to life as will show well; in the end, both show equally.
+    lifelike = jnp.log(jnp.clip(1, jnp.minimum(1.2 * low, best), jnp.maximum(high / 1.2, best)))
+    scale = jnp.clip(jnp.exp(rng.near(jnp.log(best), lifelike - 0.15, lifelike + 0.15)), low, high)
+    stretches = jnp.stack([jnp.full(3, scale), jnp.where(UP > 0, template.deepen, 1), jnp.ones(3, jnp.float32)])
+    figure, ground, prop = (
+        jax.tree.map(lambda field, slot=slot: field[0, slot], natural).stretched(stretches[slot]) for slot in range(3)
+    )
+    actors, ground_moves = Actors(template, figure, ground, prop, context.frame, leading), rng.uniform() < 0.5
+    for_camera = rng.uniform(shape=(5,))
+    layout: Layout = lax.switch(arrangement, [functools.partial(each, rng.rest(), actors) for each in _ARRANGEMENTS])
+
+    # Where the figure only slides, the ground may slide the other way instead, so that neither's place tells.
+    slide = layout.spots[1, 0] - layout.spots[0, 0]
+    ground_moves &= (jnp.abs(slide[2]) < 1e-4 * actors.lesser) & ~context.present[2]
+    spots = layout.spots.at[1, :2].add(-slide * ground_moves * floats([1, 1, 0]))
+    stretches = stretches.at[2].set(layout.prop_half / prop.half)
+    bodies, pitch = natural.stretched(stretches), rotation(y=-layout.prop_pitch)
+    yaws = layout.yaws + 2 * QUARTER * (context.shows_front & (jnp.sin(layout.yaws[0]) > 0))
+    rotations = about_z(yaws)
+    poses = Poses(spots + bodies.half * UP, yaws, rotations.at[:, 2].set(compose(rotations[:, 2], pitch)))
+    return stretches, poses, for_camera
+
+
+def named_parts(bodies: Body, variants: Array, rotations: Array, fronted: Array) -> dict[str, Array]:
+    """The record's fields that only the subject and the object [2] have."""
+    return {
+        "facing": rotations[:, :, 0] * fronted[:, None],
+        "part_centers": bodies.boxes.center,
+        "part_sizes": 2 * bodies.boxes.half,
+        "part_kinds": jnp.asarray(upright_shapes()[1])[variants],
+        "seats": bodies.seat * floats([[1], [2]]),
+        "cavities": bodies.cavity * floats([[1], [2]]),
+    }

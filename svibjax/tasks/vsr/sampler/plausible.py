@@ -1,0 +1,152 @@
+"""The captions of `vsr/plain`: relations that people use of a still picture, between nouns that may be found so."""
+
+import functools
+from collections.abc import Iterable
+
+import numpy as np
+
+from svibjax.core.types import Tensor
+from svibjax.tasks.vsr.sampler.binds import distortions_of, in_frame
+from svibjax.tasks.vsr.sampler.templates import TEMPLATES, TEMPLATES_OF, Template
+from svibjax.tasks.vsr.vocabulary.grammar import PLAIN_RELATIONS, RELATIONS
+from svibjax.tasks.vsr.vocabulary.nouns import CATALOGUE, nouns
+
+_DEVICES = ("camera", "clock", "keyboard", "lamp", "laptop", "monitor", "phone")
+_COMPUTING = ("camera", "keyboard", "laptop", "monitor", "phone")
+_HANDY = ("ball", "book", "bottle", "camera", "can", "cap", "clock", "mug", "phone")
+_SMALL = (*_DEVICES, *_HANDY, "bag", "helmet", "parcel", "pillow", "vase", "basket", "bowl", "pot")
+_PETS = ("bird", "cat", "dog", "rabbit", "turtle")
+_SEATS = ("bed", "bench", "chair", "sofa", "stool", "mattress")
+_SHELVES = ("bookshelf", "cabinet", "fridge", "microwave", "stove", "table")
+_FARM = ("cow", "dog", "horse", "sheep", "person")
+_ROAD = ("bicycle", "bus", "car", "motorcycle", "truck")
+_BEAMS = ("girder", "log", "pipe", "plank")
+_OUTDOORS = (*_FARM, "bear", "bench", "bicycle", "car", "motorcycle", "tree")
+
+_Pairs = tuple[tuple[Iterable[str], Iterable[str]], ...]
+"""Figures, and the grounds that they go with."""
+
+# Nouns that share a setting may stand in any relation that keeps them apart.
+_SETTINGS = (
+    (*_SMALL, "cat", "rabbit", "skateboard", "microwave", "stool"),
+    (*_SEATS, *_SHELVES, "bag", "basket", "cat", "crate", "dog", "lamp", "parcel", "person"),
+    (*_PETS, "ball", "basket", "bowl", "crate", "pot", "skateboard"),
+    (*_FARM, "bear", "bench", "bicycle", "tree"),
+    ("bear", "elephant", "person", "tree"),
+    (*_ROAD, "bench", "building", "dog", "horse", "person", "train", "tree"),
+    ("airplane", "boat", "building", "bus", "truck"),
+)
+_RESTS: _Pairs = (
+    (_SMALL, (*_SEATS, *_SHELVES)),
+    (_HANDY, ("book", "parcel")),
+    (("cat", "dog", "rabbit"), _SEATS),
+    (("bird", "cat"), (*_SHELVES, "parcel")),
+    (("basket", "cabinet", "crate", "fridge", "microwave", "parcel", "stove"), ("pallet",)),
+    (("bench", "chair", "dog", "person", "sofa", "stool", "table"), ("stage",)),
+    (("bicycle", "crate", "motorcycle"), ("truck", "boat")),
+)
+_ON_SHELF = (*_HANDY, "bag", "basket", "bowl", "helmet", "lamp", "parcel", "pot", "vase")
+_CONTAINED: _Pairs = (
+    ((*_HANDY, *_PETS, "helmet", "parcel", "pillow", "vase"), ("basket", "crate")),
+    (("ball", "can", "mug"), ("bowl", "pot")),
+)
+_AMID = (*_FARM, "ball", "bicycle", "cat", "motorcycle", "rabbit")
+_ALIGNED: _Pairs = (
+    ((*_ROAD, "bench"), (*_ROAD, "train")),
+    (_BEAMS, _BEAMS),
+    (("keyboard",), ("ruler",)),
+    (("bench",), ("sofa",)),
+)
+_ON_SURFACE: _Pairs = (((*_SMALL, "bird", "cat"), ("cabinet", "mattress", "table")), *_RESTS[4:6])
+_FACING: _Pairs = (
+    ((*_FARM, "bear", "elephant"), (*_FARM, *_ROAD, "bear", "bench", "elephant", "tree")),
+    (_PETS, (*_PETS, "ball", "bag", "basket", "bowl", "chair", "laptop")),
+    (("bench", "chair", "person", "sofa"), (*_SEATS, *_SHELVES)),
+    (("bicycle", "motorcycle", "truck"), (*_ROAD, "building", "tree")),
+)
+_BY_GROUND: dict[str, _Pairs] = {
+    "support": _RESTS,
+    "topped": _RESTS,
+    "flat topped": _RESTS,
+    "unlike a scaffold": ((_ON_SHELF, _ON_SHELF),),
+    "container": _CONTAINED,
+    "enclosure": ((_OUTDOORS, ("fence", "hedge", "wall")),),
+    "pair": ((_AMID, ("pair of posts", "pair of pillars", "pair of barrels")),),
+    "group": ((_AMID, ("cones", "bushes")), ((*_PETS, "ball"), ("mushrooms",))),
+    "arch": (((*_FARM, "bicycle", "motorcycle"), ("arch", "gateway")), (("cat", "dog", "sofa"), ("doorway",))),
+    "walled": (
+        ((*_SEATS, *_SHELVES, "bag", "cat", "dog", "lamp", "parcel"), _SHELVES),
+        (_SMALL, ("microwave", "parcel")),
+    ),
+    "bulky": (
+        (_COMPUTING, _COMPUTING),
+        (("car", "motorcycle"), ("car", "truck")),
+        (("microwave", "stove"), ("cabinet", "fridge")),
+    ),
+    "beam": ((_BEAMS, _BEAMS), (("pencil", "ruler"), ("pencil", "ruler"))),
+}
+_BY_RELATION: dict[str, _Pairs] = {
+    "attached to": ((("bag", "camera", "clock", "lamp", "monitor"), ("bookshelf", "cabinet", "fridge")),),
+    "at": (
+        (("person", "cat", "dog"), ("bench", "fridge", "stove", "table")),
+        (_PETS, ("bowl",)),
+        (("person",), ("car", "tree")),
+    ),
+    "along": ((("bench", "bicycle", "car", "motorcycle"), ("bus", "train", "truck")), (_BEAMS, _BEAMS)),
+    **dict.fromkeys(("parallel to", "perpendicular to"), _ALIGNED),
+    **dict.fromkeys(("under", "beneath"), (((*_SMALL, *_PETS), (*_SEATS, "table", "book")), (_ON_SHELF, _ON_SHELF))),
+    **dict.fromkeys(("in the middle of", "at the edge of"), _ON_SURFACE),
+    **dict.fromkeys(("facing", "facing away from", "opposite to"), _FACING),
+    "at the back of": (
+        ((*_FARM, "bicycle", "tree"), (*_ROAD, "building")),
+        (_SMALL, (*_DEVICES, "parcel")),
+        (("bag", "cat", "dog", "lamp", "person"), _SEATS),
+    ),
+    "off": (((*_PETS, "person", "ball", "pillow", "bag"), (*_SEATS, "table", "stage")),),
+}
+_MOST_SIZE_RATIO = 3.5  # of two things that stand apart
+_MOST_SUBJECT_RATIO = 1.5  # people place the smaller thing by the larger
+_MOST_DISTORTION = 4.0
+
+
+def _table(pairs: _Pairs) -> np.ndarray:
+    return np.any(
+        [np.isin(nouns(), [*figures])[:, None] & np.isin(nouns(), [*grounds]) for figures, grounds in pairs], 0
+    )
+
+
+def _is_plausible(relation: str, template: Template) -> np.ndarray:
+    """[C, C]: by subject and object."""
+    if template.to_scale:
+        return np.ones((len(nouns()),) * 2, bool)
+    if pairs := _BY_RELATION.get(relation) or _BY_GROUND.get(template.ground):
+        return _table(pairs).T if template.swapped else _table(pairs)
+    lengths = np.round([CATALOGUE.shapes.size[each.variants.start].max() for each in CATALOGUE.categories], 2)
+    is_alike = np.maximum.outer(lengths, lengths) < _MOST_SIZE_RATIO * np.minimum.outer(lengths, lengths) - 1e-4
+    is_alike &= lengths[:, None] < _MOST_SUBJECT_RATIO * lengths - 1e-4
+    return _table(tuple((setting, setting) for setting in _SETTINGS)) & is_alike
+
+
+def are_partners(first: Tensor, second: Tensor) -> Tensor:
+    """Whether two binds [..., 4] can share a picture: they have one template, and no noun in common."""
+    is_apart = (first[..., ::2, None] != second[..., None, ::2]).all(axis=(-2, -1))
+    return is_apart & (first[..., 3] == second[..., 3])
+
+
+@functools.cache
+def plain_binds(frame: str) -> np.ndarray:
+    """[N, 4]: every (subject, relation, object, template) that has a partner."""
+    found = []
+    for relation in PLAIN_RELATIONS:
+        templates = TEMPLATES_OF[relation]
+        suits = [
+            _is_plausible(relation, template) & (distortions_of(in_frame(template, frame)) <= _MOST_DISTORTION)
+            for template in templates
+        ]
+        subjects, objects = np.nonzero(np.any(suits, axis=0))
+        numbers = np.array([TEMPLATES.index(template) for template in templates])[
+            np.argmax(suits, axis=0)[subjects, objects]
+        ]
+        binds = np.stack([subjects, np.full_like(subjects, RELATIONS.index(relation)), objects, numbers], axis=1)
+        found.append(binds[are_partners(binds[:, None], binds).any(axis=1)])
+    return np.concatenate(found)

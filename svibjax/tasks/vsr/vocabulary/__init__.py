@@ -1,0 +1,1 @@
+"""The names behind the integer fields."""

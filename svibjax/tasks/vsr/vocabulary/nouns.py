@@ -1,0 +1,108 @@
+"""The objects that captions name, the roles that they can play, and the zero-shot cut."""
+
+import functools
+
+import numpy as np
+
+from svibjax.core.keys import permutation
+from svibjax.core.types import Tensor
+from svibjax.objects.catalogue import FILES, Catalogue, Shapes
+from svibjax.objects.modelling import Box
+from svibjax.renderers.scene import Kind
+
+CATALOGUE = Catalogue((*FILES, "fixtures", "assemblies"))
+LONG = 1.8  # one level side over the other
+
+_ZERO_SHOT_SHARES = {"val": 0.2, "test": 0.3}
+# Each noun is dealt with the first of these roles that it has, so that every split can show every relation.
+_STRATA = (
+    *("whole", "build", "block", "steps", "pair", "group", "arch", "enclosure", "container", "beam", "platform"),
+    *("walled", "hangable", "long mover", "mover", "thing"),
+)
+
+
+def nouns() -> tuple[str, ...]:
+    return tuple(category.noun for category in CATALOGUE.categories)
+
+
+def in_all_variants(holds: Tensor, axis: int = 0) -> np.ndarray:
+    """From a truth for each variant to one for each category."""
+    return np.logical_and.reduceat(holds, [category.variants.start for category in CATALOGUE.categories], axis)
+
+
+@functools.cache
+def upright_shapes() -> tuple[Shapes, np.ndarray]:
+    """The catalogue's shapes with `boxes` along the object's own axes and tight on round parts; and their kinds."""
+    shapes = CATALOGUE.shapes
+    parts, (centers, halves, axes) = shapes.parts, shapes.boxes
+    is_tube = parts.kind == Kind.TUBE
+    # A tube has four boxes, and any other part has one.
+    owners = [np.resize(np.repeat(np.arange(len(row)), 1 + 3 * row), halves.shape[1]) for row in is_tube]
+    kinds, rounding = (np.take_along_axis(field, np.array(owners), 1) for field in (parts.kind, parts.rounding))
+    spans, radius = np.abs(axes) * halves[..., None, :], rounding[..., None]
+    reaches = {
+        Kind.ELLIPSOID: np.linalg.norm(spans, axis=-1),
+        Kind.CYLINDER: np.linalg.norm(spans[..., :2], axis=-1) + spans[..., 2],
+        Kind.BOX: spans.sum(axis=-1) - radius * (np.abs(axes).sum(axis=-1) - 1),
+    }
+    tight = np.select([kinds[..., None] == kind for kind in reaches], list(reaches.values()), spans.sum(axis=-1))
+    is_box = halves[..., 0] > 0
+    upright = np.broadcast_to(np.eye(3, dtype=np.float32), axes.shape)
+    boxes = Box(centers, (tight * is_box[..., None]).astype(np.float32), upright)
+    return shapes._replace(boxes=boxes), np.where(is_box, kinds, -1).astype(np.int32)
+
+
+@functools.cache
+def roles() -> dict[str, np.ndarray]:
+    """For each role, which categories can play it."""
+    categories, shapes = CATALOGUE.categories, upright_shapes()[0]
+    role, family = (np.array([getattr(each, name) for each in categories]) for name in ("role", "supercategory"))
+    half, (seat_center, seat) = shapes.size / 2, shapes.seat.swapaxes(0, 1)
+    length, width = half[:, :2].max(axis=1), half[:, :2].min(axis=1)
+    lowest = np.where(shapes.boxes.half[..., 0] > 0, shapes.boxes.center[..., 2] - shapes.boxes.half[..., 2], 0).min(1)
+
+    def named(*names: str) -> np.ndarray:
+        return np.isin(nouns(), names)
+
+    table = {name: role == name for name in np.unique(role).tolist()}
+    thing = np.isin(role, ("solid", "grounded", "container", "beam", "platform"))
+    long = thing & in_all_variants((length > LONG * width) & (length > half[:, 2]))
+    bulky = thing & in_all_variants(half[:, 2] > 0.3 * length) & ~table["container"] & ~named("bicycle")
+    support = thing & in_all_variants(seat[:, 0] > 0)
+    topped = support & in_all_variants(seat_center[:, 2] > 0.99 * half[:, 2])
+    # Their outline shows which way they face, from any side. A fridge's or a car's does not.
+    mover = np.isin(family, ("person", "vehicles")) & ~named("bus", "car")
+    headed = mover | named("chair", "sofa", "bench", "laptop")
+    unfronted = ~np.array([category.fronted for category in categories])
+    return table | {
+        "thing": thing,
+        "long": long,
+        "bulky": bulky,
+        "mover": mover,
+        "long mover": long & mover,
+        "headed": headed,
+        "plain to read": headed | (thing & unfronted),
+        "footed": thing & in_all_variants(lowest + half[:, 2] < 0.01 * half.max(axis=1)),
+        "support": support,
+        "topped": topped,
+        "flat topped": topped & in_all_variants((seat[:, :2] > 0.85 * half[:, :2]).all(axis=1)),
+        "walled": named("parcel", "cabinet", "fridge", "microwave", "stove", "bookshelf"),
+        "hangable": bulky & (family == "small objects") & ~named("parcel"),
+        "unlike a scaffold": thing & ~table["platform"] & ~named("table", "bench", "stool", "bookshelf"),
+        "distractor": thing & (family != "fixture") & ~table["container"],
+        "any size": np.isin(family, ("fixture", "assembly")) & ~table["platform"],
+    }
+
+
+def zero_shot_nouns(split: str, seed: int) -> np.ndarray:
+    """Which categories belong to a zero-shot split. About half train, a fifth validate and the rest test."""
+    table = roles()
+    is_dealt, is_ours = np.zeros((2, len(CATALOGUE.categories)), bool)
+    for stratum in _STRATA:
+        members = np.flatnonzero(table[stratum] & ~is_dealt)
+        members = members[permutation(len(members), "nouns", stratum, seed)]
+        least = 2 if stratum == "beam" else 1  # one lies across another
+        counts = [max(least, round(share * len(members))) for share in _ZERO_SHOT_SHARES.values()]
+        hands = dict(zip((*_ZERO_SHOT_SHARES, "train"), np.split(members, np.cumsum(counts)), strict=True))
+        is_dealt[members], is_ours[hands[split]] = True, True
+    return is_ours | np.roll(is_ours & table["whole"], 1)  # a piece follows its whole in the catalogue

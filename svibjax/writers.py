@@ -1,0 +1,169 @@
+"""The ways to put examples on disk. Threads `prepare` examples, and one then `add`s them in order."""
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from svibjax.core.records import Record
+from svibjax.core.types import Document
+from svibjax.formats.card import dataset_card
+from svibjax.formats.chat import as_chat_table, conversation
+from svibjax.formats.output import reporting_disk_errors, write_file, write_folder, writing
+from svibjax.formats.parquet import EXAMPLE, TEXT, as_table, encode_pictures, shard_name
+from svibjax.formats.pictures import picture_modes, png
+from svibjax.formats.receipts import (
+    Receipt,
+    pack_record,
+    read_receipt,
+    receipt_path,
+    receipt_starts,
+    stamp,
+    stamp_file,
+    write_receipt,
+)
+from svibjax.question_sets import questioning
+from svibjax.registry import family_of
+from svibjax.tasks.questions import Question
+from svibjax.tasks.task import Task
+
+_PIXELS_PER_FILE, _MOST_PER_FILE = 2**27, 1024
+_GROUP_BYTES, _GROUP_ROWS = 2**21, 128  # small row groups, as a shuffled read decodes a whole one
+
+
+class Writer(Protocol):
+    outputs: tuple[str, ...]
+
+    def prepare(self, index: int, example: Record) -> Document: ...
+
+    def add(self, index: int, prepared: Document) -> None: ...
+
+    def write_tables(self) -> list[str]:
+        """Once all examples are there. Gives the files whose checksums are kept."""
+
+
+def unit_for(task: Task, layout: str) -> int:
+    """The examples that one receipt covers: for Parquet, a power of two that keeps files to about 100 MB."""
+    height, width = task.options["image_size"]
+    fitting = max(1, _PIXELS_PER_FILE // (height * width * task.frames_per_example))
+    return 1 if layout == "native" else min(_MOST_PER_FILE, 2 ** (fitting.bit_length() - 1))
+
+
+class NativeWriter:
+    def __init__(self, task: Task, out: Path) -> None:
+        self._task, self._native, self._out = task, family_of(task).native, out
+        self.outputs = self._native.OUTPUTS
+
+    def prepare(self, index: int, example: Record) -> Document:
+        out, (files, row, folder) = self._out, self._native.entry(self._task, index, example)
+        stamps = {name: stamp(content) for name, content in files.items()}
+        if folder and not (out / folder).exists():
+            write_folder(out / folder, {Path(name).name: content for name, content in files.items()})
+        elif folder and not receipt_path(out, index).exists() and all((out / name).is_file() for name in files):
+            with reporting_disk_errors(out / folder):  # whole, though a kill or format 1 left no receipt
+                stamps = {name: stamp_file(out / name) for name in files}
+        else:
+            for name, content in files.items():
+                write_file(out / name, content)
+        pictures = picture_modes(self._task.frames)
+        record = {
+            name: field for name, field in example.items() if name not in pictures and not name.startswith(self.outputs)
+        }
+        write_receipt(out, index, Receipt(1, stamps, row, pack_record(record)))
+        return {}
+
+    def add(self, index: int, prepared: Document) -> None:
+        """`prepare` has written it."""
+
+    def write_tables(self) -> list[str]:
+        rows = (read_receipt(self._out, index).row or {} for index in receipt_starts(self._out))
+        return self._native.write_tables(self._task, self._out, rows)
+
+
+class ParquetWriter:
+    """Files of `unit` examples, of which the last ends at `count`. After a failure, `stack` removes the open one."""
+
+    outputs: tuple[str, ...] = ()
+    _layout = "parquet"
+
+    def __init__(self, task: Task, out: Path, unit: int, count: int, stack: contextlib.ExitStack) -> None:
+        self._task, self._family, self._out, self._unit, self._count = task, family_of(task), out, unit, count
+        self._file = stack.enter_context(contextlib.ExitStack())
+        self._writer: pq.ParquetWriter | None = None
+        self._rows: list[Document] = []
+        self._bytes = 0
+
+    def prepare(self, index: int, example: Record) -> Document:
+        texts = {f"{name}{TEXT}": text for name, text in self._family.prompts.texts(self._task, example).items()}
+        pictures = {
+            name: encode_pictures(example[name], mode) for name, mode in picture_modes(self._task.frames).items()
+        }
+        return {EXAMPLE: np.int64(index), **pictures, **texts, **example} | pictures
+
+    def _size(self, row: Document) -> int:
+        return sum(sum(map(len, row[name].ravel())) for name in self._task.frames)
+
+    def _table(self) -> pa.Table:
+        return as_table(self._rows)
+
+    def add(self, index: int, prepared: Document) -> None:
+        self._rows.append(prepared)
+        self._bytes += self._size(prepared)
+        start, is_last = index - index % self._unit, (index + 1) % self._unit == 0 or index + 1 == self._count
+        name = shard_name(self._task.options["split"], start)
+        if is_last or self._bytes >= _GROUP_BYTES or len(self._rows) == _GROUP_ROWS:
+            table, self._rows, self._bytes = self._table(), [], 0
+            if self._writer is None:
+                file = self._file.enter_context(writing(self._out / name, "wb", durable=True))
+                options = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
+                self._writer = self._file.enter_context(pq.ParquetWriter(file, table.schema, **options))
+            self._writer.write_table(table)
+        if is_last:
+            self._writer = None
+            self._file.close()
+            write_receipt(
+                self._out, start, Receipt(index + 1 - start, {name: stamp_file(self._out / name)}), durable=True
+            )
+
+    def write_tables(self) -> list[str]:
+        """The card is the user's to edit, so it is written once and never checked."""
+        if not (self._out / "README.md").exists():
+            task = self._task
+            card = dataset_card(
+                task.id, task.version, task.options["split"], repr(task), self._family.credit, self._layout
+            )
+            write_file(self._out / "README.md", card.encode())
+        return []
+
+
+def chat_row(question: Question, images: list[bytes], reference: Document, *, has_rationale: bool = False) -> Document:
+    reply = f"{question.rationale}\nAnswer: {question.answer_text}" if has_rationale else question.answer_text
+    texts = {"id": question.id, "question": question.text, "options": question.options, "answer": question.answer_text}
+    chat = conversation(images, question.prompt(asks_reason=has_rationale), reply)
+    return texts | chat | {"reference": json.dumps(reference)}
+
+
+class ChatWriter(ParquetWriter):
+    """The same files, with a question and its answer in each row."""
+
+    _layout = "chat"
+    has_rationale = False
+
+    def prepare(self, index: int, example: Record) -> Document:
+        task, (prompts, scoring) = self._task, questioning(self._task)
+        images, reference = list(map(png, prompts.pictures(task, example))), scoring.reference_row(task, index, example)
+        return chat_row(prompts.question(task, index, example), images, reference, has_rationale=self.has_rationale)
+
+    def _size(self, row: Document) -> int:
+        return sum(len(image["bytes"]) for image in row["images"])
+
+    def _table(self) -> pa.Table:
+        return as_chat_table(self._rows)
+
+
+class RationaleWriter(ChatWriter):
+    has_rationale = True

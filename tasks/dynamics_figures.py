@@ -1,0 +1,82 @@
+"""The audits, the sensitivity to rounding and the planner's ceiling that docs/dynamics.md reports, as Markdown."""
+
+from typing import Literal
+
+import jax
+import numpy as np
+import tyro
+from jax.sharding import Mesh
+
+import svibjax
+from svibjax import metrics
+from svibjax.cli.main import use_all_cores
+from svibjax.tasks.dynamics.definitions import TASK_IDS
+from svibjax.tasks.dynamics.vocabulary import PIXEL
+
+SOME = ("dynamics/dsprites/M-NA", "dynamics/clevr/M-NA")
+Part = Literal["audits", "rounding", "planning"]
+
+
+def audits() -> None:
+    print("| Task | Broken promises | Deepest overlap, px | Alive | Rule matters | Actions matter |")
+    for task_id in TASK_IDS:
+        audit = metrics.audit(svibjax.make(task_id), count=2560, pictures=0)
+        *_, overlap, alive, rule, actions = audit.checks
+        shares = " | ".join(f"{check.share:.1%}" for check in (alive, rule, actions))
+        print(f"| {task_id} | {len(audit.broken)} | {overlap.note.split()[0]} | {shares} |", flush=True)
+
+
+def rounding(task_id: str, count: int = 2048) -> None:
+    task = svibjax.make(task_id, mesh=Mesh(np.array(jax.devices()[:1]), ("examples",)))
+
+    def in_batches(size: int, make: object) -> svibjax.Trajectories:
+        parts = [make(np.arange(start, start + size)) for start in range(0, count, size)]
+        return jax.tree.map(lambda *fields: np.concatenate(fields)[:count], *parts)
+
+    episodes = in_batches(256, task.sample)
+
+    def replayed(rows: np.ndarray, nudged: bool = False) -> svibjax.Trajectories:
+        state = jax.device_get(task.reset(rows))
+        positions = np.nextafter(state.positions, np.float32(2)) if nudged else state.positions
+        return task.rollout(state.replace(positions=positions), episodes.actions[rows])
+
+    def stepped(rows: np.ndarray) -> svibjax.Trajectories:
+        states = [task.reset(rows)]
+        for actions in episodes.actions[rows].swapaxes(0, 1):
+            states.append(task.step(states[-1], actions))
+        return svibjax.Trajectories(positions=np.stack([state.positions for state in states], axis=1))
+
+    others = {
+        "Replayed by `rollout`": in_batches(256, replayed),
+        "Replayed by `step`": in_batches(256, stepped),
+        "Batches of 7": in_batches(7, task.sample),
+        f"{jax.device_count()} devices": in_batches(256, svibjax.make(task_id).sample),
+        "The last bit of each first position changed": in_batches(256, lambda rows: replayed(rows, True)),
+    }
+    print(f"| {task_id} | The same bits | Within a pixel |")
+    for name, other in others.items():
+        apart = np.linalg.norm(other.positions - episodes.positions, axis=-1).max(axis=(1, 2))
+        print(f"| {name} | {np.mean(apart == 0):.1%} | {np.mean(apart <= PIXEL):.2%} |", flush=True)
+
+
+def planning(task_id: str) -> None:
+    task = svibjax.make(task_id)
+
+    def ignorant(past: svibjax.Trajectories, actions: np.ndarray) -> jax.Array:
+        return task.rollout_at_means(jax.device_get(task.state_at(past, -1)), actions, task.laws).positions[:, 1:]
+
+    print(f"{task_id}; the model is the simulator with mean properties")
+    print(metrics.format_planning(metrics.score_planning(ignorant, task, pixels=False)), flush=True)
+
+
+def main(parts: tuple[Part, ...] = ("audits", "rounding", "planning")) -> None:
+    use_all_cores()
+    if "audits" in parts:
+        audits()
+    for part in (rounding, planning):
+        for task_id in SOME * (part.__name__ in parts):
+            part(task_id)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

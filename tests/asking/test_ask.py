@@ -1,0 +1,214 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+import threading
+
+import pytest
+from asking.server import completion, serving
+from helpers import FIXTURES
+
+import svibjax
+from svibjax import SvibjaxError, metrics
+from svibjax.cli.main import run
+
+CAPTIONS, CHAT, MOTION = (FIXTURES / name for name in ("captions-2", "chat-2", "motion-2"))
+KEY = "sk-only-for-this-test"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "replies.jsonl"
+
+
+@pytest.fixture
+def ask(server, out):
+    return lambda export, **options: svibjax.ask(
+        export, **{"model": "m", "out": out, "endpoint": server.url, "retries": 0} | options
+    )
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def oracle():
+    """It knows each motion question's answer by the question's text, and finds its letter."""
+    dataset = svibjax.load(MOTION)
+    answers = {words.question: words.answer for row in range(4) for words in dataset.task.texts(dataset[row])}
+    return lambda request: completion(
+        re.search(rf"^(\w)\. (Object )?{answers[request.prompt.splitlines()[1]]}$", request.prompt, re.M)[1]
+    )
+
+
+def test_the_server_gets_the_exports_prompts_and_images(ask, server, out):
+    rows = lines(CAPTIONS / "test.jsonl")
+    label_of = {(CAPTIONS / row["image_link"]).read_bytes(): row["label"] for row in rows}
+    server.answer = lambda request: completion(f"<think>Hm.</think>{bool(label_of[request.images[0][1]])}")
+    assert ask(CAPTIONS).answered == 4
+    assert sorted(request.prompt for request in server.requests) == sorted(row["prompt"] for row in rows)
+    assert {(request.images[0][0], request.key) for request in server.requests} == {
+        ("data:image/jpeg", f"Bearer {KEY}")
+    }
+    assert metrics.score(CAPTIONS, out).overall.correct == metrics.score(CHAT, out).overall.correct == 4
+    assert KEY not in out.read_text()
+
+
+def test_a_limit_and_a_blind_run(ask, server, out):
+    server.answer = oracle()
+    assert (ask(MOTION, limit=3, blind=True).answered, [request.images for request in server.requests]) == (3, [[]] * 3)
+    report = metrics.score(MOTION, out)
+    assert (report.answered.accuracy, len(report.missing)) == (1, 1)
+    assert ask(MOTION, out=out.with_name("seeing.jsonl"), limit=1) and len(server.requests[-1].images) == 9
+
+
+def test_a_circular_question_counts_only_if_every_rotation_is_right(ask, server, out):
+    counts = [int((svibjax.load(MOTION)[row].options >= 0).sum()) for row in range(4)]
+    assert ask(MOTION, circular=True).answered == sum(counts)
+    always_a = metrics.score(MOTION, out)
+    assert (always_a.overall.correct, always_a.figures["share_inconsistent"]) == (0, 1)
+    out.unlink()
+    server.answer = oracle()
+    ask(MOTION, circular=True, concurrency=1)
+    assert metrics.score(MOTION, out).overall.correct == 4
+    rows = lines(out)
+    rows[1]["reply"] = "AB"[rows[1]["reply"] == "A"]
+    out.write_text("".join(json.dumps(row) + "\n" for row in rows[:-1]))
+    report = metrics.score(MOTION, out)
+    assert (report.overall.correct, report.missing) == (2, [rows[-1]["id"]])
+    with pytest.raises(SvibjaxError, match="no options to rotate"):
+        ask(CAPTIONS, circular=True)
+
+
+def test_failures_are_recorded_never_scored_and_asked_again(server, out, capsys):
+    release = threading.Event()
+    bad = [
+        lambda: (500, {"error": f"bad {KEY}"}, {}),
+        lambda: (200, "<html>", {}),
+        lambda: release.wait(20) and completion("true"),
+    ]
+    server.answer = lambda request: bad.pop()() if bad else completion("true")
+    command = ["ask", str(CHAT), "--endpoint", server.url, "--model", "m", "--out", str(out), "--retries", "0"]
+    assert run([*command, "--timeout", "2"]) == 1
+    release.set()
+    assert "3 requests failed" in (printed := capsys.readouterr().out)
+    assert KEY not in out.read_text() + printed
+    report = metrics.score(CHAT, out)
+    assert (len(report.missing), report.unparsable) == (3, {})
+    assert run(command) == 0
+    assert (len(server.requests), [row["status"] for row in lines(out)]) == (7, ["ok"] * 4)
+
+
+def test_reasoning_that_uses_up_the_tokens_is_a_reply_that_is_cut_off(ask, server, out):
+    server.answer = lambda request: completion(None, "length")
+    assert ask(CHAT).failed == 0
+    with pytest.warns(svibjax.SvibjaxWarning, match="cut off 4"):
+        metrics.score(CHAT, out)
+
+
+def test_a_retry_waits_as_the_server_says(ask, server):
+    server.answer = lambda request: completion("true") if server.requests[1:] else (429, {}, {"Retry-After": 1})
+    assert ask(CHAT, limit=1, retries=1).answered == 1
+    assert server.requests[1].time - server.requests[0].time >= 1
+
+
+def test_requests_overlap_up_to_the_bound(ask, server):
+    together, running, most = threading.Barrier(3, timeout=20), [], []
+
+    def answer(request):
+        running.append(request)
+        most.append(len(running))
+        if 1 < len(most) <= 10:
+            together.wait()
+        running.pop()
+        return completion("A")
+
+    server.answer = answer
+    assert ask(MOTION, circular=True, blind=True, concurrency=3).answered >= 10
+    assert max(most) == 3
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "message"),
+    [
+        (401, KEY, "refused the key"),
+        (404, "", "does not serve the model 'm'"),
+        (400, "The model `m` does not exist", "does not serve"),
+    ],
+)
+def test_a_wrong_key_or_model_stops_at_once(server, out, capsys, status, body, message):
+    server.answer = lambda request: (status, {"detail": body}, {})
+    assert run(["ask", str(CHAT), "--endpoint", server.url, "--model", "m", "--out", str(out)]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert (message in line, KEY in line, len(server.requests), out.exists()) == (True, False, 1, False)
+
+
+def test_a_server_that_has_stopped_is_named(ask, server):
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(SvibjaxError, match="Cannot reach http://127"):
+        ask(CHAT)
+
+
+def test_a_file_that_is_cut_at_any_byte_loses_no_whole_reply(ask, server, out):
+    ask(CHAT, limit=2)
+    content = out.read_bytes()
+    for size in sorted({*range(0, len(content), 23), 3, content.index(b"\n"), len(content) - 1}):
+        out.write_bytes(content[:size])
+        assert ask(CHAT, limit=2).kept == content[:size].count(b"}")
+        assert len({row["id"] for row in lines(out)}) == len(lines(out)) == 2
+
+
+def test_a_second_writer_is_refused_and_a_killed_one_continued(ask, server, out):
+    is_waiting, release = threading.Event(), threading.Event()
+
+    def answer(request):
+        if len(server.requests) == 3:
+            is_waiting.set()
+            release.wait(60)
+        return completion("true")
+
+    server.answer = answer
+    command = ["ask", CHAT, "--endpoint", server.url, "--model", "m", "--out", out, "--concurrency", "1"]
+    with subprocess.Popen([sys.executable, "-m", "svibjax", *command]) as process:
+        try:
+            assert is_waiting.wait(120)
+            with pytest.raises(SvibjaxError, match="Another process is writing"):
+                ask(CHAT)
+        finally:
+            process.kill()
+    release.set()
+    done = ask(CHAT)
+    assert (done.kept, done.answered) == (2, 2)
+
+
+def test_other_files_settings_and_exports_are_refused(ask, out, tmp_path):
+    ask(CHAT, limit=1)
+    notes = shutil.copy(CAPTIONS / "test.jsonl", tmp_path)
+    before = out.read_bytes()
+    for export, options, message in [
+        (CHAT, {"model": "other"}, "model = 'm', not 'other'"),
+        (CHAT, {"blind": True}, "blind = False"),
+        (MOTION, {}, "to another export"),
+        (CHAT, {"out": notes}, "not written by `svibjax ask`"),
+        (CHAT, {"endpoint": None}, "Give either --endpoint"),
+        (CHAT, {"endpoint": "localhost:8000"}, "no plain URL"),
+        (CHAT, {"dtype": "bfloat16"}, "are for --local"),
+        (FIXTURES / "native-2", {}, "has no questions"),
+        (tmp_path, {}, "did not write it"),
+    ]:
+        with pytest.raises(SvibjaxError, match=message):
+            ask(export, **options)
+    assert (out.read_bytes(), (tmp_path / "test.jsonl").read_bytes()) == (
+        before,
+        (CAPTIONS / "test.jsonl").read_bytes(),
+    )

@@ -1,0 +1,209 @@
+"""The solver, against closed forms and Pymunk. One program serves all cases: two bodies on each of 256 tables."""
+
+import functools
+import math
+
+import jax
+import numpy as np
+import pymunk
+import pytest
+
+from svibjax.physics import solver
+from svibjax.physics.impulses import FRICTION, Body, Motion
+from svibjax.physics.outlines import Pose, Vec2, gyration, make_outline, nearest_contact
+
+TABLES = 256
+# Tips, their distance, that of the waist between two, and the rounding.
+SHAPES = {
+    "disc": (4, 0.0, 0.0, 0.07),
+    "triangle": (3, 0.1, 0.05, 0.0),
+    "square": (4, 0.09, 0.09 / math.sqrt(2), 0.0),
+    "star": (4, 0.11, 0.055, 0.0),
+    "rounded": (4, 0.075, 0.075 / math.sqrt(2), 0.012),
+}
+step = jax.jit(functools.partial(solver.step, is_charged=True))
+
+
+def body(shape="disc", at=(0.5, 0.5), velocity=(0, 0), angle=0.0, spin=0.0, mass=1.0, bounce=1.0, **more):
+    given = {name: value for name, value in locals().items() if name != "more"}
+    return {"drag": 0.0, "charge": 0.0, "present": True, "goal": (0, 0), "motor": 0.0} | given | more
+
+
+def planes(tables, make):
+    """[2, TABLES], with the tables repeated to fill it."""
+    rows = [make(each) for table in tables for each in table]
+    leaves = jax.tree.map(lambda *cells: np.array(cells).reshape(-1, 2)[np.arange(TABLES) % len(tables)].T, *rows)
+    return jax.tree.map(lambda leaf: leaf if leaf.dtype == bool else leaf.astype(np.float32), leaves)
+
+
+def simulate(tables, steps):
+    """Motions with planes [steps + 1, tables, 2]."""
+
+    def fixed(each):
+        shape, mass = SHAPES[each["shape"]], each["mass"]
+        others = (each[name] for name in ("drag", "bounce", "charge", "present"))
+        return Body(make_outline(*shape), 1 / mass, 1 / (mass * gyration(*shape)), *others)
+
+    def moving(each):
+        heading = Vec2(math.cos(each["angle"]), math.sin(each["angle"]))
+        return Motion(Vec2(*each["at"]), heading, each["angle"], Vec2(*each["velocity"]), each["spin"])
+
+    bodies, motions = planes(tables, fixed), [planes(tables, moving)]
+    motors = planes(tables, lambda each: solver.Motor(Vec2(*each["goal"]), each["motor"]))
+    for _ in range(steps):
+        motions.append(jax.device_get(step(bodies, motions[-1], motors)[0]))
+    return jax.tree.map(lambda *frames: np.stack(frames).swapaxes(1, 2)[:, : len(tables)], *motions)
+
+
+def alone(first, steps):
+    return jax.tree.map(lambda plane: plane[:, 0, 0], simulate([(first, body(present=False))], steps))
+
+
+def test_drag_slows_a_body_exponentially():
+    motion, time = alone(body("square", (0.2, 0.5), (0.03, 0), spin=0.2, drag=0.1), 20), np.arange(21)
+    np.testing.assert_allclose(motion.velocity.x, 0.03 * np.exp(-0.1 * time), rtol=1e-4)
+    np.testing.assert_allclose(motion.position.x - 0.2, 0.3 * (1 - np.exp(-0.1 * time)), rtol=0.01, atol=1e-6)
+    np.testing.assert_allclose(motion.angle, 2 * (1 - np.exp(-0.1 * time)), rtol=0.01)
+    np.testing.assert_allclose(np.arctan2(motion.heading.y, motion.heading.x), motion.angle, atol=1e-5)
+
+
+def test_a_motor_accelerates_evenly_up_to_its_speed():
+    motion = alone(body(at=(0.2, 0.2), goal=(0.03, 0.04), motor=0.01), 8)
+    np.testing.assert_allclose(np.hypot(*motion.velocity), np.minimum(0.01 * np.arange(9), 0.05), atol=1e-6)
+
+
+@pytest.mark.parametrize("bounce", [0.0, 0.5, 1.0])
+def test_a_wall_returns_a_disc_from_where_it_touched(bounce):
+    motion = alone(body(at=(0.8, 0.5), velocity=(0.06, 0), bounce=bounce), 5)
+    assert motion.velocity.x[-1] == pytest.approx(-0.06 * bounce, abs=1e-6)
+    assert motion.position.x[-1] == pytest.approx(0.93 - bounce * (0.3 - 0.13), abs=1e-5)
+
+
+@pytest.mark.parametrize(("along", "kept"), [(0.02, 0.02 * 2 / 3), (0.09, 0.09 - 2 * FRICTION * 0.03)])
+def test_friction_makes_a_disc_roll_or_takes_coulombs_share(along, kept):
+    motion = alone(body(at=(0.2, 0.9), velocity=(along, 0.03)), 3)
+    assert motion.velocity.x[-1] == pytest.approx(kept, rel=0.03)
+    assert motion.spin[-1] == pytest.approx(2 * (along - kept) / 0.07, rel=0.06)
+
+
+@pytest.mark.parametrize(("mass", "bounce"), [(1, 1), (0.25, 0.5), (12, 0.8), (3, 0)])
+def test_a_head_on_collision_follows_newton(mass, bounce):
+    motion = simulate([(body(at=(0.3, 0.5), velocity=(0.04, 0)), body(mass=mass, bounce=bounce))], 3)
+    wanted = 0.04 * np.array([1 - mass * bounce, 1 + bounce]) / (1 + mass)
+    np.testing.assert_allclose(motion.velocity.x[-1, 0], wanted, atol=1e-6)
+
+
+@pytest.mark.parametrize("charge", [2.0, -2.0])
+def test_charges_follow_a_softened_inverse_square(charge):
+    motion = simulate([(body(at=(0.2, 0.5), charge=1.5), body(at=(0.7, 0.5), mass=4, charge=charge))], 1)
+    force = solver.COULOMB * 1.5 * charge * 0.5 / (0.5**2 + 0.1**2) ** 1.5
+    np.testing.assert_allclose(motion.velocity.x[1, 0], [-force, force / 4], rtol=0.01)
+
+
+def pieces(owner, shape):
+    tips, tip, waist, rounding = SHAPES[shape]
+    if not tip:
+        return [pymunk.Circle(owner, rounding)]
+    ring = [pymunk.Vec2d((tip, waist)[corner % 2], 0).rotated(math.pi * corner / tips) for corner in range(2 * tips)]
+    if shape != "star":
+        return [pymunk.Poly(owner, ring[::2], radius=rounding)]
+    return [pymunk.Poly(owner, [(0, 0), ring[corner - 1], ring[corner], ring[corner + 1]]) for corner in (0, 2, 4, 6)]
+
+
+def in_pymunk(table, friction=0.0):
+    space = pymunk.Space()
+    space.collision_slop = 1e-5
+    for each in table:
+        owner = pymunk.Body(each["mass"], each["mass"] * gyration(*SHAPES[each["shape"]]))
+        owner.position, owner.angle = tuple(each["at"]), each["angle"]
+        owner.velocity, owner.angular_velocity = tuple(each["velocity"]), each["spin"]
+        shapes = pieces(owner, each["shape"])
+        for shape in shapes:
+            shape.elasticity, shape.friction = each["bounce"], math.sqrt(friction)
+        space.add(owner, *shapes)
+    return space, list(space.bodies)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_inertia_is_that_of_the_plate(shape):
+    points = np.random.default_rng(0).uniform(-0.11, 0.11, (40_000, 2))
+    space, _ = in_pymunk([body(shape, (0, 0))])
+    inside = np.array([bool(space.point_query(tuple(point), 0, pymunk.ShapeFilter())) for point in points.tolist()])
+    assert gyration(*SHAPES[shape]) == pytest.approx((points[inside] ** 2).sum(axis=1).mean(), rel=0.02)
+
+
+def random_pairs(seed):
+    random = np.random.default_rng(seed)
+
+    def one(**more):
+        shape, mass = str(random.choice(list(SHAPES))), random.choice([0.25, 1.0, 4.0]).item()
+        return body(shape, angle=random.uniform(-3, 3), mass=mass, bounce=random.uniform(0.7, 1), **more)
+
+    return [
+        (one(at=(0.38, 0.5), velocity=(0.02, 0)), one(at=(0.61, random.uniform(0.42, 0.58)))) for _ in range(TABLES)
+    ]
+
+
+def test_outlines_overlap_where_pymunk_says_so():
+    tables, random = random_pairs(1), np.random.default_rng(1)
+    for first, second in tables:
+        second["at"] = tuple((first["at"] + random.uniform(0.11, 0.2) * np.array([0.6, 0.8])).tolist())
+    sides = planes(
+        tables,
+        lambda each: (
+            make_outline(*SHAPES[each["shape"]]),
+            Pose(Vec2(*each["at"]), Vec2(math.cos(each["angle"]), math.sin(each["angle"]))),
+        ),
+    )
+    first, second = (jax.tree.map(lambda plane, row=row: plane[row], sides) for row in range(2))
+    gaps, wanted = np.asarray(jax.jit(nearest_contact)(*first, *second).gap), []
+    for table in tables:
+        space, (own, _) = in_pymunk(table)
+        found = [each for shape in own.shapes for each in space.shape_query(shape) if each.shape.body is not own]
+        wanted.append(
+            min((-abs(point.distance) for each in found for point in each.contact_point_set.points), default=1)
+        )
+    wanted = np.array(wanted)
+    assert 0.3 < np.mean(wanted < 0) < 0.7
+    np.testing.assert_array_equal(gaps < 0, wanted < 0)
+    shallow = (wanted < 0) & (wanted > -0.005)
+    np.testing.assert_allclose(gaps[shallow], wanted[shallow], atol=1e-3)
+
+
+def test_velocities_after_one_collision_are_within_5_per_cent_of_pymunks():
+    tables = random_pairs(0)
+    ours, errors = simulate(tables, 7), []
+    for number, table in enumerate(tables):
+        space, owners = in_pymunk(table, FRICTION)
+        blows = 0
+        for _ in range(7 * 64):
+            before = owners[1].velocity
+            space.step(1 / 64)
+            blows += (owners[1].velocity - before).length > 1e-7
+        theirs = np.array([(*owner.velocity, 0.1 * owner.angular_velocity) for owner in owners])
+        mine = np.stack([ours.velocity.x, ours.velocity.y, 0.1 * ours.spin], axis=-1)[-1, number]
+        if blows == 1:
+            errors.append(np.linalg.norm(mine - theirs) / np.linalg.norm(theirs))
+    assert len(errors) > 150
+    assert np.quantile(errors, 0.95) < 0.05
+
+
+def test_collisions_keep_momentum_and_add_no_energy():
+    tables = random_pairs(2)
+    motion = simulate(tables, 7)
+    mass = np.array([[each["mass"] for each in table] for table in tables])
+    inertia = mass * [[gyration(*SHAPES[each["shape"]]) for each in table] for table in tables]
+    for axis in range(2):
+        momentum = (mass * motion.velocity[axis]).sum(axis=-1)
+        np.testing.assert_allclose(momentum[-1], momentum[0], atol=1e-7)
+    energy = (mass * motion.velocity.dot(motion.velocity) + inertia * motion.spin**2).sum(axis=-1)
+    assert (energy[1:] <= energy[:-1] * (1 + 1e-5)).all()
+    assert np.mean(energy[-1] < 0.99 * energy[0]) > 0.7
+
+
+@pytest.mark.parametrize("count", [2, 4, 6, 10])
+def test_each_pair_meets_once_in_a_tournament(count):
+    seats, change = solver._tournament(count)
+    pairs = {frozenset(pair) for row in seats for pair in zip(*np.split(row, 2), strict=True)}
+    assert len(pairs) == count * (count - 1) // 2 == seats.size // 2
+    np.testing.assert_array_equal(seats[-1][change], np.arange(count))

@@ -1,0 +1,123 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage.metrics import structural_similarity
+
+import svibjax
+from svibjax import metrics
+from svibjax.metrics.similarity import ssim
+from svibjax.tasks.dynamics.scoring.cem import Cem
+from svibjax.tasks.task import remake
+
+pytestmark = pytest.mark.xdist_group("dynamics")
+SMALL = {"count": 20, "batch_size": 16}
+
+
+def truth_of(task):
+    return lambda past, actions: task.rollout(task.state_at(past, -1), actions)
+
+
+def means(curve):
+    return np.array([each.mean for each in curve])
+
+
+def test_ssim_is_scikit_images():
+    random = np.random.default_rng(0)
+    first = random.random((3, 9, 20, 3), np.float32)
+    second = np.clip(first + random.normal(0, [[[[0.01]]], [[[0.2]]], [[[1]]]], first.shape), 0, 1).astype(np.float32)
+    wanted = [structural_similarity(a, b, data_range=1, channel_axis=2) for a, b in zip(first, second, strict=True)]
+    np.testing.assert_allclose(ssim(first, second), wanted, atol=1e-4)
+
+
+def test_position_errors_are_those_of_plain_numpy(task, tmp_path):
+    def shifted(past, actions):
+        assert past.positions.shape[1] == 4 and not {"properties", "frames"} & past.keys()
+        return np.asarray(truth_of(task)(past, actions).positions)[:, 1:] + np.array([0.03, 0.04])
+
+    report = metrics.score_dynamics(shifted, task, pixels=False, plot=tmp_path / "plot.png", **SMALL)
+    for split, scores in (("test_id", report.in_distribution), ("test", report.out_of_distribution)):
+        parts = [remake(task, split=split).sample(start + np.arange(16)) for start in (0, 16)]
+        places, contacts = (np.concatenate([each[name] for each in parts])[:20] for name in ("positions", "contacts"))
+        moved = np.linalg.norm(places[:, 4:] - places[:, 3:4], axis=-1)
+        np.testing.assert_allclose(means(scores.model["position_error"]), 0.05, atol=1e-4)
+        np.testing.assert_allclose(means(scores.last_frame["position_error"]), moved.mean(axis=(0, 2)), atol=1e-6)
+        is_touched = contacts[..., :4].any(axis=-1)
+        late = is_touched.any(axis=1) & (is_touched.argmax(axis=1) >= 3)
+        wanted = np.mean([row[-1, own].mean() for row, own in zip(moved, late, strict=True) if own.any()])
+        assert scores.last_frame["untouched_position_error"][-1].mean == pytest.approx(wanted)
+        assert (
+            scores.simulator["position_error"][-1].mean
+            < 1e-4
+            < 0.02
+            < scores.mean_properties["position_error"][-1].mean
+        )
+    assert report.gap["position_error"].mean == pytest.approx(0, abs=1e-3)
+    assert "0.0500 ± 0.0000" in metrics.format_dynamics(report)
+    assert Image.open(tmp_path / "plot.png").width > 500
+
+
+def test_a_model_that_holds_its_last_frame_scores_as_that_floor(task):
+    report = metrics.score_dynamics(lambda past, _: past.frames[:, -1:].repeat(16, axis=1), task, count=16)
+    scores = report.in_distribution
+    assert scores.model == scores.last_frame and list(scores.model) == ["mse", "psnr", "ssim"]
+    frames = np.asarray(remake(task, split="test_id").batch(np.arange(16)).frames) / 255
+    assert scores.model["psnr"][-1].mean == pytest.approx(-10 * np.log10(np.mean((frames[:, -1] - frames[:, 3]) ** 2)))
+    assert scores.simulator["ssim"][-1].mean > 0.9999 > 0.9 > scores.model["ssim"][-1].mean
+    json.dumps(dataclasses.asdict(report), allow_nan=False)
+
+
+@pytest.mark.parametrize(
+    ("answer", "options", "message"),
+    [
+        (np.zeros((16, 17, 3, 2)), {}, r"shape \[16, 16, 3, 2\]"),
+        (np.full((16, 16, 3, 2), np.nan), {}, "NaN"),
+        (np.full((16, 16, 32, 32, 3), 255.0), {}, "range 0 to 1"),
+        ({"places": 0}, {}, "positions, frames or both"),
+        (None, {}, "return floats"),
+        (None, {"horizon": 17}, "lower horizon to 16"),
+    ],
+)
+def test_a_wrong_answer_is_refused(task, answer, options, message):
+    with pytest.raises(svibjax.SvibjaxError, match=message):
+        metrics.score_dynamics(lambda *_: answer, task, pixels=False, **SMALL | options)
+
+
+@pytest.mark.parametrize("score", [metrics.score_dynamics, metrics.score_planning])
+def test_other_tasks_and_other_files_are_refused(score, task, tmp_path):
+    with pytest.raises(svibjax.SvibjaxError, match="no interactive task"):
+        score(print, svibjax.make("svib/dsprites/S-A"))
+    (tmp_path / "mine.png").write_text("mine")
+    with pytest.raises(svibjax.SvibjaxError, match="left alone"):
+        score(print, task, plot=tmp_path / "mine.png")
+
+
+def test_cem_finds_the_least_of_a_bowl():
+    lowest, draws = np.array([0.5, -0.25]), [np.random.default_rng(0)]
+    plan = Cem(6, 128, 8).improve(lambda tried: ((tried - lowest) ** 2).sum(axis=(2, 3)), np.zeros((1, 6, 2)), draws)
+    np.testing.assert_allclose(plan, np.broadcast_to(lowest, (1, 6, 2)), atol=0.1)
+
+
+@pytest.mark.long
+def test_planning_in_the_truth_reaches_goals_and_a_blind_cost_does_not(task, tmp_path):
+    true = truth_of(task)
+    report = metrics.score_planning(
+        lambda *given: true(*given).positions[:, 1:], task, count=8, pixels=False, plot=tmp_path / "plot.png"
+    )
+    for scores in (report.in_distribution, report.out_of_distribution):
+        assert scores.model.rate == scores.simulator.rate >= 0.75 > 0.25 >= scores.random.rate
+    assert "Goals reached in 64 steps" in metrics.format_planning(report) and (tmp_path / "plot.png").exists()
+
+    class Idle:
+        def cost(self, past, goal, actions):
+            assert past.frames.shape == (4, 4, 32, 32, 3) and goal.image.shape == (4, 32, 32, 3)
+            return np.abs(actions).sum(axis=(2, 3))
+
+    def frozen(past, actions):
+        return past.frames[:, -1:].repeat(actions.shape[1], axis=1)
+
+    for model in (Idle(), frozen):
+        idle = metrics.score_planning(model, task, count=4, steps=4).in_distribution.model
+        assert idle.rate == 0 and 0.15 < idle.distance.mean < 0.3
