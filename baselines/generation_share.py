@@ -11,6 +11,7 @@ import tyro
 from svibjax.baselines.arguments import configure_run
 from svibjax.baselines.optimizer import first_state, stages_of
 from svibjax.baselines.stepping import compile_step
+from svibjax.core.keys import root_key
 
 
 def seconds_of(call: Callable[[], Any], repeats: int) -> float:
@@ -26,7 +27,7 @@ def report(task: str, batch_size: int, repeats: int) -> None:
     network, loaded = config.network(), loader.load(np.arange(batch_size))
     step, generate = compile_step(config, network, loader, stages_of(config.recipe)[0]), jax.jit(loader.inputs)
     state = first_state(network, network.initial)
-    whole = seconds_of(lambda: step(state, np.int32(0), loaded), repeats)
+    whole = seconds_of(lambda: step(state, np.int32(0), loaded, (root_key("training", 0), loader.shared)), repeats)
     part = seconds_of(lambda: generate(loaded), 10 * repeats)
     print(f"{task}: {1000 * part:.1f} ms of {1000 * whole:,.0f} ms, or {part / whole:.2%}, at batch {batch_size}")
 

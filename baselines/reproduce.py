@@ -1,10 +1,11 @@
 """Train and score the `small` runs that docs/baselines.md reports. Finished ones are not trained again.
 
-python baselines/reproduce.py --out out/runs [--only PATTERN ...]
+python baselines/reproduce.py --out out/runs [--only PATTERN ...] [--seeds 0 1 2]
 """
 
 import dataclasses
 import fnmatch
+import itertools
 import json
 import time
 from pathlib import Path
@@ -14,6 +15,7 @@ import jax
 import tyro
 
 from svibjax import baselines
+from svibjax.cli.cache import use_compile_cache
 
 ALPHAS = (0.0, 0.2, 0.4, 0.6)
 CAPTION_RELATIONS = ("near", "far from", "on", "off", "inside", "outside")
@@ -38,6 +40,8 @@ RUNS = {
     **dict(_imagination(model, 0.6) for model in ("i2i-cnn", "ssm-vae", "ssm-slot")),
     **{model: Run(model, "stupd/spatial", 6000) for model in ("language", "coordinate")},
     **{model: Run(model, "stupd/spatial", 1500) for model in ("drnet", "vtranse", "vip-cnn", "ppr-fcn")},
+    "marked-cnn": Run("marked-cnn", "stupd/spatial", 3000),
+    **{f"{model}-all": Run(model, "vsr/random", 2196, {"steps": 4000}) for model in ("caption", "caption-blind")},
     "time-only": Run("time-only", "stupd/temporal", 10_000),
     "time-image": Run("time-image", "stupd/temporal", 500),
     **{
@@ -56,26 +60,38 @@ RUNS = {
 }
 
 
-def record(run: Run, folder: Path, result: Path, preset: str = "small", **scoring: Any) -> None:
+def record(run: Run, folder: Path, result: Path) -> None:
     """Train, score, and write both outcomes to one file."""
     started = time.process_time()
-    trained = baselines.train(run.model, run.task, out=folder, preset=preset, **run.options)
+    trained = baselines.train(run.model, run.task, out=folder, **run.options)
     cost = {"cpu_seconds": round(time.process_time() - started), "devices": jax.device_count(), "jax": jax.__version__}
     training = trained._asdict() | cost
     if trained.resumed_at == trained.steps and result.exists():
         training = json.loads(result.read_text())["training"]
-    scores = dataclasses.asdict(baselines.evaluate(folder, count=run.count, **scoring).scores)
+    evaluation = dataclasses.asdict(baselines.evaluate(folder, count=run.count))
+    scores = {name: evaluation[name] for name in ("scores", "segmentation") if evaluation[name]}
     result.parent.mkdir(parents=True, exist_ok=True)
-    result.write_text(json.dumps(run._asdict() | {"training": training, "scores": scores}) + "\n")
+    result.write_text(json.dumps(run._asdict() | {"training": training} | scores) + "\n")
     print(
         f"{folder.name}: loss {trained.loss:.4g} after {training['cpu_seconds']} CPU seconds; see {result}", flush=True
     )
 
 
-def main(out: Path, only: tuple[str, ...] = ("*",), results: Path = Path(__file__).parent / "results") -> None:
-    for pattern in only:
+def main(
+    out: Path,
+    only: tuple[str, ...] = ("*",),
+    seeds: tuple[int, ...] = (0,),
+    results: Path = Path(__file__).parent / "results",
+) -> None:
+    use_compile_cache()
+    for seed, pattern in itertools.product(seeds, only):
         for name in fnmatch.filter(RUNS, pattern):
-            record(RUNS[name], out / name, results / f"{name}.json")
+            run, stem = RUNS[name], name + f"-seed-{seed}" * bool(seed)
+            record(
+                run._replace(options=run.options | ({"seed": seed} if seed else {})),
+                out / stem,
+                results / f"{stem}.json",
+            )
 
 
 if __name__ == "__main__":

@@ -3,14 +3,15 @@
 python baselines/sweep.py --out out/sweep --preset paper --shard 0/240 --lpips lpips.npz
 """
 
-import itertools
+import sys
 from pathlib import Path
 
 import tyro
-from reproduce import ALPHAS, Run, record
 
 import svibjax
+from svibjax.cli.cache import use_compile_cache
 from svibjax.cli.cluster import parse_part
+from svibjax.suites.running import make_job
 
 MODELS = ("i2i-cnn", "i2i-vit", "ssm-vae", "ssm-slot", "oracle")
 
@@ -24,14 +25,15 @@ def main(
     dry_run: bool = False,
 ) -> None:
     """Run part I/N of the grid. The same command resumes it. `count` scores only so many episodes a split."""
-    tasks = [name for name in svibjax.list_tasks() if name.startswith("svib/") and not name.endswith("omni")]
-    part, parts = parse_part("--shard", shard)
-    for model, task, alpha in list(itertools.product(MODELS, tasks, ALPHAS))[part::parts]:
-        name = f"{model}-{task.removeprefix('svib/').replace('/', '-')}-{alpha}"
-        if dry_run:
-            print(name)
-        else:
-            record(Run(model, task, count, {"alpha": alpha}), out / name, out / f"{name}.json", preset, lpips=lpips)
+    part = parse_part("--shard", shard)
+    if dry_run:
+        for cell in make_job("svib", MODELS, 1, preset, None, count, None, True, part).own:
+            print(cell.name)
+        return
+    use_compile_cache()
+    results = svibjax.benchmark("svib", model=MODELS, out=out, preset=preset, count=count, lpips=lpips, shard=part)
+    print(results)
+    sys.exit(0 if results else 1)
 
 
 if __name__ == "__main__":

@@ -13,20 +13,16 @@ import json
 from pathlib import Path
 from typing import Any
 
-import jax.numpy as jnp
 import tyro
 
 from svibjax import baselines
-from svibjax.baselines.arguments import configure_run
-from svibjax.baselines.loaders import TaskLoader
-from svibjax.baselines.training import fit
+from svibjax.cli.cache import use_compile_cache
 from svibjax.tasks.stupd.native.vidvrd import read_vidvrd, stupd_label
 
 Track = dict[int, list[float]]
 STATIC = ("above", "behind", "below", "beside", "in_front_of", "inside")
 DYNAMIC = ("by", "from", "towards", "with")
-CONVERSES = {"above": "below", "below": "above", "behind": "in_front_of", "in_front_of": "behind"}
-STEPS = 200
+STEPS, SEEDS = 200, (0, 1, 2)
 
 
 def read(path: Path) -> Any:
@@ -94,39 +90,19 @@ def name_lookup(folder: Path) -> float:
     return float((test.labels == guesses).mean())
 
 
-class RidingFeed(TaskLoader):
-    """The stream in VidVRD's terms: a rider is `above` a horse, and the horse `below` the rider.
-
-    So `on` counts as `above`, and every second round of examples has its subject and object swapped.
-    """
-
-    def inputs(self, loaded: Any) -> Any:
-        rows, names = super().inputs(loaded), self.task.options["relations"]
-        straight = [STATIC.index("above" if name == "on" else name) for name in names]
-        swapped = [STATIC.index(CONVERSES.get(STATIC[label], STATIC[label])) for label in straight]
-        swaps = (loaded[:, 1] // len(names) % 2 == 1) & (rows["label"] != names.index("inside"))
-        return rows | {
-            "label": jnp.array([straight, swapped])[swaps.astype(jnp.int32), rows["label"]],
-            "boxes": jnp.where(swaps[:, None, None, None], rows["boxes"][:, :, ::-1], rows["boxes"]),
-        }
-
-
-def train_with_riding(out: Path) -> None:
-    config, loader = configure_run("coordinate", "stupd/static", relations=(*STATIC, "on"), steps=STEPS)
-    config = dataclasses.replace(config, shape=dataclasses.replace(config.shape, classes=STATIC))
-    fit(config, RidingFeed(config.baseline, loader.task), out)
-
-
 def main(data: Path, out: Path, result: Path = Path(__file__).parent / "results/vidvrd.json") -> None:
+    use_compile_cache()
     write_triplets(data, out / "triplets")
     write_pairs(data, out / "pairs")
     baselines.train("language", data=out / "triplets", out=out / "language")
     scores = {"language": baselines.evaluate(out / "language").scores}
-    for name, task, relations in (("stills", "stupd/static", STATIC), ("clips", "stupd/spatial", STATIC + DYNAMIC)):
-        baselines.train("coordinate", task, relations=relations, steps=STEPS, out=out / name)
-    train_with_riding(out / "riding")
-    for name in ("stills", "clips", "riding"):
-        scores[f"coordinate on {name}"] = baselines.evaluate(out / name, data=out / "pairs").scores
+    runs = {"stills": ("stupd/static", STATIC, {}), "clips": ("stupd/spatial", STATIC + DYNAMIC, {})}
+    runs |= {
+        f"everyday stills, seed {seed}": ("stupd/static", STATIC, {"everyday": True, "seed": seed}) for seed in SEEDS
+    }
+    for number, (name, (task, relations, options)) in enumerate(runs.items()):
+        baselines.train("coordinate", task, relations=relations, steps=STEPS, out=out / f"run-{number}", **options)
+        scores[f"coordinate on {name}"] = baselines.evaluate(out / f"run-{number}", data=out / "pairs").scores
     lookup = name_lookup(out / "triplets")
     result.write_text(json.dumps({"lookup": lookup} | {k: dataclasses.asdict(v) for k, v in scores.items()}) + "\n")
     print(f"Name lookup: {lookup:.1%}")

@@ -17,6 +17,9 @@ from svibjax.formats.verification import verify as verify
 from svibjax.previews import preview as preview
 from svibjax.registry import list_tasks as list_tasks
 from svibjax.registry import make as make
+from svibjax.suites.comparing import compare as compare
+from svibjax.suites.costs import estimate_benchmark as estimate_benchmark
+from svibjax.suites.running import benchmark as benchmark
 from svibjax.tasks.motion.records import Questions as Questions
 from svibjax.tasks.stupd.native.reader import read_stupd as read_stupd
 from svibjax.tasks.stupd.records import Clips as Clips

@@ -3,7 +3,6 @@
 import hashlib
 import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -12,6 +11,7 @@ from svibjax.core.errors import SvibjaxError, SvibjaxWarning, check_integer
 from svibjax.core.keys import MAX_INDEX
 from svibjax.core.records import Record
 from svibjax.core.types import PathLike, Progress
+from svibjax.formats.stores import local_path
 from svibjax.metrics.audits.checks import Audit
 from svibjax.registry import family_of
 from svibjax.reports.audit_plot import check_audit_plot_path, write_audit_plot
@@ -53,7 +53,7 @@ def audit(
     count, pictures = check_integer("count", count, 2, MAX_INDEX), check_integer("pictures", pictures, 0, MAX_INDEX)
     family = family_of(task).audit
     if plot is not None:
-        plot = Path(plot).expanduser()
+        plot = local_path(plot)
         check_audit_plot_path(plot)
     tasks = {split: _with_split(task, split) for split in task.split_sizes}
     counts = {split: min(count, size) for split, size in task.split_sizes.items()}

@@ -1,6 +1,7 @@
 """Read an export back, one example at a time, without starting JAX."""
 
 import operator
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,10 +10,12 @@ import numpy as np
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.records import Record
 from svibjax.core.types import PathLike, Tensor
+from svibjax.formats.array_records import SUFFIX, RecordReader
 from svibjax.formats.manifest import Export, read_export
 from svibjax.formats.parquet import RowReader, shard_name
 from svibjax.formats.pictures import picture_modes
 from svibjax.formats.receipts import FINISHED, find_receipt, read_receipt, receipt_path, unpack_record
+from svibjax.formats.stores import as_path, is_remote, reporting_store_errors
 from svibjax.registry import family_of, make
 from svibjax.tasks.task import Task
 
@@ -42,11 +45,18 @@ class Dataset:
     """
 
     def __init__(self, folder: PathLike) -> None:
-        self._folder = Path(folder).expanduser().absolute()
-        self._export, self.task = open_export(self._folder)
-        self.manifest, self._rows = self._export.document, RowReader()
+        self._folder = as_path(folder).absolute()
+        with reporting_store_errors(self._folder):
+            self._export, self.task = open_export(self._folder)
+        self.manifest = self._export.document
+        self._connect()
         if self._export.layout == "chat":
             raise SvibjaxError(f"{folder} holds chats, and no whole examples; read it with datasets.load_dataset.")
+
+    def _connect(self) -> None:
+        """Once in each process, as a store's client does not survive a fork."""
+        self._process, self._folder = os.getpid(), as_path(self._folder) if is_remote(self._folder) else self._folder
+        self._rows = RecordReader() if self._export.layout == "arrayrecord" else RowReader()
 
     def __len__(self) -> int:
         return self._export.count
@@ -57,14 +67,18 @@ class Dataset:
     def __getitem__(self, index: int) -> Record:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"Index {index} is outside the {len(self):,} examples of {self._folder}.")
-        return self._read(operator.index(index) % len(self), has_pictures=True)
+        if self._process != os.getpid():
+            self._connect()
+        with reporting_store_errors(self._folder):
+            return self._read(operator.index(index) % len(self), has_pictures=True)
 
     def _read(self, index: int, *, has_pictures: bool) -> Record:
         folder, export = self._folder, self._export
         native, record_type = family_of(self.task).native, self.task.record_type
         fields: Mapping[str, Tensor]
-        if export.layout == "parquet":
-            name = shard_name(self.task.options["split"], index - index % export.unit)
+        if export.layout != "native":
+            suffix = SUFFIX if export.layout == "arrayrecord" else ".parquet"
+            name = shard_name(self.task.options["split"], index - index % export.unit, suffix)
             fields = self._rows.read(
                 folder / name, index % export.unit, () if has_pictures else picture_modes(self.task.frames)
             )
@@ -77,7 +91,7 @@ class Dataset:
 
 
 def load(folder: PathLike) -> Dataset:
-    """Open a folder that `export` or `svibjax generate` wrote, natively or as Parquet. No device is touched.
+    """Open a folder that `export` or `svibjax generate` wrote, on a disk or in a store. No device is touched.
 
     Raises:
         SvibjaxError: If it is no export, is unfinished, or is of a newer format.

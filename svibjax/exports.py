@@ -1,7 +1,9 @@
 """Write a split: render the examples that its folder still lacks, and hand them to a writer."""
 
+import collections
 import contextlib
 import dataclasses
+import functools
 import itertools
 import os
 import tempfile
@@ -13,19 +15,33 @@ from typing import NamedTuple
 
 import jax
 
+from svibjax.core.background import Background, cores
 from svibjax.core.errors import SvibjaxError, check_integer, match_name
+from svibjax.core.records import Record
 from svibjax.core.types import Document, PathLike, Progress
+from svibjax.formats import array_records
 from svibjax.formats.definitions import names_a_file
 from svibjax.formats.manifest import LAYOUTS, MANIFEST, MAX_COUNT, Claim, claiming, read_export
 from svibjax.formats.output import as_json, reporting_disk_errors
 from svibjax.formats.receipts import FINISHED, Receipt, find_receipt, receipt_starts, stamp_file, write_receipt
+from svibjax.formats.stores import StoreError, as_path, each_in, is_remote, reporting_store_errors
 from svibjax.question_sets import questioning
 from svibjax.registry import TaskName, as_task, family_of, make
 from svibjax.tasks.batching import batch_size_for, rendered_examples
 from svibjax.tasks.task import Task, on_this_host, remake
-from svibjax.writers import ChatWriter, NativeWriter, ParquetWriter, RationaleWriter, Writer, unit_for
+from svibjax.writers import (
+    ArrayRecordWriter,
+    ChatWriter,
+    NativeWriter,
+    ParquetWriter,
+    RationaleWriter,
+    Writer,
+    unit_for,
+)
 
 _TRIAL_SECONDS = 3.0
+_BATCHES_WAITING = 2
+_UPLOADS_AT_ONCE = 32
 _OF_PIXELS = ("image_size", "quality", "frames", "image_format")
 
 Shard = tuple[int, int]
@@ -60,6 +76,8 @@ class _Layout(NamedTuple):
     def writer(self, task: Task, out: Path, unit: int, count: int, stack: contextlib.ExitStack) -> Writer:
         if self.name == "native":
             return NativeWriter(task, out)
+        if self.name == "arrayrecord":
+            return ArrayRecordWriter(task, out, unit, count, stack)
         kind = ParquetWriter if self.name == "parquet" else RationaleWriter if self.has_rationale else ChatWriter
         return kind(task, out, unit, count, stack)
 
@@ -83,27 +101,44 @@ def share_of(count: int, unit: int, shard: Shard) -> range:
 def _lacking(out: Path, examples: range, unit: int) -> list[range]:
     """The runs of units that have no receipt, or whose files are gone or of the wrong size."""
     runs: list[range] = []
-    present = set(receipt_starts(out))
-    for start in examples[::unit]:
-        stop, receipt = min(start + unit, examples.stop), find_receipt(out, start) if start in present else None
-        if receipt is None or receipt.count < stop - start or not receipt.is_on_disk(out):
-            runs.append(range(runs.pop().start if runs and runs[-1].stop == start else start, stop))
+    starts, present = examples[::unit], set(receipt_starts(out))
+
+    def is_whole(start: int) -> bool:
+        receipt = find_receipt(out, start) if start in present else None
+        return receipt is not None and receipt.count >= min(unit, examples.stop - start) and receipt.is_on_disk(out)
+
+    for start, is_there in zip(starts, each_in(out, is_whole, starts), strict=True):
+        if not is_there:
+            first = runs.pop().start if runs and runs[-1].stop == start else start
+            runs.append(range(first, min(start + unit, examples.stop)))
     return runs
 
 
-def _write(task: Task, writer: Writer, runs: Sequence[range], batch_size: int, advance: Callable[[], object]) -> None:
-    # Pillow releases the interpreter lock as it compresses, so threads encode one batch while the next renders.
-    with ThreadPoolExecutor(jax.local_device_count("cpu") + 1) as pool:
-        encoding: list[tuple[int, Future[Document]]] = []
-        batches = rendered_examples(task, itertools.chain(*runs), batch_size, outputs=writer.outputs)
-        for examples in itertools.chain(batches, [[]]):
-            finishing, encoding = (
-                encoding,
-                [(example[0], pool.submit(writer.prepare, *example)) for example in examples],
-            )
-            for index, job in finishing:
-                writer.add(index, job.result())
-                advance()
+def _write(
+    task: Task, writer: Writer, runs: Sequence[range], batch_size: int, threads: int, advance: Callable[[int], object]
+) -> None:
+    """This thread renders, a pool encodes, and one more thread writes. Compressors release the interpreter lock."""
+
+    def prepare(examples: list[tuple[int, Record]]) -> list[tuple[int, Document]]:
+        return [(index, writer.prepare(index, example)) for index, example in examples]
+
+    def add(jobs: list[Future[list[tuple[int, Document]]]]) -> None:
+        for job in jobs:
+            for index, prepared in job.result():
+                writer.add(index, prepared)
+
+    waiting: collections.deque[int] = collections.deque()
+    with ThreadPoolExecutor(threads) as pool, Background(_BATCHES_WAITING) as adding:
+        for examples in rendered_examples(task, itertools.chain(*runs), batch_size, outputs=writer.outputs):
+            size = -(-len(examples) // threads)
+            jobs = [pool.submit(prepare, examples[at : at + size]) for at in range(0, len(examples), size)]
+            adding.submit(functools.partial(add, jobs))
+            waiting.append(len(examples))
+            if len(waiting) > _BATCHES_WAITING:
+                advance(waiting.popleft())
+    writer.flush()
+    if waiting:
+        advance(sum(waiting))
 
 
 def _held_count(out: Path) -> int:
@@ -136,16 +171,24 @@ def _fill(
             unit = held.unit if held else unit_for(task, layout.name)
             own = share_of(count, unit, shard)
             total = max(count, held.count if held and not held.has_receipts else _held_count(out))
-            # A Parquet file that is written again keeps the rows that it had past `count`.
+            # A file that is written again keeps the rows that it had past `count`.
             own = range(own.start, min(-(-own.stop // unit) * unit, total) if own else own.stop)
             claim.reserve(own)
             names = {"vocabulary": task.vocabulary, "codes": task.codes}
             claim.record({"options": task.options, "unit": unit, **names}, count=total)
         writer = layout.writer(task, out, unit, total, stack)
-        runs, done = _lacking(out, own, unit), itertools.count(1)
-        written = sum(map(len, runs))
-        size = batch_size or _batch_size(task, len(own))
-        _write(task, writer, runs, size, lambda: progress and progress(next(done), written))
+        runs = _lacking(out, own, unit)
+        written, done = sum(map(len, runs)), 0
+
+        def advance(examples: int) -> None:
+            nonlocal done
+            done += examples
+            if progress:
+                progress(done, written)
+
+        # A native example is many small files, each of which waits for a store's answer.
+        threads = max(cores(), _UPLOADS_AT_ONCE * (is_remote(out) and layout.name == "native"))
+        _write(task, writer, runs, batch_size or _batch_size(task, len(own)), threads, advance)
         remaining = _finish(claim, writer, unit, total, written > 0)
     return Exported(task.id, str(out), written, len(own) - written, remaining, time.perf_counter() - started)
 
@@ -153,7 +196,10 @@ def _fill(
 def _stored_world(name: TaskName, out: Path, options: Document) -> Task | None:
     """The task of an own world's export in `out`, which goes on by its stored definition if the file has gone."""
     try:
-        stored = read_export(out)
+        with reporting_store_errors(out):
+            stored = read_export(out)
+    except StoreError:
+        raise
     except SvibjaxError:
         return None
     is_its_id = isinstance(name, str) and name.casefold() == stored.task_id.casefold()
@@ -180,6 +226,13 @@ def task_to_export(task: Task | TaskName, out: Path | None, **options: object) -
     return made if "image_size" in options else remake(made, image_size=family_of(made).export_size)
 
 
+def check_shard(shard: Shard) -> Shard:
+    if not isinstance(shard, tuple | list) or len(shard) != 2:
+        raise SvibjaxError(f"shard is {shard!r}; give (I, N) for part I of N, such as (0, 4).")
+    shards = check_integer("The number of shards", shard[1], 1, MAX_COUNT)
+    return check_integer("The shard", shard[0], 0, shards - 1), shards
+
+
 def _share(
     task: Task, format: str, rationale: bool, count: int | None, shard: Shard | None
 ) -> tuple[Task, _Layout, int, Shard]:
@@ -190,17 +243,16 @@ def _share(
     elif rationale:
         raise SvibjaxError(f"A rationale is part of a chat's answer, and the format is {format}; add --format chat.")
     if layout.name != "native" and "image_format" in task.options:
-        raise SvibjaxError(f"The format {format} always embeds PNGs; leave --image-format out, or write native.")
+        raise SvibjaxError(f"The format {format} has no JPEGs; leave --image-format out, or write native.")
     if layout.name == "native" and hasattr(native := family_of(task).native, "check_task"):
         native.check_task(task)
+    if layout.name == "arrayrecord":
+        array_records.library()
     as_json(task.options)  # before anything is written
     count = len(task) if count is None else check_integer("count", count, 1, MAX_COUNT)
     if shard is None:
         shard = (jax.process_index(), jax.process_count()) if task.mesh.is_multi_process else (0, 1)
-    if not isinstance(shard, tuple | list) or len(shard) != 2:
-        raise SvibjaxError(f"shard is {shard!r}; give (I, N) for part I of N, such as (0, 4).")
-    shards = check_integer("The number of shards", shard[1], 1, MAX_COUNT)
-    return on_this_host(task), layout, count, (check_integer("The shard", shard[0], 0, shards - 1), shards)
+    return on_this_host(task), layout, count, check_shard(shard)
 
 
 def export(
@@ -218,9 +270,9 @@ def export(
 
     Args:
         task: What `make` takes or gives. One that is named gets its benchmark's image size.
-        out: A new or empty folder, or one that holds part of the same export.
-        format: "native", the published layout; "parquet"; or "chat", questions and answers for training a
-            vision-language model.
+        out: A new or empty folder, or one that holds part of the same export; on a disk, in gs:// or in s3://.
+        format: "native", the published layout; "parquet"; "arrayrecord", the fastest; or "chat", questions and
+            answers for training a vision-language model.
         rationale: In a chat, a short reason from the geometry comes before each answer.
         count: Examples to write; the whole split by default.
         shard: (I, N) writes only part I of N, counted from 0. The parts may run anywhere and at any time.
@@ -231,7 +283,7 @@ def export(
     Raises:
         SvibjaxError: If the folder holds anything else, which is left alone; or if the disk is full.
     """
-    out = Path(out).expanduser()
+    out = as_path(out)
     made, layout, count, shard = _share(task_to_export(task, out, **options), format, rationale, count, shard)
     return _fill(made, layout, out, count, shard, None, progress)
 

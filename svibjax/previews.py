@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from PIL import Image
 
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.types import PathLike
+from svibjax.formats.stores import local_path
 from svibjax.registry import TaskName, as_task, family_of
 from svibjax.reports.sheets import Tile, check_sheet_path, contact_sheet, is_clip, write_animation, write_sheet
 from svibjax.tasks.batching import batch_size_for, rendered_examples
@@ -62,7 +62,7 @@ def preview(
         _check_count(each, count)
     gifs = []
     if out is not None:
-        out = Path(out).expanduser()
+        out = local_path(out)
         check_sheet_path(out)
         has_twins = len({each.id for _, each in tasks}) < len(tasks)
         for title, each in tasks:

@@ -5,6 +5,7 @@ from pathlib import Path
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import PathLike
 from svibjax.formats.manifest import is_export, read_export
+from svibjax.formats.stores import local_path
 from svibjax.metrics.accuracy import Report
 from svibjax.metrics.image_scores import ImaginationScores
 from svibjax.question_sets import QuestionSet
@@ -64,9 +65,7 @@ def score(
     Raises:
         SvibjaxError: If it is not clear which are the predictions, or which row each answers.
     """
-    train, plot, lpips, against = (
-        None if path is None else Path(path).expanduser() for path in (train, plot, lpips, against)
-    )
+    train, plot, lpips, against = (None if path is None else local_path(path) for path in (train, plot, lpips, against))
     request = ScoreRequest(train, plot, lpips, count, against, prediction_field, id_field)
-    found = _read_references(Path(references).expanduser())
-    return found.score(Path(predictions).expanduser(), request, _read_references)
+    found = _read_references(local_path(references))
+    return found.score(local_path(predictions), request, _read_references)

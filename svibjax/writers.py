@@ -1,37 +1,33 @@
 """The ways to put examples on disk. Threads `prepare` examples, and one then `add`s them in order."""
 
+import abc
 import contextlib
+import functools
 import json
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from svibjax.core.background import Background
 from svibjax.core.records import Record
 from svibjax.core.types import Document
+from svibjax.formats import array_records
 from svibjax.formats.card import dataset_card
 from svibjax.formats.chat import as_chat_table, conversation
-from svibjax.formats.output import reporting_disk_errors, write_file, write_folder, writing
+from svibjax.formats.output import drafting, publish, write_file, write_folder
 from svibjax.formats.parquet import EXAMPLE, TEXT, as_table, encode_pictures, shard_name
 from svibjax.formats.pictures import picture_modes, png
-from svibjax.formats.receipts import (
-    Receipt,
-    pack_record,
-    read_receipt,
-    receipt_path,
-    receipt_starts,
-    stamp,
-    stamp_file,
-    write_receipt,
-)
+from svibjax.formats.receipts import Receipt, all_receipts, pack_record, stamp, stamp_file, write_receipt
 from svibjax.question_sets import questioning
 from svibjax.registry import family_of
 from svibjax.tasks.questions import Question
 from svibjax.tasks.task import Task
 
 _PIXELS_PER_FILE, _MOST_PER_FILE = 2**27, 1024
+_FILES_WAITING = 2  # for their checksum and their upload
 _GROUP_BYTES, _GROUP_ROWS = 2**21, 128  # small row groups, as a shuffled read decodes a whole one
 
 
@@ -42,12 +38,15 @@ class Writer(Protocol):
 
     def add(self, index: int, prepared: Document) -> None: ...
 
+    def flush(self) -> None:
+        """Wait until all that was added has its receipt."""
+
     def write_tables(self) -> list[str]:
         """Once all examples are there. Gives the files whose checksums are kept."""
 
 
 def unit_for(task: Task, layout: str) -> int:
-    """The examples that one receipt covers: for Parquet, a power of two that keeps files to about 100 MB."""
+    """The examples that one receipt covers: for shards, a power of two that keeps them to about 100 MB."""
     height, width = task.options["image_size"]
     fitting = max(1, _PIXELS_PER_FILE // (height * width * task.frames_per_example))
     return 1 if layout == "native" else min(_MOST_PER_FILE, 2 ** (fitting.bit_length() - 1))
@@ -61,11 +60,8 @@ class NativeWriter:
     def prepare(self, index: int, example: Record) -> Document:
         out, (files, row, folder) = self._out, self._native.entry(self._task, index, example)
         stamps = {name: stamp(content) for name, content in files.items()}
-        if folder and not (out / folder).exists():
+        if folder:
             write_folder(out / folder, {Path(name).name: content for name, content in files.items()})
-        elif folder and not receipt_path(out, index).exists() and all((out / name).is_file() for name in files):
-            with reporting_disk_errors(out / folder):  # whole, though a kill or format 1 left no receipt
-                stamps = {name: stamp_file(out / name) for name in files}
         else:
             for name, content in files.items():
                 write_file(out / name, content)
@@ -79,20 +75,97 @@ class NativeWriter:
     def add(self, index: int, prepared: Document) -> None:
         """`prepare` has written it."""
 
+    def flush(self) -> None:
+        """Likewise."""
+
     def write_tables(self) -> list[str]:
-        rows = (read_receipt(self._out, index).row or {} for index in receipt_starts(self._out))
+        rows = (receipt.row or {} for _, receipt in all_receipts(self._out))
         return self._native.write_tables(self._task, self._out, rows)
 
 
-class ParquetWriter:
-    """Files of `unit` examples, of which the last ends at `count`. After a failure, `stack` removes the open one."""
+class ShardWriter(abc.ABC):
+    """Files of `unit` examples, of which the last ends at `count`. After a failure, `stack` removes the drafts."""
 
     outputs: tuple[str, ...] = ()
-    _layout = "parquet"
+    _layout: str
+    _suffix = ".parquet"
 
     def __init__(self, task: Task, out: Path, unit: int, count: int, stack: contextlib.ExitStack) -> None:
         self._task, self._family, self._out, self._unit, self._count = task, family_of(task), out, unit, count
-        self._file = stack.enter_context(contextlib.ExitStack())
+        self._drafts: dict[int, tuple[Path, contextlib.ExitStack]] = {}
+        stack.push(self._discard)
+        self._commits = stack.enter_context(Background(_FILES_WAITING))
+
+    @abc.abstractmethod
+    def prepare(self, index: int, example: Record) -> Document: ...
+
+    @abc.abstractmethod
+    def _append(self, prepared: Document, draft: Path, opened: contextlib.ExitStack, is_last: bool) -> None:
+        """What it opens goes on `opened`. After the last, the draft is whole."""
+
+    def _name(self, start: int) -> str:
+        return shard_name(self._task.options["split"], start, self._suffix)
+
+    def add(self, index: int, prepared: Document) -> None:
+        start, is_last = index - index % self._unit, (index + 1) % self._unit == 0 or index + 1 == self._count
+        if start not in self._drafts:
+            opened = contextlib.ExitStack()
+            self._drafts[start] = opened.enter_context(drafting(self._out / self._name(start))), opened
+        self._append(prepared, *self._drafts[start], is_last)
+        if is_last:
+            self._commits.submit(functools.partial(self._commit, start, index + 1 - start))
+
+    def _commit(self, start: int, count: int) -> None:
+        (draft, opened), name = self._drafts.pop(start), self._name(start)
+        with opened:
+            receipt = Receipt(count, {name: stamp_file(draft)})
+            publish(draft, self._out / name, durable=True)
+        write_receipt(self._out, start, receipt, durable=True)
+
+    def _discard(self, *failure: Any) -> None:
+        for _, opened in self._drafts.values():
+            with contextlib.suppress(OSError, RuntimeError):  # the first failure is the one to report
+                opened.__exit__(*failure)
+
+    def flush(self) -> None:
+        self._commits.wait()
+
+    def write_tables(self) -> list[str]:
+        """The card is the user's to edit, so it is written once and never checked."""
+        if not (self._out / "README.md").exists():
+            task = self._task
+            card = dataset_card(
+                task.id, task.version, task.options["split"], repr(task), self._family.credit, self._layout
+            )
+            write_file(self._out / "README.md", card.encode())
+        return []
+
+
+class ArrayRecordWriter(ShardWriter):
+    _layout, _suffix = "arrayrecord", array_records.SUFFIX
+    _encode: array_records.RecordEncoder | None = None
+    _writer: Any = None
+
+    def prepare(self, index: int, example: Record) -> Document:
+        self._encode = self._encode or array_records.RecordEncoder(example)
+        return {"record": self._encode(example)}
+
+    def _append(self, prepared: Document, draft: Path, opened: contextlib.ExitStack, is_last: bool) -> None:
+        try:
+            self._writer = self._writer or array_records.open_writer(draft)
+            self._writer.write(prepared["record"])
+            if is_last:
+                self._writer.close()
+                self._writer = None
+        except RuntimeError as error:  # how the library reports a full disk
+            raise OSError(str(error).splitlines()[0]) from None
+
+
+class ParquetWriter(ShardWriter):
+    _layout = "parquet"
+
+    def __init__(self, task: Task, out: Path, unit: int, count: int, stack: contextlib.ExitStack) -> None:
+        super().__init__(task, out, unit, count, stack)
         self._writer: pq.ParquetWriter | None = None
         self._rows: list[Document] = []
         self._bytes = 0
@@ -110,34 +183,18 @@ class ParquetWriter:
     def _table(self) -> pa.Table:
         return as_table(self._rows)
 
-    def add(self, index: int, prepared: Document) -> None:
+    def _append(self, prepared: Document, draft: Path, opened: contextlib.ExitStack, is_last: bool) -> None:
         self._rows.append(prepared)
         self._bytes += self._size(prepared)
-        start, is_last = index - index % self._unit, (index + 1) % self._unit == 0 or index + 1 == self._count
-        name = shard_name(self._task.options["split"], start)
         if is_last or self._bytes >= _GROUP_BYTES or len(self._rows) == _GROUP_ROWS:
             table, self._rows, self._bytes = self._table(), [], 0
             if self._writer is None:
-                file = self._file.enter_context(writing(self._out / name, "wb", durable=True))
                 options = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
-                self._writer = self._file.enter_context(pq.ParquetWriter(file, table.schema, **options))
+                self._writer = opened.enter_context(pq.ParquetWriter(draft, table.schema, **options))
             self._writer.write_table(table)
-        if is_last:
-            self._writer = None
-            self._file.close()
-            write_receipt(
-                self._out, start, Receipt(index + 1 - start, {name: stamp_file(self._out / name)}), durable=True
-            )
-
-    def write_tables(self) -> list[str]:
-        """The card is the user's to edit, so it is written once and never checked."""
-        if not (self._out / "README.md").exists():
-            task = self._task
-            card = dataset_card(
-                task.id, task.version, task.options["split"], repr(task), self._family.credit, self._layout
-            )
-            write_file(self._out / "README.md", card.encode())
-        return []
+            if is_last:
+                self._writer.close()
+                self._writer = None
 
 
 def chat_row(question: Question, images: list[bytes], reference: Document, *, has_rationale: bool = False) -> Document:

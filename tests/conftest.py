@@ -13,6 +13,9 @@ jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 2)
 # Commands that tests start leave the user's cache alone, and nothing looks for a model or data hub.
 os.environ |= {"SVIBJAX_CACHE": "off", "HF_HUB_OFFLINE": "1"}
+# The stores' clients ask no metadata server, and gcsfs neither looks for credentials nor calls the control API.
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true", "FSSPEC_GS_TOKEN": "anon"}
+os.environ["GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"] = "false"
 
 
 def pytest_configure(config):
@@ -56,6 +59,23 @@ def vsr_data():
     if not (folder / "random/test.jsonl").is_file():
         pytest.skip("VSR's published rows are absent; name their folder in VSR_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def emulators():
+    """For each scheme, a `Gateway` to its emulator. The clients, here and in subprocesses, are pointed at those."""
+    from emulators import running_emulators
+
+    with running_emulators() as gateways:
+        yield gateways
+
+
+@pytest.fixture(params=["s3", "gs"])
+def bucket(request, emulators):
+    """A new, empty one."""
+    gateway = emulators[request.param]
+    yield gateway.new_bucket()
+    gateway.fault = None
 
 
 @pytest.fixture

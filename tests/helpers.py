@@ -43,4 +43,6 @@ def one_device():
 
 
 def contents(folder):
+    if not isinstance(folder, Path):  # in a store
+        return {Path(name).relative_to(folder.path): folder.fs.cat_file(name) for name in folder.fs.find(folder.path)}
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -1,5 +1,6 @@
 """Both formats under shards, kills, full disks and damage. The pictures are small, and a Parquet file has 4 rows."""
 
+import io
 import json
 import pickle
 import shutil
@@ -16,6 +17,7 @@ import pytest
 from helpers import FIXTURES, assert_same, contents, largest_difference, run_python
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import svibjax
 from svibjax import writers
@@ -23,10 +25,11 @@ from svibjax.cli.main import run
 from svibjax.cli.programs import ProgramStore
 from svibjax.core import mapping
 from svibjax.exports import share_of
+from svibjax.formats.pictures import png
 from svibjax.formats.receipts import Receipt, write_receipt
 
 TASK = "svib/dsprites/M-A"
-FORMATS = pytest.mark.parametrize("layout", ["native", "parquet"])
+FORMATS = pytest.mark.parametrize("layout", ["native", "parquet", "arrayrecord"])
 
 
 @pytest.fixture(autouse=True)
@@ -182,6 +185,46 @@ def test_verify_names_each_damaged_file_and_generate_mends_them(tmp_path, capsys
     assert contents(tmp_path) == whole
 
 
+def test_a_file_without_a_receipt_is_written_again(tmp_path, capsys):
+    assert run(command(tmp_path, "native")) == 0
+    whole = contents(tmp_path)
+    (tmp_path / "00000003/target.png").write_bytes(b"")
+    (tmp_path / ".svibjax/00000003.json").unlink()
+    assert run(command(tmp_path, "native")) == 0
+    assert contents(tmp_path) == whole
+
+
+def test_grain_reads_array_records_at_random_and_no_damage_passes(tmp_path):
+    import grain
+    import safetensors.numpy
+
+    assert run(command(tmp_path, "arrayrecord")) == 0
+    files = sorted(map(str, (tmp_path / "data").iterdir()))
+    shuffled = (
+        grain.MapDataset.source(grain.sources.ArrayRecordDataSource(files)).shuffle(0).map(safetensors.numpy.load)
+    )
+    order = [int(example["index"][1]) for example in shuffled]
+    assert sorted(order) == list(range(10)) != order
+    for index, example in zip(order, shuffled, strict=True):
+        assert_same(example, expected(10).select(index))
+
+    content = bytearray(Path(files[0]).read_bytes())
+    content[200] ^= 1
+    Path(files[0]).write_bytes(content)
+    assert [fault.problem for fault in svibjax.verify(tmp_path).faults] == ["altered"]
+    with pytest.raises(svibjax.SvibjaxError, match="Cannot read record 0"):
+        svibjax.load(tmp_path)[0]
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.integers(1, 40), st.integers(1, 40), st.sampled_from([(), (3,)]), st.floats(0, 1), st.integers(0, 99))
+def test_pillow_reads_our_pngs_back(height, width, channels, busy, seed):
+    random = np.random.default_rng(seed)
+    pixels = random.integers(0, 256, (height, width, *channels), np.uint8)
+    pixels[random.random((height, width)) > busy**4] = 7
+    np.testing.assert_array_equal(Image.open(io.BytesIO(png(pixels[:, ::-1]))), pixels[:, ::-1])
+
+
 def test_verify_notices_changes_to_the_bookkeeping_and_stray_shards(tmp_path, capsys):
     assert run(command(tmp_path, "parquet")) == 0
     for name, old, new in (
@@ -204,7 +247,7 @@ def test_no_path_in_a_receipt_leads_outside(tmp_path, capsys):
         assert "leads outside" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["native-1", "native-2", "parquet-2"])
+@pytest.mark.parametrize("name", ["native-1", "native-2", "parquet-2", "arrayrecord-3"])
 def test_exports_of_every_released_format_open_and_grow(tmp_path, capsys, name):
     shutil.copytree(FIXTURES / name, tmp_path / name)
     dataset, before = svibjax.load(tmp_path / name), contents(tmp_path / name)
@@ -216,15 +259,15 @@ def test_exports_of_every_released_format_open_and_grow(tmp_path, capsys, name):
         assert faults(tmp_path / name, capsys) == {}
     assert run(command(tmp_path / name, name[:-2])) == 0
     assert (len(svibjax.load(tmp_path / name)), faults(tmp_path / name, capsys)) == (10, {})
-    assert {path: data for path, data in before.items() if path.suffix == ".png"}.items() <= contents(
-        tmp_path / name
-    ).items()
+    pictures, after = [path for path in before if path.suffix == ".png"], contents(tmp_path / name)
+    # Format 1 has no receipts, so its episodes are written again.
+    assert all(after[path] == before[path] or name == "native-1" for path in pictures)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "upgrade svibjax"),
+        ({"format": 4}, "upgrade svibjax"),
         ({"count": "2"}, "damaged"),
         ({"unit": 0}, "damaged"),
         ({"recipe": []}, "damaged"),

@@ -26,6 +26,7 @@ LAYERS = (
     "top",
     "family",
     "baselines",
+    "suites",
     "cli",
 )
 

@@ -11,6 +11,7 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import PathLike, Progress
 from svibjax.formats.chat import SCHEMA, as_chat_table
 from svibjax.formats.output import PARTIAL, write_file, writing
+from svibjax.formats.stores import local_path
 from svibjax.question_sets import QuestionSet
 from svibjax.writers import chat_row
 
@@ -78,7 +79,7 @@ def write_lmms_task(export: PathLike, out: PathLike, *, progress: Progress | Non
         out: A new or empty folder, or one that holds an earlier task.
         progress: Called with the questions written and their total.
     """
-    questions, out = QuestionSet(Path(export).expanduser()), Path(out).expanduser().absolute()
+    questions, out = QuestionSet(local_path(export)), local_path(out).absolute()
     task = questions.task
     name = re.sub(r"\W", "_", f"svibjax_{task.id}_{task.options['split']}")
     _check_free(out)

@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Iterator
 from multiprocessing.pool import ThreadPool
-from pathlib import Path
 
 from svibjax.asking.local import DTYPES, LocalModel
 from svibjax.asking.model import Model, Reply
@@ -14,6 +13,7 @@ from svibjax.asking.served import ServedModel, check_endpoint
 from svibjax.core.errors import SvibjaxError, check_integer, match_name
 from svibjax.core.types import Document, PathLike, Progress
 from svibjax.formats.manifest import MAX_COUNT
+from svibjax.formats.stores import local_path
 from svibjax.question_sets import QuestionSet
 
 KEY_VARIABLE = "OPENAI_API_KEY"
@@ -117,11 +117,11 @@ def ask(
     Raises:
         SvibjaxError: For a wrong key or model, a server that cannot be reached, or an `out` that holds anything else.
     """
-    started, out = time.perf_counter(), Path(out).expanduser()
+    started, out = time.perf_counter(), local_path(out)
     _check_model(endpoint, model, local, dtype is not None or not image_splitting, timeout)
     max_tokens, retries = check_integer("max_tokens", max_tokens, 1, 2**24), check_integer("retries", retries, 0, 100)
     concurrency = 1 if local else check_integer("concurrency", concurrency, 1, 1024)
-    dtype, questions = match_name("dtype", dtype or DTYPES[0], DTYPES), QuestionSet(Path(export).expanduser())
+    dtype, questions = match_name("dtype", dtype or DTYPES[0], DTYPES), QuestionSet(local_path(export))
     count = min(len(questions), check_integer("limit", MAX_COUNT if limit is None else limit, 1, MAX_COUNT))
     if circular and not questions.question(0).options:
         raise SvibjaxError(

@@ -20,6 +20,7 @@ from svibjax.core.stream import MAX_BATCH, MAX_POOL
 from svibjax.core.types import Document, PathLike
 from svibjax.dataset import Dataset
 from svibjax.formats.manifest import is_export
+from svibjax.formats.stores import absolute, as_path, is_remote, reporting_store_errors
 from svibjax.registry import TaskName, make
 from svibjax.tasks.options import check_seed
 from svibjax.tasks.problem import Forecast
@@ -30,8 +31,12 @@ _LEAST_SIDE = 16
 
 
 def as_folder(flag: str, path: PathLike) -> Path:
-    if not (folder := Path(path).expanduser().resolve()).is_dir():
-        raise SvibjaxError(f"{flag} {path} is not a folder; check the path.")
+    """In a store, only an export is read."""
+    with reporting_store_errors(folder := absolute(as_path(path))):
+        if is_remote(folder) and not is_export(folder):
+            raise SvibjaxError(f"{flag} {folder} is no export; check the path, or copy published data to a disk.")
+        if not folder.is_dir():
+            raise SvibjaxError(f"{flag} {path} is not a folder; check the path.")
     return folder
 
 
@@ -169,7 +174,7 @@ def configure_run(
         seed,
         **described,
         data=str(folder) if folder else None,
-        init=None if init is None else str(Path(init).expanduser().resolve()),
+        init=None if init is None else str(absolute(as_path(init))),
         backbone=None if backbone is None else str(backbone),
         bfloat16=bool(bfloat16),
         preset_recipe=base,

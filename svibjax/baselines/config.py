@@ -13,12 +13,12 @@ from svibjax.baselines.own import Fitted, OwnModel
 from svibjax.baselines.recipes import Recipe
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
-from svibjax.formats.output import as_json, read_bounded
+from svibjax.formats.output import as_json, read_bounded, write_file
 from svibjax.tasks.problem import Shape
 
 CONFIG_FILE = "run.json"
 RUN_FORMAT = 2
-_READ_FORMATS = (1, 2)  # the first lacks `preset_recipe` and `own`
+_READ_FORMATS = (1, 2)  # the first lacks `preset_recipe`, `own` and its checkpoints' receipts
 _LARGEST_CONFIG = 2**24
 
 
@@ -102,6 +102,15 @@ def read_config(folder: Path) -> RunConfig:
             f"{folder} is a run of format {version!r} or of a model that this svibjax lacks; upgrade svibjax."
         )
     return config
+
+
+def stored_format(folder: Path) -> int:
+    """Of a folder that `read_config` accepts."""
+    return int(json.loads(read_bounded(folder / CONFIG_FILE, _LARGEST_CONFIG))["format"])
+
+
+def write_config(folder: Path, config: RunConfig) -> None:
+    write_file(folder / CONFIG_FILE, as_json(config.document).encode(), durable=True)
 
 
 def differences(held: object, wanted: object, name: str = "") -> list[str]:

@@ -25,6 +25,7 @@ from svibjax.core.types import Document, PathLike
 from svibjax.dataset import Dataset
 from svibjax.formats.manifest import is_export
 from svibjax.formats.output import as_json, write_file
+from svibjax.formats.stores import as_path
 from svibjax.metrics.accuracy import Report
 from svibjax.metrics.hosts import whole
 from svibjax.metrics.image_scores import ImageScores
@@ -124,7 +125,7 @@ def _classify(job: _Job, problem: Classification, loader: Loader) -> Report:
     count = min(job.count or loader.count, MAX_POOL if isinstance(loader, TaskLoader) else loader.count)
     for start in range(0, count, job.batch_size):
         loaded = loader.load(np.minimum(np.arange(start, start + job.batch_size), count - 1))
-        rows = generate(loaded)
+        rows = generate(loaded, loader.shared)
         scores = answer(job.weights, rows)
         if not start:
             job.show(loader.shape, rows, scores)
@@ -174,7 +175,7 @@ def evaluate(
         model: For a run of your own model, what `train` was given.
         options: Those of `make`. With `steps`, an imagination model is scored on rollouts.
     """
-    run = Path(run).expanduser()
+    run = as_path(run)
     config, network, weights, steps = open_run(run, model, checkpoint)
     problem, split = config.baseline.problem, None if split is None else match_name("split", split, _SPLITS)
     if lpips is not None and isinstance(problem, Classification):

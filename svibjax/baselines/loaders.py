@@ -38,6 +38,7 @@ def mesh_for(batch_size: int) -> Mesh:
 class Loader(abc.ABC):
     shape: Shape
     count: int
+    shared: PyTree = None  # arrays for `inputs` that are the same for every batch
 
     def __init__(self, baseline: Baseline, mesh: Mesh) -> None:
         self.baseline, self.mesh = baseline, mesh
@@ -51,8 +52,8 @@ class Loader(abc.ABC):
     def _load(self, indices: np.ndarray) -> PyTree: ...
 
     @abc.abstractmethod
-    def inputs(self, loaded: PyTree) -> Rows:
-        """Traceable."""
+    def inputs(self, loaded: PyTree, shared: PyTree = None) -> Rows:
+        """Traceable. Without `shared`, the loader's own become part of the program."""
 
     def _shown(self, rows: Rows) -> Rows:
         return {name: field for name, field in rows.items() if name not in self.baseline.hidden}
@@ -62,12 +63,14 @@ class TaskLoader(Loader):
     def __init__(self, baseline: Baseline, task: Task) -> None:
         super().__init__(baseline, task.mesh)
         self.task, self.shape, self.count = task, baseline.problem.shape(task), len(task)
+        self.shared = task.sampler(None)[1]
 
     def _load(self, indices: np.ndarray) -> PyTree:
         return index_words(indices)[0]
 
-    def inputs(self, loaded: PyTree) -> Rows:
-        problem, scenes, draws = self.baseline.problem, self.task.sample(loaded), self.baseline.needs_pixels
+    def inputs(self, loaded: PyTree, shared: PyTree = None) -> Rows:
+        problem, draws = self.baseline.problem, self.baseline.needs_pixels
+        scenes = self.task.sample(loaded) if shared is None else self.task._sample(loaded, None, shared)
         rows = self._shown(problem.inputs(self.task, problem.render(self.task, scenes) if draws else scenes))
         # Labels are drawn before any geometry, so a model that reads none need not pay for it.
         return rows | {"valid": scenes.valid if draws or "boxes" in rows else jnp.ones_like(scenes.valid)}
@@ -90,7 +93,7 @@ class TableLoader(Loader):
         rows = {name: np.stack([example[name] for example in examples]) for name in examples[0]}
         return rows | {"valid": np.ones(len(indices), bool)}
 
-    def inputs(self, loaded: PyTree) -> Rows:
+    def inputs(self, loaded: PyTree, shared: PyTree = None) -> Rows:
         return loaded
 
 

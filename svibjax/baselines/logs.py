@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-import shutil
+import tempfile
 import time
 from pathlib import Path
 
@@ -11,9 +11,10 @@ from tensorboardX import SummaryWriter
 
 from svibjax.core.types import Document
 from svibjax.formats.output import reporting_disk_errors, write_file
+from svibjax.formats.stores import is_remote, remove
 from svibjax.reports.figures import drawing
 
-LOG_FILE = "log.jsonl"
+LOG_FILE, _EVENTS = "log.jsonl", "tensorboard"
 _ALWAYS, _SOMETIMES = ("step", "stage", "loss", "seconds"), ("examples_per_second", "seconds_left", "val_loss")
 
 
@@ -44,43 +45,63 @@ class Clock:
         return {name: round(value, 2) for name, value in times.items()}
 
 
+def _announce(events: SummaryWriter, entries: list[Document]) -> None:
+    for entry in entries:
+        events.add_scalar(f"loss/stage_{entry['stage']}", entry["loss"], entry["step"])
+        if "val_loss" in entry:
+            events.add_scalar("loss/val", entry["val_loss"], entry["step"])
+
+
+def _lines(entries: list[Document]) -> bytes:
+    return "".join(f"{json.dumps(entry)}\n" for entry in entries).encode()
+
+
 class Log:
-    """Continues from `step`: what was logged after it belongs to weights that were lost."""
+    """Continues from `step`: what was logged after it belongs to weights that were lost.
+
+    On a disk each entry is added at once. A store cannot add to a file, and gets them all with each checkpoint.
+    """
 
     def __init__(self, folder: Path, step: int) -> None:
         self._folder, self.entries = folder, [entry for entry in read_log(folder) if entry["step"] <= step]
-        write_file(folder / LOG_FILE, "".join(f"{json.dumps(entry)}\n" for entry in self.entries).encode())
-        shutil.rmtree(folder / "tensorboard", ignore_errors=True)
-        self._events = SummaryWriter(str(folder / "tensorboard"))
-        for entry in self.entries:
-            self._announce(entry)
-
-    def _announce(self, entry: Document) -> None:
-        self._events.add_scalar(f"loss/stage_{entry['stage']}", entry["loss"], entry["step"])
-        if "val_loss" in entry:
-            self._events.add_scalar("loss/val", entry["val_loss"], entry["step"])
+        write_file(folder / LOG_FILE, _lines(self.entries))
+        remove(folder / _EVENTS)
+        self._events = None if is_remote(folder) else SummaryWriter(str(folder / _EVENTS))
+        if self._events:
+            _announce(self._events, self.entries)
 
     def add(self, entry: Document) -> None:
         self.entries.append(entry)
-        self._announce(entry)
-        with reporting_disk_errors(self._folder / LOG_FILE), (self._folder / LOG_FILE).open("a") as file:
-            file.write(f"{json.dumps(entry)}\n")
+        if self._events:
+            _announce(self._events, [entry])
+            with reporting_disk_errors(self._folder / LOG_FILE), (self._folder / LOG_FILE).open("ab") as file:
+                file.write(_lines([entry]))
 
-    def draw(self, title: str) -> None:
-        self._events.flush()
-        stages = sorted({entry["stage"] for entry in self.entries})
-        with drawing(self._folder / "loss.png", (5 * len(stages), 3.5)) as figure:
-            figure.suptitle(title)
-            for stage, axes in zip(stages, figure.subplots(1, len(stages), squeeze=False)[0], strict=True):
-                steps, losses = np.array([(e["step"], e["loss"]) for e in self.entries if e["stage"] == stage]).T
-                axes.plot(steps, losses, marker="." if len(steps) < 20 else None, label="train")
-                checked = [(e["step"], e["val_loss"]) for e in self.entries if e["stage"] == stage and "val_loss" in e]
-                if checked:
-                    axes.plot(*np.array(checked).T, "o", label="val")
-                    axes.legend()
-                axes.set(xlabel="Step", ylabel=f"Loss of stage {stage}" if len(stages) > 1 else "Loss")
-                highest = max([*losses[len(losses) // 20 :], *dict(checked).values()])
-                axes.set_ylim(min(0, losses.min()), max(1.2 * highest, 1e-9))
+    def store(self, entries: list[Document]) -> None:
+        if self._events:
+            return self._events.flush()
+        write_file(self._folder / LOG_FILE, _lines(entries))
+        with tempfile.TemporaryDirectory(prefix="svibjax-") as draft:
+            with SummaryWriter(draft) as events:
+                _announce(events, entries)
+            write_file(self._folder / _EVENTS / "events.out.tfevents.0", next(Path(draft).iterdir()).read_bytes())
 
     def close(self) -> None:
-        self._events.close()
+        if self._events:
+            self._events.close()
+
+
+def draw_losses(path: Path, title: str, entries: list[Document]) -> None:
+    stages = sorted({entry["stage"] for entry in entries})
+    with drawing(path, (5 * len(stages), 3.5)) as figure:
+        figure.suptitle(title)
+        for stage, axes in zip(stages, figure.subplots(1, len(stages), squeeze=False)[0], strict=True):
+            steps, losses = np.array([(e["step"], e["loss"]) for e in entries if e["stage"] == stage]).T
+            axes.plot(steps, losses, marker="." if len(steps) < 20 else None, label="train")
+            checked = [(e["step"], e["val_loss"]) for e in entries if e["stage"] == stage and "val_loss" in e]
+            if checked:
+                axes.plot(*np.array(checked).T, "o", label="val")
+                axes.legend()
+            axes.set(xlabel="Step", ylabel=f"Loss of stage {stage}" if len(stages) > 1 else "Loss")
+            highest = max([*losses[len(losses) // 20 :], *dict(checked).values()])
+            axes.set_ylim(min(0, losses.min()), max(1.2 * highest, 1e-9))

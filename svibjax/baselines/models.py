@@ -51,6 +51,7 @@ MODELS: dict[str, Baseline] = {
     "language": Baseline("stupd/spatial", Language, ("images", "boxes")),
     "coordinate": Baseline("stupd/spatial", Coordinate, ("images",)),
     **{name: Baseline("stupd/spatial", kind) for name, kind in _IMAGE_MODELS.items()},
+    "marked-cnn": Baseline("stupd/marked", functools.partial(FilmModel, reads=False)),
     "time-only": Baseline("stupd/temporal", Timing, ("images",)),
     "time-image": Baseline("stupd/temporal", Timing),
     **_film_models("caption", "vsr/truth"),

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.sharding import NamedSharding, PartitionSpec
@@ -35,11 +34,11 @@ class Step(NamedTuple):
 def compile_step(
     config: RunConfig, network: Network, loader: Loader, stage: Stage
 ) -> Callable[..., tuple[State, Array, Rows]]:
-    """From (state, step, loaded) to the next state, the loss and a few of the inputs, all on every device."""
+    """From (state, step, loaded, shared) to the next state, the loss and a few of the inputs, all on every device."""
 
-    def step(state: State, number: Array, loaded: PyTree) -> tuple[State, Array, Rows]:
-        inputs = loader.inputs(loaded)
-        root = jax.random.wrap_key_data(jnp.asarray(root_key("training", config.seed)), impl="threefry2x32")
+    def step(state: State, number: Array, loaded: PyTree, shared: PyTree) -> tuple[State, Array, Rows]:
+        inputs = loader.inputs(loaded, shared[1])
+        root = jax.random.wrap_key_data(shared[0], impl="threefry2x32")
         after = train_step(network, config.recipe, stage, state, number, inputs, jax.random.fold_in(root, number))
         shown = {name: field[:SHOWN] for name, field in inputs.items()}
         return jax.lax.with_sharding_constraint((*after, shown), NamedSharding(loader.mesh, PartitionSpec()))
@@ -56,12 +55,14 @@ def _indices_from(config: RunConfig, step: int) -> Iterator[np.ndarray]:
 
 def steps_from(config: RunConfig, network: Network, loader: Loader, state: State, start: int) -> Iterator[Step]:
     """The rest of a run whose state has had `start` steps."""
-    state = jax.device_put(jax.tree.map(np.asarray, state), NamedSharding(loader.mesh, PartitionSpec()))
+    # What the seed and α decide is an argument, so runs that differ in no more share a program.
+    held = jax.tree.map(np.asarray, (state, (root_key("training", config.seed), loader.shared)))
+    state, shared = jax.device_put(held, NamedSharding(loader.mesh, PartitionSpec()))
     indices = _indices_from(config, start)
     for number, stage in enumerate(stages_of(config.recipe), 1):
         step = compile_step(config, network, loader, stage)
         for done in range(max(start, stage.steps.start), stage.steps.stop):
-            state, loss, shown = step(state, np.int32(done), loader.load(next(indices)))
+            state, loss, shown = step(state, np.int32(done), loader.load(next(indices)), shared)
             # With many steps queued, CPU devices can deadlock in their all-reduce.
             yield Step(done + 1, number, state, loss.block_until_ready() if is_on_cpu(loader.mesh) else loss, shown)
 

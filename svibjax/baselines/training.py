@@ -10,20 +10,22 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from svibjax.baselines import preemption
 from svibjax.baselines.arguments import MAX_STEPS, configure_run
 from svibjax.baselines.config import CONFIG_FILE, RunConfig, read_config
 from svibjax.baselines.loaders import Loader
-from svibjax.baselines.logs import Clock, Log, read_log
+from svibjax.baselines.logs import Clock, read_log
 from svibjax.baselines.network import Network, Weights
-from svibjax.baselines.optimizer import State, first_state, stages_of
+from svibjax.baselines.optimizer import first_state, stages_of
 from svibjax.baselines.own import OwnModel
 from svibjax.baselines.pretrained import weights_from_run, with_imagenet
-from svibjax.baselines.runs import Checkpoints, check_run_folder, claiming
-from svibjax.baselines.sheets import write_predictions
-from svibjax.baselines.stepping import Step, on_host, steps_from
+from svibjax.baselines.recorder import Recorder
+from svibjax.baselines.runs import check_run_folder, claiming
+from svibjax.baselines.stepping import on_host, steps_from
 from svibjax.baselines.validation import validation_loader, validator
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.types import Document, PathLike
+from svibjax.formats.stores import as_path, reporting_store_errors
 from svibjax.registry import TaskName
 from svibjax.tasks.task import Task
 
@@ -44,43 +46,20 @@ class Trained(NamedTuple):
 
 def _first_weights(config: RunConfig, network: Network, own: OwnModel | None) -> Weights:
     if config.init:
-        return weights_from_run(Path(config.init), config, network, own)
+        return weights_from_run(as_path(config.init), config, network, own)
     return with_imagenet(network.initial, config.backbone) if config.backbone else network.initial
+
+
+class DivergedError(SvibjaxError):
+    """All processes meet it at the same step."""
 
 
 def _diverged(out: Path, step: int, saved: int) -> SvibjaxError:
     kept = f"The checkpoint of step {saved:,} is whole: start from it with --init {out}" if saved else "Start again"
-    return SvibjaxError(
+    return DivergedError(
         f"The loss or the weights are no longer finite by step {step:,}. {kept}, with a lower --learning-rate "
         "and another --out."
     )
-
-
-class _Recorder:
-    """What the first process writes in the folder. The others keep to its pace, and write nothing."""
-
-    def __init__(self, config: RunConfig, network: Network, out: Path, stack: contextlib.ExitStack) -> None:
-        self._config, self._out, self._predict = config, out, jax.jit(network.predict)
-        self.checkpoints = Checkpoints(out, jax.process_index() == 0)
-        self._log = None
-        if jax.process_index() == 0:
-            self._log = stack.enter_context(contextlib.closing(Log(out, self.checkpoints.step)))
-        self.seconds_before = self._log.entries[-1]["seconds"] if self._log and self._log.entries else 0
-
-    def log(self, entry: Document) -> None:
-        if self._log:
-            self._log.add(entry)
-
-    def save(self, step: Step, state: State, can_predict: bool) -> None:
-        if not self._log:
-            return
-        title, config = f"{self._config.model} after {step.done:,} steps", self._config
-        self._log.draw(title)
-        if can_predict:
-            inputs = on_host(step.shown)
-            outputs = np.asarray(self._predict(state["weights"], inputs))
-            write_predictions(self._out / "train.png", title, config.baseline.problem, config.shape, inputs, outputs)
-        self.checkpoints.save(step.done, state)
 
 
 def fit(
@@ -103,34 +82,39 @@ def fit(
     # Before the folder is made, so that a wrong --init leaves nothing behind.
     weights = None if check_run_folder(out, config) else _first_weights(config, network, own)
 
-    with claiming(out, config), contextlib.ExitStack() as stack:
-        recorder = _Recorder(config, network, out, stack)
-        saved = resumed_at = recorder.checkpoints.step
-        if saved:
-            state = recorder.checkpoints.restore(network)
-        else:
-            state = first_state(network, weights or _first_weights(config, network, own))
-        losses = []
-        for step in steps_from(config, network, loader, state, saved):
-            losses.append(step.loss)
-            is_saved, is_last_stage = step.done % save_every == 0 or step.done in ends, step.stage == len(stages)
-            if step.done % log_every and not is_saved:
-                continue
-            mean, losses = float(np.mean(on_host(losses))), []
-            held = on_host(step.state) if is_saved else {}
-            if not math.isfinite(mean) or not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(held)):
-                raise _diverged(out, step.done, saved)
-            entry = {"step": step.done, "stage": step.stage, "loss": mean}
-            entry |= clock.read(step.done, step.stage, recorder.seconds_before)
-            if validate and is_saved and is_last_stage and math.isfinite(loss := validate(step.state["weights"])):
-                entry["val_loss"] = loss
-            recorder.log(entry)
-            if is_saved:
-                recorder.save(step, held, is_last_stage)
-                saved = step.done
-            report(entry | {"steps": total})
-    if jax.process_count() > 1:
-        multihost_utils.sync_global_devices("trained")
+    with preemption.watching() as is_preempted:
+        with claiming(out, config), contextlib.ExitStack() as stack:
+            recorder = Recorder(config, network, out, stack)
+            saved = done = resumed_at = recorder.resumed_at
+            state = recorder.state or first_state(network, weights or _first_weights(config, network, own))
+            losses = []
+            for step in steps_from(config, network, loader, state, saved):
+                losses.append(step.loss)
+                done, must_stop = step.done, is_preempted()
+                is_due, is_last_stage = done % save_every == 0 or done in ends, step.stage == len(stages)
+                if done % log_every and not is_due and not must_stop:
+                    continue
+                mean, losses = float(np.mean(on_host(losses))), []
+                held = on_host(step.state) if is_due or must_stop else {}
+                if not math.isfinite(mean) or not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(held)):
+                    raise _diverged(out, done, saved)
+                entry = {"step": done, "stage": step.stage, "loss": mean}
+                entry |= clock.read(done, step.stage, recorder.seconds_before)
+                if validate and is_due and is_last_stage and math.isfinite(loss := validate(step.state["weights"])):
+                    entry["val_loss"] = loss
+                recorder.log(entry)
+                if held:
+                    recorder.save(step, held, draws=is_due, predicts=is_last_stage)
+                    saved = done
+                report(entry | {"steps": total})
+                if must_stop:
+                    break
+        if jax.process_count() > 1:
+            multihost_utils.sync_global_devices("trained")
+        if done > resumed_at and must_stop:
+            raise preemption.Preempted(
+                f"Stopped by SIGTERM, with step {done:,} of {total:,} saved. Run the same command again to go on."
+            )
     last, size = [{}, *read_log(out)][-1], sum(network.initial[name].size for name in network.parameters)
     return Trained(total, resumed_at, size, last.get("loss"), last.get("seconds"))
 
@@ -146,6 +130,8 @@ def train(
     **options: Any,
 ) -> Trained:
     """Train a baseline, or a model of your own, into the folder `out`. The same call resumes an unfinished run.
+
+    The folder may be in gs:// or s3://. On SIGTERM the run is saved, and `SystemExit` raised with status 143.
 
     Args:
         model: One of `list_models()`; a Flax NNX module, which is left unchanged; or a function of (shape, rngs)
@@ -169,6 +155,9 @@ def train(
             on_log(entry)
 
     save_every = None if save_every is None else check_integer("save_every", save_every, 1, MAX_STEPS)
-    out, own = Path(out).expanduser(), None if isinstance(model, str) else model
-    config, loader = configure_run(model, task, read_config(out) if (out / CONFIG_FILE).exists() else None, **options)
-    return fit(config, loader, out, save_every, report, own, validation_loader(config, loader))
+    out, own = as_path(out), None if isinstance(model, str) else model
+    with reporting_store_errors(out):
+        config, loader = configure_run(
+            model, task, read_config(out) if (out / CONFIG_FILE).exists() else None, **options
+        )
+        return fit(config, loader, out, save_every, report, own, validation_loader(config, loader))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +15,7 @@ from svibjax.baselines.loaders import Loader, TableLoader, TaskLoader
 from svibjax.baselines.network import Network, Weights
 from svibjax.baselines.stepping import on_host
 from svibjax.formats.manifest import is_export
+from svibjax.formats.stores import as_path
 from svibjax.registry import make
 from svibjax.tasks.problem import ImagePrediction, Request
 
@@ -25,7 +25,7 @@ _STEPS_PER_BATCH = 50  # of training, for each batch of validation, so that a sh
 
 def validation_loader(config: RunConfig, training: Loader) -> Loader | None:
     """None for a published folder of relations or captions: not all have a `val` apart from their `test`."""
-    baseline, folder = config.baseline, Path(config.data) if config.data else None
+    baseline, folder = config.baseline, as_path(config.data) if config.data else None
     is_published = folder is not None and not is_export(folder)
     if config.task is None or (is_published and not isinstance(baseline.problem, ImagePrediction)):
         return None
@@ -42,8 +42,8 @@ def validator(config: RunConfig, network: Network, loader: Loader) -> Callable[[
     count = min(loader.count, _MOST_EXAMPLES, size * math.ceil(config.recipe.steps / _STEPS_PER_BATCH))
 
     @jax.jit
-    def summed(weights: Weights, loaded: PyTree, left: Array) -> Array:
-        inputs = loader.inputs(loaded)
+    def summed(weights: Weights, loaded: PyTree, shared: PyTree, left: Array) -> Array:
+        inputs = loader.inputs(loaded, shared)
         valid = inputs["valid"] & (jnp.arange(size) < left)
         loss = network.validation_loss(weights, inputs | {"valid": valid}).astype(jnp.float32)
         sums = jnp.stack([loss * valid.sum(), valid.sum()])
@@ -51,7 +51,9 @@ def validator(config: RunConfig, network: Network, loader: Loader) -> Callable[[
 
     def validate(weights: Weights) -> float:
         batches = ((np.arange(start, start + size) % count, np.int32(count - start)) for start in range(0, count, size))
-        loss, examples = np.sum([on_host(summed(weights, loader.load(rows), left)) for rows, left in batches], axis=0)
+        loss, examples = np.sum(
+            [on_host(summed(weights, loader.load(rows), loader.shared, left)) for rows, left in batches], axis=0
+        )
         return float(loss / examples)
 
     return validate

@@ -11,6 +11,7 @@ from svibjax.core.errors import SvibjaxError
 
 _MOST_PARTS = 2**20
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+SILENCE = 30  # seconds without a heartbeat, after which a process counts as dead
 _WEEK = 7 * 24 * 3600
 
 
@@ -41,12 +42,16 @@ class ClusterFlags:
     def is_set(self) -> bool:
         return self.distributed or self.coordinator is not None or self.process is not None
 
-    def join(self) -> None:
+    def join(self, *, trains: bool = False) -> None:
         """Wait for the others."""
         if self.is_set:
+            # JAX's service takes SIGTERM over, and only training asks it.
+            jax.config.update("jax_enable_preemption_service", trains)
             try:
                 # One that resumes may finish days before another.
-                jax.distributed.initialize(**self._address(), shutdown_timeout_seconds=_WEEK)
+                jax.distributed.initialize(
+                    **self._address(), heartbeat_timeout_seconds=SILENCE, shutdown_timeout_seconds=_WEEK
+                )
             except SvibjaxError:
                 raise
             except (ValueError, RuntimeError) as error:

@@ -8,17 +8,17 @@ import jax
 
 import svibjax
 from svibjax.cli.cluster import ALONE, ClusterFlags
-from svibjax.cli.flags import NO_CHANGES, ChangedFlags
+from svibjax.cli.flags import NO_CHANGES, ChangedFlags, Place
 from svibjax.reports.image_table import format_segmentation
 from svibjax.reports.results import format_result
 
 
 def evaluate(
-    run: Path,
+    run: Place,
     /,
     *,
     task: str | None = None,
-    data: Path | None = None,
+    data: Place | None = None,
     count: int | None = None,
     batch_size: int | None = None,
     lpips: Path | None = None,

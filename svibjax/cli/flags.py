@@ -15,6 +15,7 @@ from svibjax.tasks.flags import Flag, flags_of
 from svibjax.tasks.options import Options
 
 TaskIds = Annotated[tuple[str, ...], tyro.conf.arg(metavar="TASK ...")]
+Place = Annotated[str, tyro.conf.arg(metavar="PATH")]  # or a URL, of which `Path` would drop a slash
 
 # Only these show a default, as the others' depend on the family or the command.
 _DEFAULTS = {name: str(getattr(Options, name)) for name in ("split", "seed", "quality")}

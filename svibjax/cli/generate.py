@@ -2,7 +2,6 @@
 
 import datetime
 from json import dumps
-from pathlib import Path
 from typing import Annotated
 
 import tyro
@@ -10,17 +9,18 @@ from rich import filesize
 
 import svibjax
 from svibjax.cli.cluster import ALONE, ClusterFlags, parse_part
-from svibjax.cli.flags import NO_FLAGS, TaskFlags
+from svibjax.cli.flags import NO_FLAGS, Place, TaskFlags
 from svibjax.cli.progress import progress_bar
 from svibjax.core.errors import SvibjaxError
 from svibjax.exports import task_to_export
+from svibjax.formats.stores import as_path
 
 
 def generate(
     task: Annotated[str, tyro.conf.arg(metavar="TASK")],
     /,
     *,
-    out: Path,
+    out: Place,
     count: int | None = None,
     format: str = "native",
     rationale: bool = False,
@@ -34,9 +34,10 @@ def generate(
 
     Args:
         task: A task id from `svibjax list`, or a TOML file that defines a world.
-        out: The split's folder.
+        out: The split's folder: on a disk, in gs:// or in s3://.
         count: Examples to write; the whole split by default.
-        format: native, the published layout; parquet; or chat, for training a vision-language model.
+        format: native, the published layout; parquet; arrayrecord, the fastest; or chat, for training a
+            vision-language model.
         rationale: In a chat, put a short reason from the geometry before each answer.
         shard: Write only part I of N, counted from 0. The parts may run anywhere and at any time.
         dry_run: Print the expected size and time from a short trial, and leave the folder alone.
@@ -47,13 +48,13 @@ def generate(
         raise SvibjaxError(
             "--shard is for jobs that run apart, and processes that join share the work themselves; give one."
         )
-    made = task_to_export(task, out.expanduser(), **options)  # checked before waiting for other processes
+    made = task_to_export(task, as_path(out), **options)  # checked before waiting for other processes
     cluster.join()
     if dry_run:
         cost = svibjax.estimate_export(made, format=format, rationale=rationale, count=count, shard=part)
         text = f"{cost.examples:,} examples of {cost.task} would take about {filesize.decimal(cost.bytes)}"
         duration = datetime.timedelta(seconds=round(cost.seconds))
-        print(dumps(vars(cost) | {"out": str(out.expanduser())}) if json else f"{text} and {duration} here.")
+        print(dumps(vars(cost) | {"out": str(as_path(out))}) if json else f"{text} and {duration} here.")
         return
     with progress_bar(made.id) as progress:
         done = svibjax.export(made, out, format=format, rationale=rationale, count=count, shard=part, progress=progress)

@@ -13,6 +13,7 @@ import tyro
 from svibjax.cli.ask import ask, lmms_task
 from svibjax.cli.audit import audit
 from svibjax.cli.bench import bench
+from svibjax.cli.benchmark import benchmark, compare
 from svibjax.cli.cache import use_compile_cache
 from svibjax.cli.evaluate import evaluate
 from svibjax.cli.flags import with_task_flags
@@ -23,6 +24,7 @@ from svibjax.cli.render import render
 from svibjax.cli.score import score
 from svibjax.cli.train import train
 from svibjax.cli.verify import verify
+from svibjax.core.background import cores
 from svibjax.core.errors import SvibjaxError, SvibjaxWarning
 
 _COMMANDS: dict[str, Callable[..., int | None]] = {
@@ -33,6 +35,8 @@ _COMMANDS: dict[str, Callable[..., int | None]] = {
     "verify": verify,
     "train": train,
     "evaluate": evaluate,
+    "benchmark": benchmark,
+    "compare": compare,
     "ask": ask,
     "lmms-task": lmms_task,
     "score": score,
@@ -47,8 +51,7 @@ def use_all_cores() -> None:
     chosen = jax.config.values["jax_num_cpu_devices"] > 0
     if chosen or "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", ""):
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    jax.config.update("jax_num_cpu_devices", min(cores, _MOST_CPU_DEVICES))
+    jax.config.update("jax_num_cpu_devices", min(cores(), _MOST_CPU_DEVICES))
 
 
 @contextlib.contextmanager

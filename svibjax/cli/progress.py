@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import MofNCompleteColumn, Progress
 
 
@@ -12,5 +13,5 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
     """Gives a function of the work done, its total, and perhaps a new title."""
     console, columns = Console(stderr=True), (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        row = bar.add_task(title, total=None)
-        yield lambda done, total, title=title: bar.update(row, completed=done, total=total, description=title)
+        row = bar.add_task(escape(title), total=None)
+        yield lambda done, total, title=title: bar.update(row, completed=done, total=total, description=escape(title))

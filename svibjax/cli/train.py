@@ -1,7 +1,6 @@
 """`svibjax train`."""
 
 from json import dumps
-from pathlib import Path
 from typing import Annotated
 
 import jax
@@ -9,7 +8,7 @@ import tyro
 
 import svibjax
 from svibjax.cli.cluster import ALONE, ClusterFlags
-from svibjax.cli.flags import NO_FLAGS, TaskFlags
+from svibjax.cli.flags import NO_FLAGS, Place, TaskFlags
 from svibjax.cli.progress import progress_bar
 from svibjax.core.types import Document
 
@@ -23,15 +22,15 @@ def train(
     model: Annotated[str, tyro.conf.arg(metavar="MODEL")],
     /,
     *,
-    out: Path,
+    out: Place,
     task: str | None = None,
-    data: Path | None = None,
+    data: Place | None = None,
     preset: str = "small",
     steps: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
     episodes: int | None = None,
-    init: Path | None = None,
+    init: Place | None = None,
     backbone: str | None = None,
     bfloat16: bool = False,
     save_every: int | None = None,
@@ -43,9 +42,10 @@ def train(
 
     Args:
         model: For SVIB: i2i-cnn, i2i-vit, ssm-vae, ssm-slot or oracle. For spatial relations: language, coordinate,
-            drnet, vtranse, vip-cnn or ppr-fcn. For temporal ones: time-only or time-image. For dynamics: interaction
-            or latent-dynamics. For the rest: caption or motion, alone or with -blind or -image-only.
-        out: The run's folder.
+            drnet, vtranse, vip-cnn, ppr-fcn or marked-cnn. For temporal ones: time-only or time-image.
+            For dynamics: interaction or latent-dynamics. For the rest: caption or motion, alone or with -blind or
+            -image-only.
+        out: The run's folder: on a disk, in gs:// or in s3://.
         task: A task id. An export, SpatialSense and ImageNet-VidVRD need none.
         data: Train on this export or published folder, in place of fresh examples.
         preset: tiny, small or paper. It sets the network's sizes, the image size and the defaults below.
@@ -60,7 +60,7 @@ def train(
         json: Print the summary as JSON.
     """
     options = flags.options(task)
-    cluster.join()
+    cluster.join(trains=True)
     with progress_bar("Compiling") as progress:
         trained = svibjax.baselines.train(
             model,

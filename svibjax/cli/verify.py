@@ -1,13 +1,13 @@
 """`svibjax verify`."""
 
 from json import dumps
-from pathlib import Path
 
 import svibjax
+from svibjax.cli.flags import Place
 from svibjax.cli.progress import progress_bar
 
 
-def verify(folder: Path, /, *, json: bool = False) -> int:
+def verify(folder: Place, /, *, json: bool = False) -> int:
     """Name each missing, truncated or altered file of an export. The status is 1 if there is one.
 
     Args:

@@ -1,8 +1,8 @@
-"""The dataset card of a Parquet export."""
+"""The dataset card of an export that has no published layout."""
 
 from svibjax.formats.parquet import EXAMPLE, TEXT
 
-_CARD = """\
+_FRONT_MATTER = """\
 ---
 tags:
 - svibjax
@@ -14,6 +14,8 @@ configs:
     path: data/{split}-*.parquet
 ---
 
+"""
+_CARD = """\
 # {task_id}, {split}
 
 Synthetic examples, made by svibjax from version {version} of the task. A program computed every label
@@ -32,6 +34,14 @@ the options, the count and the names behind the integer columns, and `.svibjax/`
 
 Read it with `datasets.load_dataset(FOLDER)` or `svibjax.load(FOLDER)`, and check it with `svibjax verify FOLDER`.
 """,
+    "arrayrecord": """\
+Each record is one example, as a safetensors document of its fields. In a mask, 0 is the background and i + 1 is
+object i. The hidden `.svibjax.json` holds the options, the count and the names behind the integer fields, and
+`.svibjax/` the checksums.
+
+Read it with `svibjax.load(FOLDER)`, or with Grain's `ArrayRecordDataSource` over the sorted files of `data/` and
+`safetensors.numpy.load` on each record. Check it with `svibjax verify FOLDER`.
+""",
     "chat": """\
 Each row is one question on its `images`. `messages` has the question and the answer, for supervised training.
 `prompt` has the question alone, and `svibjax.metrics.reward` marks a completion by `answer` and `options`.
@@ -47,4 +57,5 @@ The benchmark is after {}. The images are look-alikes of its own, so scores on t
 def dataset_card(task_id: str, version: int, split: str, call: str, credit: str, layout: str) -> str:
     """`call` is the Python that makes the task."""
     card = _CARD.format(task_id=task_id, version=version, split=split, call=call) + _ROWS[layout]
-    return card + _CREDIT.format(credit) * bool(credit)
+    # It tells Hugging Face where the rows are, which reads no ArrayRecord.
+    return _FRONT_MATTER.format(split=split) * (layout != "arrayrecord") + card + _CREDIT.format(credit) * bool(credit)

@@ -1,4 +1,4 @@
-"""The TOML files in which users define worlds."""
+"""The TOML files in which users define worlds and suites."""
 
 import os
 import tomllib
@@ -18,7 +18,7 @@ def names_a_file(task: object) -> bool:
 
 def read_definition(path: Path) -> Document:
     if os.path.isfile(path) and path.stat().st_size > _LARGEST:  # noqa: PTH113 (it never raises)
-        raise SvibjaxError(f"{path} is larger than 1 MiB, which no definition of a world is; check the path.")
+        raise SvibjaxError(f"{path} is larger than 1 MiB, which no world or suite is; check the path.")
     text = read_text(path)
     try:
         return tomllib.loads(text)

@@ -6,7 +6,7 @@ import errno
 import itertools
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -15,13 +15,15 @@ import jax
 import svibjax
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
-from svibjax.formats.output import PARTIAL, read_bounded, reporting_disk_errors, write_file
+from svibjax.formats.output import PARTIAL, read_bounded, reporting_disk_errors, write_file, write_first
+from svibjax.formats.stores import is_remote, names_in
 
 MANIFEST = ".svibjax.json"  # hidden, as the original loaders take every visible entry for an episode
 BOOKKEEPING = ".svibjax"
-MANIFEST_FORMAT = 2
+MANIFEST_FORMAT = 3
+_FORMAT_OF = {"arrayrecord": 3}  # the rest are as in format 2, which earlier releases read
 MAX_COUNT = 10**8  # names have eight digits
-LAYOUTS = ("native", "parquet", "chat")
+LAYOUTS = ("native", "parquet", "arrayrecord", "chat")
 
 _DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 _LARGEST_MANIFEST = 2**24
@@ -102,16 +104,19 @@ def read_export(folder: Path) -> Export:
     return Export(task_id, version, layout, options, count, unit, document)
 
 
+def foreign_names(names: Iterable[str], ours: Collection[str]) -> list[str]:
+    """Of a folder's entries, those that may be a user's."""
+    return [name for name in names if name not in (*_DESKTOP_LITTER, *ours) and not name.startswith(PARTIAL)]
+
+
 def _check_owner(folder: Path, recipe: Mapping[str, object]) -> Document | None:
     """The manifest of a folder that the same `recipe` wrote, or None for one that is free."""
-    if folder.exists() and not folder.is_dir():
+    if folder.is_file():
         raise SvibjaxError(f"{folder} is a file, and the output is a folder; choose another --out.")
     # Listed first: another writer adds the manifest before anything else.
-    names = sorted(path.name for path in folder.iterdir()) if folder.exists() else []
+    names = names_in(folder)
     if not (folder / MANIFEST).exists():
-        if others := [
-            name for name in names if name not in (*_DESKTOP_LITTER, BOOKKEEPING) and not name.startswith(PARTIAL)
-        ]:
+        if others := foreign_names(names, [BOOKKEEPING]):
             raise SvibjaxError(
                 f"{folder} already holds other data ({others[0]}), and nothing was written; "
                 "choose a new or empty folder with --out."
@@ -128,14 +133,14 @@ def _check_owner(folder: Path, recipe: Mapping[str, object]) -> Document | None:
 
 
 class Claim:
-    """A folder that is ours to write to. Its locks end with the process, however that ends."""
+    """A folder that is ours to write to. Its locks end with the process, however that ends. A store has none."""
 
-    def __init__(self, folder: Path, recipe: Mapping[str, object], locks: IO[bytes]) -> None:
+    def __init__(self, folder: Path, recipe: Mapping[str, object], locks: IO[bytes] | None) -> None:
         self.folder, self._recipe, self._locks = folder, recipe, locks
 
     def _lock(self, action: str, start: int, length: int) -> bool:
         """Lock or free some bytes of the lock file: byte 0 is the manifest, and byte i + 1 example i."""
-        if sys.platform == "win32":
+        if sys.platform == "win32" or self._locks is None:
             return True
         import fcntl
 
@@ -168,9 +173,12 @@ class Claim:
         held = _check_owner(self.folder, self._recipe) or {}
         versions = {"svibjax": svibjax.__version__, "jax": jax.__version__}
         document = {"format": None, "recipe": self._recipe, **versions, **first} | held | latest
-        document["format"] = MANIFEST_FORMAT
-        if document != held:
-            write_file(self.folder / MANIFEST, json.dumps(document, indent=1).encode(), durable=True)
+        document["format"] = _FORMAT_OF.get(str(self._recipe.get("layout")), 2)
+        content = json.dumps(document, indent=1).encode()
+        if not held and not write_first(self.folder / MANIFEST, content):
+            return self.record(first, **latest)
+        if held and document != held:
+            write_file(self.folder / MANIFEST, content, durable=True)
         return document
 
 
@@ -179,7 +187,9 @@ def claiming(folder: Path, recipe: Mapping[str, object]) -> Iterator[Claim]:
     """Check that `folder` is free, or holds only what the same `recipe` wrote before."""
     with reporting_disk_errors(folder):
         _check_owner(folder, recipe)
-        (folder / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
-        locks = (folder / BOOKKEEPING / "lock").open("ab")
-    with locks:
+        locks = None
+        if not is_remote(folder):
+            (folder / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
+            locks = (folder / BOOKKEEPING / "lock").open("ab")
+    with locks or contextlib.nullcontext():
         yield Claim(folder, recipe, locks)

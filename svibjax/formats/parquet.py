@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
 from svibjax.formats.pictures import png, read_picture
+from svibjax.formats.stores import open_sparsely
 
 Value = TypeVar("Value")
 
@@ -22,8 +23,8 @@ IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])  # as Hugging
 _DIMENSIONS = {"RGB": 3, "L": 2}
 
 
-def shard_name(split: str, start: int) -> str:
-    return f"data/{split}-{start:08d}.parquet"
+def shard_name(split: str, start: int, suffix: str = ".parquet") -> str:
+    return f"data/{split}-{start:08d}{suffix}"
 
 
 def encode_pictures(pixels: np.ndarray, mode: str) -> np.ndarray:
@@ -114,7 +115,7 @@ class RowReader:
     def _group(path: Path, row: int) -> tuple[Path, int, pa.Table]:
         # Without threads, so that a forked data-loader worker cannot hang.
         with (
-            path.open("rb") as file,
+            open_sparsely(path) as file,
             pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False) as parquet,
         ):
             ends = np.cumsum([parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)])

@@ -8,8 +8,9 @@ import dataclasses
 import hashlib
 import json
 import math
+import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
 from svibjax.formats.manifest import BOOKKEEPING
 from svibjax.formats.output import inside, read_bounded, write_file
+from svibjax.formats.stores import StoreError, each_in, names_in
 
 FINISHED = "finished"  # the receipt of the tables and the manifest
 _LARGEST = 2**26
@@ -39,7 +41,7 @@ class Receipt:
         """By the files' sizes alone."""
         try:
             return all(inside(folder, name).stat().st_size == size for name, (size, _) in self.files.items())
-        except OSError:
+        except (FileNotFoundError, NotADirectoryError):
             return False
 
 
@@ -48,8 +50,12 @@ def stamp(content: bytes) -> list[int | str]:
 
 
 def stamp_file(path: Path) -> list[int | str]:
+    digest, size = hashlib.sha256(), 0
     with path.open("rb") as file:
-        return [path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest()]
+        while block := file.read(2**22):
+            digest.update(block)
+            size += len(block)
+    return [size, digest.hexdigest()]
 
 
 def receipt_path(folder: Path, name: int | str) -> Path:
@@ -57,30 +63,52 @@ def receipt_path(folder: Path, name: int | str) -> Path:
     return folder / BOOKKEEPING / f"{name:0>8}.json"
 
 
+def numbered_files(folder: Path) -> list[int]:
+    """Those that are named like 12.json."""
+    return sorted(int(name[:-5]) for name in names_in(folder) if re.fullmatch(r"[0-9]+\.json", name))
+
+
 def receipt_starts(folder: Path) -> list[int]:
-    return sorted(int(path.stem) for path in (folder / BOOKKEEPING).glob("*.json") if path.stem.isdecimal())
+    return numbered_files(folder / BOOKKEEPING)
 
 
 def _digest(fields: Mapping[str, object]) -> str:
     return hashlib.sha256(json.dumps(fields).encode()).hexdigest()
 
 
+def write_sealed(path: Path, fields: Document, *, durable: bool = False) -> None:
+    """As JSON that holds its own checksum."""
+    write_file(path, json.dumps(fields | {"sha256": _digest(fields)}).encode(), durable=durable)
+
+
+def find_sealed(path: Path) -> Document | None:
+    """None if it is absent or damaged."""
+    try:
+        fields: Document = json.loads(read_bounded(path, _LARGEST))
+        return fields if fields.pop("sha256") == _digest(fields) else None
+    except StoreError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return None
+
+
 def write_receipt(folder: Path, name: int | str, receipt: Receipt, *, durable: bool = False) -> None:
-    fields = vars(receipt)
-    write_file(receipt_path(folder, name), json.dumps(fields | {"sha256": _digest(fields)}).encode(), durable=durable)
+    write_sealed(receipt_path(folder, name), vars(receipt), durable=durable)
+
+
+def receipt_in(path: Path) -> Receipt | None:
+    """None if it is absent or damaged."""
+    fields = find_sealed(path)
+    try:
+        receipt = Receipt(**fields or {})
+        is_sound = type(receipt.count) is int and all(type(size) is int for size, _ in receipt.files.values())
+        return receipt if is_sound else None
+    except (ValueError, TypeError, AttributeError):
+        return None
 
 
 def find_receipt(folder: Path, name: int | str) -> Receipt | None:
-    """None if it is absent or damaged."""
-    try:
-        fields = json.loads(read_bounded(receipt_path(folder, name), _LARGEST))
-        if fields.pop("sha256") != _digest(fields):
-            return None
-        receipt = Receipt(**fields)
-        is_sound = type(receipt.count) is int and all(type(size) is int for size, _ in receipt.files.values())
-        return receipt if is_sound else None
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        return None
+    return receipt_in(receipt_path(folder, name))
 
 
 def read_receipt(folder: Path, name: int | str) -> Receipt:
@@ -89,6 +117,11 @@ def read_receipt(folder: Path, name: int | str) -> Receipt:
             f"{receipt_path(folder, name)} is missing or damaged; run the command that generated {folder} again."
         )
     return receipt
+
+
+def all_receipts(folder: Path) -> Iterator[tuple[int, Receipt]]:
+    """Each with its first example, in order."""
+    return each_in(folder, lambda start: (start, read_receipt(folder, start)), receipt_starts(folder))
 
 
 def pack_record(record: Mapping[str, object]) -> Document:

@@ -1,6 +1,7 @@
 """Check an export's files against its receipts."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,10 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import PathLike, Progress
 from svibjax.formats.manifest import Export, read_export
 from svibjax.formats.output import inside
-from svibjax.formats.receipts import FINISHED, Receipt, find_receipt, receipt_path, stamp_file
+from svibjax.formats.receipts import FINISHED, Receipt, find_receipt, receipt_path, receipt_starts, stamp_file
+from svibjax.formats.stores import as_path, each_in, is_remote, names_in, reporting_store_errors
+
+_SHARDS = (".parquet", ".array_record")
 
 
 class Fault(NamedTuple):
@@ -37,6 +41,8 @@ def _file_faults(folder: Path, receipt: Receipt) -> Iterator[Fault]:
         except FileNotFoundError:
             yield Fault(name, "missing")
         except OSError as error:
+            if is_remote(folder):
+                raise
             yield Fault(name, f"unreadable: {error.strerror}")
         else:
             if found != [size, digest]:
@@ -50,24 +56,30 @@ def _check_receipts(folder: Path, export: Export) -> Iterator[tuple[int, list[Fa
             f"{folder} is in format 1, which has no checksums; run its generate command again to add them."
         )
     starts, listed, gap = range(0, export.count, export.unit), set(), None
-    for name in (*starts, FINISHED):
-        path, receipt = receipt_path(folder, name), find_receipt(folder, name)
+    written = set(receipt_starts(folder))
+
+    def check(name: int | str) -> tuple[int | str, Receipt | None, list[Fault]]:
+        receipt = find_receipt(folder, name) if name == FINISHED or name in written else None
+        return name, receipt, list(_file_faults(folder, receipt)) if receipt else []
+
+    names: Iterator[int | str] = itertools.chain(starts, [FINISHED])
+    for name, receipt, found in each_in(folder, check, names):
         faults: list[Fault] = []
-        is_absent = isinstance(name, int) and not path.exists()
+        path, is_absent = receipt_path(folder, name), isinstance(name, int) and name not in written
         if gap is not None and not is_absent:
             end = name if isinstance(name, int) else export.count
             faults.append(Fault(f"examples {gap:,} to {end - 1:,}", "missing"))
         gap = (name if gap is None else gap) if is_absent else None
         wanted = min(export.unit, export.count - name) if isinstance(name, int) else export.count
         if receipt is not None:
-            faults += _file_faults(folder, receipt)
-            listed |= {each for each in receipt.files if each.endswith(".parquet")}
+            faults += found
+            listed |= {each for each in receipt.files if each.endswith(_SHARDS)}
         if not is_absent and (receipt is None or receipt.count < wanted):
             problem = "altered" if receipt is None and path.exists() else "missing, as the export is unfinished"
             faults.append(Fault(path.relative_to(folder).as_posix(), problem))
         yield len(receipt.files) if receipt else 0, faults
     # A loader would read these too.
-    present = {path.relative_to(folder).as_posix() for path in folder.glob("data/[!.]*.parquet")}
+    present = {f"data/{name}" for name in names_in(folder / "data") if name.endswith(_SHARDS) and name[0] != "."}
     yield 0, [Fault(name, "in no receipt") for name in sorted(present - listed)]
 
 
@@ -80,11 +92,11 @@ def verify(folder: PathLike, *, progress: Progress | None = None) -> Verificatio
     Raises:
         SvibjaxError: If the folder is no export, or is of format 1, which has no checksums.
     """
-    folder = Path(folder).expanduser()
-    export, files, faults = read_export(folder), 0, []
-    for done, (checked, found) in enumerate(_check_receipts(folder, export), 1):
-        files += checked
-        faults += found
-        if progress:
-            progress(done, -(-export.count // export.unit) + 2)
+    with reporting_store_errors(folder := as_path(folder)):
+        export, files, faults = read_export(folder), 0, []
+        for done, (checked, found) in enumerate(_check_receipts(folder, export), 1):
+            files += checked
+            faults += found
+            if progress:
+                progress(done, -(-export.count // export.unit) + 2)
     return Verification(export.task_id, export.count, files, tuple(faults))

@@ -15,6 +15,7 @@ class FactorAccuracy:
         changed: Of the values that the rule changed, those that are right; None if it changed none.
         changed_by_factor: The same, for each factor that changed somewhere.
         unreadable: Of episodes, those whose image is like no candidate.
+        position_error: No share: the pixels between an object and its true place, in the readable images.
     """
 
     exact_match: Estimate
@@ -22,6 +23,7 @@ class FactorAccuracy:
     changed: float | None
     changed_by_factor: dict[str, float]
     unreadable: float
+    position_error: Estimate | None = None
 
 
 @dataclasses.dataclass(frozen=True)

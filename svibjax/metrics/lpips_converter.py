@@ -10,6 +10,7 @@ import tyro
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.formats.output import writing
+from svibjax.formats.stores import local_path
 from svibjax.metrics.lpips import LAYERS, check_weights
 
 _TORCHVISION_LAYERS = (0, 3, 6, 8, 10)
@@ -42,7 +43,7 @@ def convert_lpips(alexnet: Path, heads: Path, out: Path, /) -> None:
         heads: weights/v0.1/alex.pth of the lpips package.
         out: A new .npz file.
     """
-    alexnet, heads, out = Path(alexnet), Path(heads), Path(out).expanduser()
+    alexnet, heads, out = Path(alexnet), Path(heads), local_path(out)
     if out.suffix.lower() != ".npz" or out.exists():
         raise SvibjaxError(f"{out} exists or does not end in .npz, and nothing was written; name a new .npz file.")
     trunk = _read_pth(alexnet, [f"features.{n}.{part}" for n in _TORCHVISION_LAYERS for part in ("weight", "bias")])

@@ -19,6 +19,7 @@ def _cells(figures: Figures) -> dict[str, str]:
         cells["Changed factors, %"] = percent_text(accuracy.changed)
         cells |= {f"  changed {name}": percent_text(share) for name, share in accuracy.changed_by_factor.items()}
         cells["Unreadable, %"] = percent_text(accuracy.unreadable)
+        cells["Position error, px"] = estimate_text(accuracy.position_error, 2)
     return cells
 
 

@@ -262,12 +262,14 @@ class Task(abc.ABC, Generic[Examples]):
         """The fields that `render` adds to a batch."""
         return render_stills(self.scene, self.mesh, scenes, request)
 
-    def _sample(self, indices: ExampleIndices, alpha: Alpha) -> Examples:
+    def _sample(self, indices: ExampleIndices, alpha: Alpha, traced: PyTree = None) -> Examples:
+        """`traced` stands for the sampler's arrays."""
         mesh = self.mesh
         words, is_bare = index_words(indices)
         if alpha is not None and "alpha" not in self.options:
             raise SvibjaxError(f"{self.id} holds no combinations out, so it takes no alpha; leave it out.")
         sampler, shared = self.sampler(alpha)
+        shared = shared if traced is None else traced
         scenes = map_examples(sampler, mesh, examples_per_chunk(mesh, sampler.retries_often), shared, words)
         return scenes.select(0) if is_bare else scenes
 

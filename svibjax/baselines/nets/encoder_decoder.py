@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import jax.numpy as jnp
+import optax
 from flax import nnx
 from jax import Array
 
@@ -12,6 +13,8 @@ from svibjax.baselines.nets.model import Model
 from svibjax.baselines.nets.transformer import Transformer, positional_encoding_2d
 from svibjax.core.types import Document
 from svibjax.tasks.problem import Shape
+
+_DARK = -3.0  # the logit at which a picture starts
 
 
 class Encoder(nnx.Module):
@@ -28,7 +31,10 @@ class Encoder(nnx.Module):
 
 
 class PatchDecoder(nnx.Module):
-    """Draws all patches in one pass from fixed queries. It never sees the target."""
+    """Draws all patches in one pass from fixed queries. It never sees the target.
+
+    With `sigmoid` it draws logits, trained by cross-entropy, which punishes a faint edge far more than squares do.
+    """
 
     def __init__(
         self,
@@ -41,14 +47,17 @@ class PatchDecoder(nnx.Module):
         blocks: int,
         heads: int,
         dropout: float,
+        periodic: bool = False,
+        sigmoid: bool = False,
     ) -> None:
+        self.periodic, self.sigmoid = periodic, sigmoid
         self.project = factory.linear(inputs, width, bias=False)
         self.stack = Transformer(factory, width, blocks, heads, dropout, reads_memory=True)
         self.paint = factory.linear(width, 3 * patch**2)
         self.cells, self.patch, self.width, self.drops = side // patch, patch, width, dropout > 0
 
     def __call__(self, tokens: Array, rngs: nnx.Rngs) -> Array:
-        cells, patch, queries = self.cells, self.patch, positional_encoding_2d(self.cells, self.width)
+        cells, patch, queries = self.cells, self.patch, positional_encoding_2d(self.cells, self.width, self.periodic)
         # Without dropout, all examples share the queries until they meet the tokens.
         queries = jnp.broadcast_to(queries, (len(tokens) if self.drops else 1, *queries.shape))
         drawn = self.stack(queries, rngs, self.project(tokens))
@@ -64,8 +73,13 @@ class EncoderDecoder(Model):
         self.decoder = PatchDecoder(factory, shape.side, self.encoder.width, **decoder)
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
-        return jnp.clip(self.decoder(self.encoder(inputs, rngs), rngs), 0, 1)
+        drawn = self.decoder(self.encoder(inputs, rngs), rngs)
+        return nnx.sigmoid(drawn + _DARK) if self.decoder.sigmoid else jnp.clip(drawn, 0, 1)
 
     def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         unclamped = self.decoder(self.encoder(inputs, rngs), rngs)
+        if self.decoder.sigmoid:
+            return weighted_mean(
+                optax.sigmoid_binary_cross_entropy(unclamped + _DARK, as_floats(inputs["target"])), inputs
+            )
         return weighted_mean((unclamped - as_floats(inputs["target"])) ** 2, inputs)

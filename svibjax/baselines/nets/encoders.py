@@ -1,5 +1,8 @@
 """The encoders that are trained together with the patch decoder: I2I-CNN, I2I-ViT and the Oracle."""
 
+import itertools
+from collections.abc import Sequence
+
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -7,7 +10,7 @@ from jax import Array
 
 from svibjax.baselines.nets.encoder_decoder import Encoder
 from svibjax.baselines.nets.factory import LayerFactory
-from svibjax.baselines.nets.layers import Chain, Inputs, as_floats, flat
+from svibjax.baselines.nets.layers import Chain, Inputs, NormedConv, as_floats, flat
 from svibjax.baselines.nets.transformer import Transformer, positional_encoding, positional_encoding_2d, sinusoids
 from svibjax.tasks.problem import Shape
 
@@ -34,21 +37,34 @@ class Cnn(Encoder):
 
 
 class Vit(Encoder):
+    """A `stem` has the channels of convolutions that each halve the image, before it is cut into patches."""
+
     def __init__(
-        self, factory: LayerFactory, shape: Shape, *, patch: int, width: int, blocks: int, heads: int, dropout: float
+        self,
+        factory: LayerFactory,
+        shape: Shape,
+        *,
+        patch: int,
+        width: int,
+        blocks: int,
+        heads: int,
+        dropout: float,
+        stem: Sequence[int] = (),
+        periodic: bool = False,
     ) -> None:
-        self.embed, self.stack = (
-            factory.patch_linear(3 * patch**2, width),
-            Transformer(factory, width, blocks, heads, dropout),
-        )
-        self.cells, self.patch, self.width = shape.side // patch, patch, width
+        self.stem = nnx.List([NormedConv(factory, *pair, (5, 5), 2) for pair in itertools.pairwise([3, *stem])])
+        self.cells, self.patch, self.width = shape.side // patch, patch >> len(stem), width
+        self.embed = factory.patch_linear([3, *stem][-1] * self.patch**2, width)
+        self.stack, self.periodic = Transformer(factory, width, blocks, heads, dropout), periodic
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
-        cells, patch = self.cells, self.patch
-        patches = as_floats(inputs["source"]).reshape(-1, cells, patch, cells, patch, 3).swapaxes(2, 3)
-        return self.stack(
-            self.embed(patches.reshape(len(patches), cells**2, -1)) + positional_encoding_2d(cells, self.width), rngs
+        cells, patch, maps = self.cells, self.patch, as_floats(inputs["source"])
+        for conv in self.stem:
+            maps = nnx.relu(conv(maps))
+        patches = (
+            maps.reshape(len(maps), cells, patch, cells, patch, -1).swapaxes(2, 3).reshape(len(maps), cells**2, -1)
         )
+        return self.stack(self.embed(patches) + positional_encoding_2d(cells, self.width, self.periodic), rngs)
 
 
 class Oracle(Encoder):

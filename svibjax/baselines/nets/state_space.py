@@ -12,15 +12,30 @@ from svibjax.baselines.nets.encoder_decoder import Encoder
 from svibjax.baselines.nets.encoders import DownConvs
 from svibjax.baselines.nets.factory import LayerFactory
 from svibjax.baselines.nets.layers import Chain, Inputs, SoftPositionEmbedding, as_floats, mlp, weighted_mean
-from svibjax.baselines.nets.transformer import Transformer
+from svibjax.baselines.nets.transformer import Transformer, positional_encoding_2d
 from svibjax.tasks.problem import Shape
 
 _PIXEL_DEVIATION = 0.01
 _SLOT_ITERATIONS = 3
+_PATCH, _PLACE_WIDTH = 4, 32
 
 
 def _up_convs(factory: LayerFactory, *channels: int) -> Chain:
     return Chain([factory.up_conv(*pair) for pair in itertools.pairwise(channels)])
+
+
+class BroadcastDecoder(nnx.Module):
+    """Draws each patch from a latent [N, width] and a code of the patch's place (Watters et al., 2019)."""
+
+    def __init__(self, factory: LayerFactory, side: int, width: int, hidden: int, channels: int) -> None:
+        self.latent, self.place = (factory.linear(inputs, hidden) for inputs in (width, _PLACE_WIDTH))
+        self.paint, self.cells = mlp(factory, hidden, hidden, hidden, channels * _PATCH**2, gain=0.3), side // _PATCH
+
+    def __call__(self, latents: Array) -> Array:
+        cells, places = self.cells, self.place(positional_encoding_2d(self.cells, _PLACE_WIDTH, periodic=True))
+        patches = self.paint(nnx.relu(self.latent(latents)[:, None] + places[None]))
+        rows = patches.reshape(len(latents), cells, cells, _PATCH, _PATCH, -1).swapaxes(2, 3)
+        return rows.reshape(len(latents), cells * _PATCH, cells * _PATCH, -1)
 
 
 def _both_frames(inputs: Inputs) -> Array:
@@ -34,13 +49,28 @@ def _dynamics_error(dynamics: Transformer, latents: Array, inputs: Inputs, rngs:
 
 
 class Vae(Encoder):
+    """With `broadcast`, its own decoder is a `BroadcastDecoder` of that width."""
+
     def __init__(
-        self, factory: LayerFactory, shape: Shape, *, channels: int, depth: int, hidden: int, width: int, blocks: int
+        self,
+        factory: LayerFactory,
+        shape: Shape,
+        *,
+        channels: int,
+        depth: int,
+        hidden: int,
+        width: int,
+        blocks: int,
+        broadcast: int = 0,
     ) -> None:
         self.down, self.width = DownConvs(factory, shape.side, channels, depth), width
         self.posterior = mlp(factory, self.down.width, hidden, 2 * width)
-        self.expand = mlp(factory, width, hidden, self.down.width)
-        self.up = _up_convs(factory, *[channels] * depth, 3)
+        self.expand = None if broadcast else mlp(factory, width, hidden, self.down.width)
+        self.up = (
+            BroadcastDecoder(factory, shape.side, width, broadcast, 3)
+            if broadcast
+            else _up_convs(factory, *[channels] * depth, 3)
+        )
         self.dynamics = Transformer(factory, width, blocks, heads=1)
 
     def _encode(self, images: Array) -> list[Array]:
@@ -54,7 +84,9 @@ class Vae(Encoder):
         frames, cells = _both_frames(inputs), self.down.cells
         mean, log_variance = self._encode(frames.reshape(-1, *frames.shape[2:]))
         drawn = mean + jnp.exp(log_variance / 2) * jax.random.normal(rngs.noise(), mean.shape, jnp.float32)
-        rebuilt = self.up(self.expand(drawn).reshape(len(drawn), cells, cells, -1)).reshape(frames.shape)
+        rebuilt = self.up(self.expand(drawn).reshape(len(drawn), cells, cells, -1) if self.expand else drawn).reshape(
+            frames.shape
+        )
         surprise = ((rebuilt - frames) / _PIXEL_DEVIATION) ** 2 / 2 + math.log(_PIXEL_DEVIATION * math.tau**0.5)
         divergence = (mean**2 + jnp.exp(log_variance) - 1 - log_variance).reshape(len(frames), -1) / 2
         dynamics = _dynamics_error(self.dynamics, mean.reshape(len(frames), 2, 1, -1), inputs, rngs)
@@ -84,7 +116,10 @@ class SlotAttention(nnx.Module):
 
 
 class Slots(Encoder):
-    """`strides` are those of the backbone's convolutions, and `depth` counts the doublings of its own decoder."""
+    """`strides` are those of the backbone's convolutions, and `depth` counts the doublings of its own decoder.
+
+    With `broadcast`, that is a `BroadcastDecoder` of this width instead.
+    """
 
     def __init__(
         self,
@@ -99,6 +134,7 @@ class Slots(Encoder):
         depth: int,
         blocks: int,
         heads: int,
+        broadcast: int = 0,
     ) -> None:
         pairs = itertools.pairwise([3, *[channels] * (len(strides) - 1), features])
         self.convs = Chain(
@@ -110,9 +146,11 @@ class Slots(Encoder):
         self.place, self.norm = SoftPositionEmbedding(factory, features), factory.layer_norm(features)
         self.mix = mlp(factory, features, features, features)
         self.attention, self.carry = SlotAttention(factory, features, width), Transformer(factory, width, 1, heads)
-        self.spread, self.up = (
-            SoftPositionEmbedding(factory, width),
-            _up_convs(factory, width, *[channels] * (depth - 1), 4),
+        self.spread = None if broadcast else SoftPositionEmbedding(factory, width)
+        self.up = (
+            BroadcastDecoder(factory, shape.side, width, broadcast, 4)
+            if broadcast
+            else _up_convs(factory, width, *[channels] * (depth - 1), 4)
         )
         self.dynamics = Transformer(factory, width, blocks, heads)
         self.slots, self.width, self.cells = slots, width, shape.side >> depth
@@ -130,8 +168,10 @@ class Slots(Encoder):
 
     def _layers(self, slots: Array) -> Array:
         """Each slot's colours and mask logits, [..., H, W, 4]."""
-        grids = jnp.tile(slots.reshape(-1, 1, 1, self.width), (1, self.cells, self.cells, 1))
-        layers = self.up(self.spread(grids)).astype(jnp.float32)
+        latents = slots.reshape(-1, self.width)
+        if self.spread:
+            latents = self.spread(jnp.tile(latents[:, None, None], (1, self.cells, self.cells, 1)))
+        layers = self.up(latents).astype(jnp.float32)
         return layers.reshape(*slots.shape[:-1], *layers.shape[1:])
 
     def masks(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:

@@ -18,9 +18,15 @@ def positional_encoding(count: int, width: int) -> Array:
     return sinusoids((np.arange(count)[:, None] * 10_000.0 ** (-np.arange(0, width, 2) / width)).astype(np.float32))
 
 
-def positional_encoding_2d(side: int, width: int) -> Array:
-    """[side², width]: the code of the row, then that of the column."""
+def positional_encoding_2d(side: int, width: int, periodic: bool = False) -> Array:
+    """[side², width]: the code of the row, then that of the column.
+
+    On a grid of a few cells most of the usual code is constant. A `periodic` one has only waves that fit the grid.
+    """
     line = positional_encoding(side, width // 2)
+    if periodic:
+        phases = (np.arange(side) + 0.5)[:, None] * np.geomspace(np.pi / side, np.pi * 0.75, width // 4)
+        line = sinusoids(phases.astype(np.float32))
     return jnp.concatenate([jnp.repeat(line, side, axis=0), jnp.tile(line, (side, 1))], axis=1)
 
 

@@ -11,7 +11,7 @@ from svibjax.core.types import Document
 from svibjax.formats.native import Entry
 from svibjax.formats.output import writing
 from svibjax.formats.pictures import jpeg, png, read_picture
-from svibjax.formats.receipts import read_receipt, receipt_path, receipt_starts, unpack_record
+from svibjax.formats.receipts import all_receipts, receipt_path, unpack_record
 from svibjax.tasks.dynamics.records import MOVING, Trajectories
 from svibjax.tasks.dynamics.task import DynamicsTask
 
@@ -47,8 +47,8 @@ def _columns(episode: Record) -> dict[str, np.ndarray]:
 
 def write_tables(task: DynamicsTask, out: Path, rows: Iterator[Document]) -> list[str]:
     episodes = [
-        _columns(Record(unpack_record(read_receipt(out, index).record or {}, receipt_path(out, index))))
-        for index in receipt_starts(out)
+        _columns(Record(unpack_record(receipt.record or {}, receipt_path(out, index))))
+        for index, receipt in all_receipts(out)
     ]
     lengths = np.full(len(episodes), task.steps + 1, np.int32)
     columns = {name: [episode[name] for episode in episodes] for name in episodes[0]}

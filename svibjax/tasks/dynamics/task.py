@@ -227,9 +227,9 @@ class DynamicsTask(Task[Trajectories]):
         state = arguments.checked_state(self.world, state)
         return self._map(Replay(self._simulator), laws, state, arguments.checked_actions(actions, state, has_time=True))
 
-    def _sample(self, indices: ExampleIndices, alpha: Alpha) -> Trajectories:
+    def _sample(self, indices: ExampleIndices, alpha: Alpha, traced: PyTree = None) -> Trajectories:
         recording = Recording(self._simulator, self.options["policy"], self.steps)
-        return self._map(recording, self.laws, super()._sample(indices, alpha))
+        return self._map(recording, self.laws, super()._sample(indices, alpha, traced))
 
     def _is_rendered(self, field: str) -> bool:
         return is_rendered(field)

@@ -33,6 +33,16 @@ class StupdOptions(HoldOutOptions):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class SpatialOptions(StupdOptions):
+    everyday: bool = added_option(False, "Spatial: looser senses, such as a rider above a horse, and varied cameras.")
+
+    def checked(self, task_id: str) -> Self:
+        if not isinstance(self.everyday, bool):
+            raise SvibjaxError(f"everyday is {self.everyday!r}; use True or False.")
+        return super().checked(task_id)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class TemporalOptions(StupdOptions):
     rules: str = option("clean", "The definitions of the temporal relations: clean or published.")
     strict: bool = added_option(False, "Temporal: the streams' senses say nothing of the relation, in any split.")

@@ -14,7 +14,7 @@ from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.scenery.clips import PIXEL_FIELDS
 from svibjax.tasks.scenery.scene import FRAME_FIELDS, SCENE_FIELDS
 from svibjax.tasks.stupd.labels.intervals import LONGEST, TEMPORAL
-from svibjax.tasks.stupd.options import CLIP_LENGTHS, RELATIONS_OF, StupdOptions, TemporalOptions
+from svibjax.tasks.stupd.options import CLIP_LENGTHS, RELATIONS_OF, SpatialOptions, StupdOptions, TemporalOptions
 from svibjax.tasks.stupd.records import Clips
 from svibjax.tasks.stupd.sampler.actors import allowed_pairs
 from svibjax.tasks.stupd.sampler.spatial import SceneSampler, Source, SpatialSampler
@@ -98,10 +98,8 @@ class StupdTask(Task[Clips]):
 
     @property
     def identity(self) -> Document:
-        names = [
-            name for name in ("split", "seed", "relations", "categories", "rules", "strict") if name in self.options
-        ]
-        return {name: self.options[name] for name in names} | self._split.identity
+        names = ("split", "seed", "relations", "categories", "rules", "strict", "everyday")
+        return {name: self.options[name] for name in names if name in self.options} | self._split.identity
 
     def _frames_drawn(self, batch: Clips) -> Array:
         return count_drawn(batch, self.options["frames"])
@@ -118,6 +116,8 @@ class StupdTask(Task[Clips]):
 class SpatialTask(StupdTask):
     """Stills, clips or both, with one label each. Made by `svibjax.make`."""
 
+    options_type = SpatialOptions
+
     def __init__(self, task_id: str, **options: object) -> None:
         super().__init__(task_id, **options)
         chosen = self.options["relations"]
@@ -125,7 +125,9 @@ class SpatialTask(StupdTask):
         self._split = self._split_binds(
             binds, binds[:, 1] == np.c_[[SPATIAL.index(name) for name in chosen]], slice(None)
         )
-        self._scene_sampler = SceneSampler(stills=task_id != "stupd/dynamic", clips=task_id != "stupd/static")
+        self._scene_sampler = SceneSampler(
+            task_id != "stupd/dynamic", task_id != "stupd/static", everyday=self.options.get("everyday", False)
+        )
 
     @property
     def frames_per_example(self) -> int:

@@ -137,7 +137,10 @@ def read_pictures(task: MotionTask, folder: Path, index: int, record: Questions)
     video_id = video_name(task, index)
     video, geometry = folder / _video_path(video_id), folder / f"cases/{video_id}/geometry.npz"
     try:
-        with zipfile.ZipFile(video) as archive, np.load(geometry) as arrays:
+        with (
+            zipfile.ZipFile(io.BytesIO(video.read_bytes())) as archive,
+            np.load(io.BytesIO(geometry.read_bytes())) as arrays,
+        ):
             plain = [read_picture(archive.open(f"{number:02d}.jpg"), place=video) for number in record.frame_numbers]
             masks = arrays["masks"]
     except SvibjaxError:

@@ -52,14 +52,18 @@ class Lens(NamedTuple):
     focal: Array
 
     @staticmethod
-    def draw(rng: Rng) -> "Lens":
-        elevation, roll, field_of_view = rng.angle(0.0, floats([20, -5, 34]), floats([30, 5, 52]), (3,))
+    def draw(rng: Rng, is_everyday: bool = False) -> "Lens":
+        low, high = ([1, -8, 25], [25, 8, 70]) if is_everyday else ([20, -5, 34], [30, 5, 52])
+        elevation, roll, field_of_view = rng.angle(0.0, floats(low), floats(high), (3,))
         return Lens(elevation, roll, 0.5 / jnp.tan(field_of_view / 2))
 
-    def framing(self, rng: Rng) -> Framing:
+    def framing(self, rng: Rng, is_everyday: bool = False) -> Framing:
         """Late tries come close, to show small things, or stand back, to see over near ones. The last ones climb."""
-        fill = rng.near(jnp.where(rng.uniform() < 0.6, 0.96, 0.62), 0.72, 0.95)
-        elevation = jnp.where(rng.is_late, jnp.radians(rng.uniform(30.0, 48.0)), self.elevation)
+        fill = rng.near(jnp.where(rng.uniform() < 0.6, 0.96, 0.62), *((0.4, 0.98) if is_everyday else (0.72, 0.95)))
+        elevation = self.elevation
+        if is_everyday:  # from low down, a container or a crowd hides what it holds
+            elevation += (1 - rng.temperature) * (np.radians(np.float32(28)) - elevation)
+        elevation = jnp.where(rng.is_late, jnp.radians(rng.uniform(30.0, 48.0)), elevation)
         return Framing(looking(elevation, self.roll), self.focal, fill, rng.uniform(-0.7, 0.7, (2,)))
 
 
@@ -80,7 +84,7 @@ def _view_cosine(eye: Pinhole, target: Array, offset: Array, bearing: Plane) -> 
 
 
 def score_still(
-    actors: Actors, framing: Framing, layout: Layout, arrangement: dict[str, Array]
+    actors: Actors, framing: Framing, layout: Layout, arrangement: dict[str, Array], is_everyday: bool = False
 ) -> tuple[Pinhole, Array]:
     """`arrangement` says, for each name, whether it is this one."""
     positions, rotations, roles = layout[:3]
@@ -96,9 +100,8 @@ def score_still(
     cosine = _view_cosine(
         eye, positions[:2], positions[0] - positions[1], actors.bearing
     )  # at both, so that it holds swapped
-    is_aimed = (jnp.where(actors.bearing == 0, jnp.abs(cosine), cosine) > 0.88).all() | (
-        actors.partner == Partner.CONTAINER
-    )
+    is_aimed = (jnp.where(actors.bearing == 0, jnp.abs(cosine), cosine) > (0.75 if is_everyday else 0.88)).all()
+    is_aimed |= actors.partner == Partner.CONTAINER
     holds &= ~arrangement["stand"] | (is_aimed & ((gaps[0] < 1.9 * actors.span) | (actors.bearing != 0)))
     holds &= ~arrangement["flank"] | (jnp.abs(_view_cosine(eye, positions[1], positions[2] - positions[1], 0.0)) > 0.75)
     seen = eye.project(jnp.where(present[:, None], positions, positions[0]))

@@ -1,6 +1,7 @@
 """What the baselines are given."""
 
+from svibjax.tasks.stupd.problems.marked import Marked
 from svibjax.tasks.stupd.problems.spatial import Spatial
 from svibjax.tasks.stupd.problems.temporal import Temporal
 
-PROBLEMS = {"spatial": Spatial(), "temporal": Temporal()}
+PROBLEMS = {"spatial": Spatial(), "temporal": Temporal(), "marked": Marked()}

@@ -98,7 +98,7 @@ class Spatial(Classification):
     """A clip is seen in three frames, and a still among clips three times. A group's box is round all its members."""
 
     tasks = "stupd/static, stupd/dynamic or stupd/spatial, or a folder of SpatialSense or ImageNet-VidVRD"
-    given = ("images", "words", "boxes")
+    given: tuple[str, ...] = ("images", "words", "boxes")
 
     def fits(self, task: Task) -> bool:
         return isinstance(task, SpatialTask)

@@ -24,7 +24,7 @@ from svibjax.tasks.scenery.rng import Rng, retry
 from svibjax.tasks.scenery.scene import appearance_words, draw_appearance
 from svibjax.tasks.stupd.labels.acceptance import LEAST_SCORE, Framing, Lens, score_clip, score_still
 from svibjax.tasks.stupd.records import Clips
-from svibjax.tasks.stupd.sampler import clips, stills
+from svibjax.tasks.stupd.sampler import clips, everyday, stills
 from svibjax.tasks.stupd.sampler.actors import Actors, dimensions_of, draw_stretches
 from svibjax.tasks.stupd.sampler.motion import GRAVITY
 from svibjax.tasks.stupd.vocabulary import CATALOGUE, FRAMES, NOBODY, OBJECT, SENSES, SLOTS, SUBJECT, Partner, column
@@ -97,6 +97,7 @@ class SceneSampler:
     stills: bool
     clips: bool
     retries: int = RETRIES
+    everyday: bool = False
 
     @property
     def slots(self) -> int:
@@ -107,7 +108,7 @@ class SceneSampler:
         categories = bind[::2]
         for_variants, for_camera, for_appearance = jnp.split(random_words(key, _BLOCKS[-1]), _BLOCKS[:-1])
         variants, rng = draw_variants(CATALOGUE, for_variants, categories), Rng(uniform(for_camera))
-        draw, world = Draw(key, bind[1], categories, variants, Lens.draw(rng)), about_z(rng.angle(0.0))
+        draw, world = Draw(key, bind[1], categories, variants, Lens.draw(rng, self.everyday)), about_z(rng.angle(0.0))
 
         samplers = [self._still] * self.stills + [self._clip] * self.clips
         (stretches, eye, valid, fallback), poses = lax.switch(
@@ -151,7 +152,7 @@ class SceneSampler:
         """Retry `arrange`, which gives an arrangement, a camera and a score."""
 
         def attempt(rng: Rng) -> tuple[tuple[Array, Pinhole, Array, T], Array]:
-            framing = draw.lens.framing(rng)
+            framing = draw.lens.framing(rng, self.everyday)
             stretches = draw_stretches(rng, draw.sense("partner"), *map(dimensions_of, draw.variants))
             arranged, eye, score = arrange(rng, draw.actors(stretches), framing)
             return (stretches, eye, rng.is_late, arranged), score
@@ -162,11 +163,13 @@ class SceneSampler:
     def _still(self, draw: Draw, times: Array) -> tuple[Settled, Poses]:
         number = draw.arrangement(stills.ARRANGEMENTS)
         which = {function.__name__: number == row for row, function in enumerate(stills.ARRANGEMENTS)}
+        looser = everyday.ARRANGEMENTS if self.everyday else {}
+        arrangements = [looser.get(function.__name__, function) for function in stills.ARRANGEMENTS]
 
         def arrange(rng: Rng, actors: Actors, framing: Framing) -> tuple[stills.Layout, Pinhole, Array]:
-            branches = [functools.partial(each, rng.rest(), actors, framing.view) for each in stills.ARRANGEMENTS]
+            branches = [functools.partial(each, rng.rest(), actors, framing.view) for each in arrangements]
             layout = lax.switch(number, branches)
-            return layout, *score_still(actors, framing, layout, which)
+            return layout, *score_still(actors, framing, layout, which, self.everyday)
 
         settled, layout = self._settle(draw, arrange)
         bodies = jax.tree.map(lambda field: field[_sides(layout.roles)], draw.actors(settled.stretches).pair)

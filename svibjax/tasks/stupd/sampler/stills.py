@@ -54,7 +54,9 @@ def _layout(
     return Layout(positions, rotations, roles[order], jnp.bool(touching), jnp.asarray(holds, bool))
 
 
-def _pair(position: Array, turn: Array, other: Array, other_yaw: Array, touching: bool, holds: Plane = True) -> Layout:
+def pair_layout(
+    position: Array, turn: Array, other: Array, other_yaw: Array, touching: bool, holds: Plane = True
+) -> Layout:
     return _layout(position, turn, 1, (other, about_z(other_yaw)), SUBJECT, touching, holds)
 
 
@@ -72,7 +74,7 @@ def stand(rng: Rng, actors: Actors, view: Array) -> Layout:
     distance = extent(actors.subject, yaw, bearing) + extent(actors.other, other_yaw, bearing) + actors.clearance
     # Late tries spread out, so that the nearer one hides less.
     distance += actors.span * rng.uniform() * (0.5 + 3 * (1 - rng.temperature) * jnp.abs(jnp.sin(bearing)))
-    return _pair(
+    return pair_layout(
         grounded(actors.subject) + heading(bearing) * distance, about_z(yaw), grounded(actors.other), other_yaw, False
     )
 
@@ -85,12 +87,12 @@ def stack(rng: Rng, actors: Actors, view: Array) -> Layout:
     aside = (actors.subject.half[2] + actors.other.half[2] + gap) * rng.near(0.0, 0.0, 0.25)
     lift = UP * (2 * lower_half + gap) + heading(rng.angle(0.0)) * aside
     position, other = grounded(actors.subject) + lift * ~actors.swapped, grounded(actors.other) + lift * actors.swapped
-    return _pair(position, about_z(yaw), other, other_yaw, False)
+    return pair_layout(position, about_z(yaw), other, other_yaw, False)
 
 
 def rest(rng: Rng, actors: Actors, view: Array) -> Layout:
     position, yaw, other_yaw = resting_pose(rng, actors)
-    return _pair(position, about_z(yaw), grounded(actors.other), other_yaw, True)
+    return pair_layout(position, about_z(yaw), grounded(actors.other), other_yaw, True)
 
 
 def lean(rng: Rng, actors: Actors, view: Array) -> Layout:
@@ -118,7 +120,7 @@ def lean(rng: Rng, actors: Actors, view: Array) -> Layout:
         boxes, fixed, bearing, jnp.where(rng.uniform() < rng.temperature, anywhere, at_foot)
     )
     is_outside = -(shift * heading(bearing)).sum() > extent(other, other_yaw, bearing) + 0.03 * subject.radius
-    return _pair(position + shift, turn, grounded(other), other_yaw, True, touches & is_outside)
+    return pair_layout(position + shift, turn, grounded(other), other_yaw, True, touches & is_outside)
 
 
 def _ring(rng: Rng, middle: Body, member: Body, role: int, count: Plane, start: Array, ragged: float) -> Layout:

@@ -12,6 +12,7 @@ from svibjax.core.stream import check_batch_size
 from svibjax.core.types import PathLike
 from svibjax.dataset import load
 from svibjax.formats.manifest import is_export, read_export
+from svibjax.formats.stores import as_path, local_path, reporting_store_errors
 from svibjax.registry import make
 from svibjax.tasks.svib.native.reader import find_scene_files, read_svib
 from svibjax.tasks.svib.native.scene_files import read_scene
@@ -45,8 +46,9 @@ class EpisodeFolder:
     """
 
     def __init__(self, folder: PathLike) -> None:
-        self.path = Path(folder).expanduser()
-        self.is_export = is_export(self.path)
+        with reporting_store_errors(path := as_path(folder)):
+            self.is_export = is_export(path)
+        self.path = path if self.is_export else local_path(folder)
         self._export = load(self.path) if self.is_export else None
         if self._export is not None:
             self.task: Task = self._export.task

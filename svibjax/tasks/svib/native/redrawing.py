@@ -2,7 +2,6 @@
 
 import collections
 import hashlib
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -12,6 +11,7 @@ from svibjax.core.mapping import default_mesh
 from svibjax.core.types import PathLike, Progress
 from svibjax.formats.manifest import claiming
 from svibjax.formats.output import write_file
+from svibjax.formats.stores import local_path
 from svibjax.renderers.settings import QUALITIES
 from svibjax.tasks.batching import batch_size_for
 from svibjax.tasks.rendering import RenderRequest
@@ -36,7 +36,7 @@ def render_svib(
         out: A new or empty folder, or one that was written from the same scenes.
         progress: Called with the scenes done and their total.
     """
-    folder, out = Path(folder).expanduser(), Path(out).expanduser()
+    folder, out = local_path(folder), local_path(out)
     size, quality = check_image_size(image_size), match_name("quality", quality, QUALITIES)
     # Every file is read before anything is written. Scenes of one world and object count share a program.
     groups, digest = collections.defaultdict(list), hashlib.sha256()

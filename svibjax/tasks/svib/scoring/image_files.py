@@ -2,12 +2,11 @@
 
 import dataclasses
 import filecmp
-import warnings
 from pathlib import Path
 
 import numpy as np
 
-from svibjax.core.errors import SvibjaxError, SvibjaxWarning
+from svibjax.core.errors import SvibjaxError
 from svibjax.formats.pictures import read_picture
 from svibjax.formats.predictions.images import PredictedImages, find_predicted_images, some_of
 from svibjax.metrics.estimates import Estimate
@@ -106,9 +105,6 @@ class ImageReferences:
             return images
 
         scores = score_imagination(read_next, task, batches=batches, lpips=request.lpips)
-        if not folder.is_export and "/clevrtex/" in task.id:
-            message = "Published CLEVRTex has other textures than ours, so ignore factor accuracy."
-            warnings.warn(message, SvibjaxWarning, stacklevel=3)
         first = found.paths[0].relative_to(predictions).as_posix()
         sources = ImageSources(str(self.path), str(predictions), first, found.extra)
         return ScoredImages(**vars(scores), sources=sources, against=against)

@@ -50,6 +50,7 @@ def _measure(
         fit = read_factors(task, batch, images)
         table |= {
             "readable": fit.readable,
+            "offset": np.linalg.norm(fit.offsets, axis=-1).mean(axis=1),
             "right": (fit.factors == batch.target_factors) & fit.readable[:, None, None],
         }
     return table
@@ -58,7 +59,7 @@ def _measure(
 def _figures(table: _Table, changed: np.ndarray, names: list[str]) -> Figures:
     accuracy = None
     if "right" in table:
-        right = table["right"] > 0
+        right, readable = table["right"] > 0, table["readable"] > 0
         accuracy = FactorAccuracy(
             exact_match=Estimate.of(right.all(axis=(1, 2))),
             by_factor=dict(zip(names, right.mean(axis=(0, 1)).tolist(), strict=True)),
@@ -68,7 +69,8 @@ def _figures(table: _Table, changed: np.ndarray, names: list[str]) -> Figures:
                 for axis, name in enumerate(names)
                 if changed[..., axis].any()
             },
-            unreadable=float(np.mean(table["readable"] == 0)),
+            unreadable=float(np.mean(~readable)),
+            position_error=Estimate.of(table["offset"][readable]) if readable.any() else None,
         )
     lpips, ssim = (Estimate.of(table[name]) if name in table else None for name in ("lpips", "ssim"))
     return Figures(Estimate.of(table["mse"]), lpips, accuracy, ssim)

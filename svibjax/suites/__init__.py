@@ -1,0 +1,1 @@
+"""Benchmark suites: train and score a grid of cells, and report them."""

@@ -1,0 +1,152 @@
+"""The cells of a benchmark: each is one model, trained and scored on one entry of a suite with one seed."""
+
+import collections
+import dataclasses
+import fnmatch
+import functools
+import hashlib
+import importlib
+import inspect
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from svibjax.baselines.models import MODELS
+from svibjax.baselines.own import OwnModel, name_of
+from svibjax.core.errors import SvibjaxError, check_integer, match_name
+from svibjax.core.types import Document
+from svibjax.suites.definitions import MOST_CELLS, Entry, Suite
+from svibjax.tasks.options import check_seed
+
+Models = str | OwnModel | Sequence[str | OwnModel] | Mapping[str, str | OwnModel]
+"""A baseline's name, `module:function` or a model of your own; a list of them; or a dictionary that names them."""
+
+
+class Contender(NamedTuple):
+    """`source` is a digest of the file that defines a user's model, where there is one."""
+
+    name: str
+    model: str | OwnModel
+    source: str | None = None
+
+
+def _imported(path: str) -> OwnModel:
+    module, _, names = path.partition(":")
+    try:
+        found = functools.reduce(getattr, names.split("."), importlib.import_module(module))
+    except Exception as error:  # a user's module may raise anything
+        raise SvibjaxError(
+            f"Cannot import the model {path} ({type(error).__name__}: {error}); write module:function, for a module "
+            "in this folder or on PYTHONPATH."
+        ) from None
+    name_of(found)
+    return found  # type: ignore[return-value]
+
+
+def _contender(model: str | OwnModel, name: str | None) -> Contender:
+    if isinstance(model, str) and ":" not in model:
+        return Contender(name or match_name("model", model, MODELS), match_name("model", model, MODELS))
+    own = _imported(model.strip()) if isinstance(model, str) else model
+    name = name or (model.strip() if isinstance(model, str) else name_of(model).partition("/")[2])
+    try:
+        content = Path(inspect.getfile(own if hasattr(own, "__name__") else type(own))).read_bytes()
+    except (OSError, TypeError):
+        return Contender(name, own)
+    return Contender(name, own, hashlib.sha256(content).hexdigest()[:16])
+
+
+def contenders(models: Models) -> list[Contender]:
+    if isinstance(models, Mapping):
+        found = [_contender(model, str(name)) for name, model in models.items()]
+    else:
+        listed = (
+            models.split(",") if isinstance(models, str) else models if isinstance(models, list | tuple) else [models]
+        )
+        found = [_contender(model, None) for model in listed]  # type: ignore[arg-type]
+    if not found or len({each.name for each in found}) < len(found):
+        raise SvibjaxError("Give at least one model, and each once; a dictionary can name two that are alike.")
+    return found
+
+
+def _file_name(text: str) -> str:
+    """Safe on any disk, and different for different texts even where case is ignored."""
+    if text in MODELS or re.fullmatch(r"[a-z0-9][a-z0-9_]{0,39}", text):
+        return text
+    plain = re.sub("[^a-z0-9]+", "_", text.lower()).strip("_")[:40]
+    return f"{plain}_{hashlib.sha256(ascii(text).encode()).hexdigest()[:6]}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Cell:
+    """`variant` tells apart the entries of one task, but for their α."""
+
+    contender: Contender
+    entry: Entry
+    seed: int
+    variant: str
+
+    @property
+    def name(self) -> str:
+        """Of its run's folder, and with .json of its result."""
+        task, alpha = re.sub(r"[^\w-]+", "-", self.entry.task.id.removeprefix("svib/")), self.entry.options.get("alpha")
+        parts = [_file_name(self.contender.name), task, alpha, self.variant and _file_name(self.variant)]
+        return "-".join(str(part) for part in [*parts, f"seed-{self.seed}" * bool(self.seed)] if part not in (None, ""))
+
+    @property
+    def document(self) -> Document:
+        return {"model": self.contender.name, "variant": self.variant, "seed": self.seed} | self.entry.document
+
+
+def _variants(entries: Sequence[Entry]) -> list[str]:
+    """For each, the options in which it differs from another entry of its task."""
+    settings = [
+        {name: value for name, value in (each.options | each.train).items() if name != "alpha"} for each in entries
+    ]
+    values: dict[str, dict[str, set[str]]] = collections.defaultdict(lambda: collections.defaultdict(set))
+    names = {name for each in settings for name in each}
+    for entry, own in zip(entries, settings, strict=True):
+        for name in names:
+            values[entry.task.id][name].add(json.dumps(own.get(name)))
+    return [
+        ", ".join(
+            f"{name}={json.dumps(value, ensure_ascii=False)}"
+            for name, value in sorted(own.items())
+            if len(values[entry.task.id][name]) > 1
+        )
+        for entry, own in zip(entries, settings, strict=True)
+    ]
+
+
+def check_seeds(seeds: int | Iterable[int]) -> list[int]:
+    """A number N stands for 0 to N − 1."""
+    if not isinstance(seeds, Iterable) or isinstance(seeds, str):
+        return list(range(check_integer("seeds", seeds, 1, MOST_CELLS)))
+    if not (listed := list(dict.fromkeys(check_seed("A seed", seed) for seed in seeds))):
+        raise SvibjaxError("seeds is empty; give how many, or list them.")
+    return listed
+
+
+def plan(suite: Suite, models: Sequence[Contender], seeds: Sequence[int], tasks: str | None) -> list[Cell]:
+    """A baseline takes the entries that it fits, and a user's model all that match `tasks`."""
+    entries = list(zip(suite.entries, _variants(suite.entries), strict=True))
+    patterns = [pattern.strip().casefold() for pattern in (tasks or "*").split(",")]
+    for pattern in patterns:
+        if not any(fnmatch.fnmatch(entry.task.id.casefold(), pattern) for entry in suite.entries):
+            known = ", ".join(dict.fromkeys(entry.task.id for entry in suite.entries))
+            raise SvibjaxError(f"No task of the suite matches {pattern!r}; it has {known}.")
+    entries = [each for each in entries if any(fnmatch.fnmatch(each[0].task.id.casefold(), p) for p in patterns)]
+    if len(entries) * len(models) * len(seeds) > MOST_CELLS:
+        raise SvibjaxError(f"That makes more than {MOST_CELLS:,} cells; give fewer seeds, models or tasks.")
+
+    def fitting(model: str | OwnModel) -> list[tuple[Entry, str]]:
+        return [each for each in entries if not isinstance(model, str) or MODELS[model].problem.fits(each[0].task)]
+
+    for each in models:
+        if not fitting(each.model):
+            others = ", ".join(name for name in MODELS if fitting(name)) or "one of your own"
+            raise SvibjaxError(f"{each.name} fits no task of the suite {suite.name!r}; choose from: {others}.")
+    return [
+        Cell(each, entry, seed, variant) for seed in seeds for each in models for entry, variant in fitting(each.model)
+    ]

@@ -1,0 +1,103 @@
+"""Join the results of several benchmarks."""
+
+import collections
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import Document, PathLike
+from svibjax.formats.manifest import foreign_names
+from svibjax.formats.output import write_file
+from svibjax.formats.stores import absolute, as_path, names_in, reporting_store_errors
+from svibjax.suites.folders import read_cells, read_settings
+from svibjax.suites.results import Results, rows_of
+from svibjax.suites.running import is_finished
+from svibjax.suites.tables import write_results
+
+_MARK = ".svibjax-comparison"
+
+
+def _cells_in(folder: Path) -> dict[str, Document]:
+    cells = read_cells(folder)
+    for name in (name for name, cell in cells.items() if cell is None and (folder / name).is_dir()):
+        raise SvibjaxError(f"{folder / name}.json is damaged; run its benchmark again, which scores that cell anew.")
+    return {name: cell | {"name": name, "folder": str(folder)} for name, cell in cells.items() if cell}
+
+
+def _check_alike(cells: list[Document]) -> None:
+    """One task is one version, and one row scores one thing."""
+    firsts: dict[object, Document] = {}
+    for cell in cells:
+        if (first := firsts.setdefault(cell["task"], cell))["task_version"] != cell["task_version"]:
+            raise SvibjaxError(
+                f"{first['folder']} has version {first['task_version']} of {cell['task']}, and {cell['folder']} "
+                f"version {cell['task_version']}. Their scores do not compare; run both with one svibjax."
+            )
+
+
+def _label_variants(cells: list[Document]) -> None:
+    """By the options in which the cells of one task differ, such as the image size, on which errors depend."""
+    values: dict[str, dict[str, set[str]]] = collections.defaultdict(lambda: collections.defaultdict(set))
+    names = {name for cell in cells for name in cell["task_options"]} - {"alpha", "seed", "split"}
+    for cell in cells:
+        for name in names:
+            values[cell["task"]][name].add(json.dumps(cell["task_options"].get(name)))
+    for cell in cells:
+        differing = (
+            name for name in sorted(names) if len(values[cell["task"]][name]) > 1 and f"{name}=" not in cell["variant"]
+        )
+        texts = (f"{name}={json.dumps(cell['task_options'].get(name), ensure_ascii=False)}" for name in differing)
+        cell["variant"] = ", ".join(filter(None, (cell["variant"], *texts)))
+
+
+def _label_models(cells: list[Document]) -> None:
+    """Runs of one name are seeds of one model only if they were made alike, and no seed comes twice."""
+    groups = collections.defaultdict(list)
+    for cell in cells:
+        groups[cell["model"], cell["task"], cell["variant"], cell["options"].get("alpha")].append(cell)
+    unlike = {
+        model
+        for (model, *_), members in groups.items()
+        if len({cell["folder"] for cell in members}) > 1
+        and (
+            len({json.dumps([cell["recipe"], cell["train"], cell["source"], cell["count"]]) for cell in members}) > 1
+            or len({cell["seed"] for cell in members}) < len(members)
+        )
+    }
+    for cell in (cell for cell in cells if cell["model"] in unlike):
+        cell["model"] = f"{cell['model']} ({cell['folder']})"
+
+
+def compare(folders: PathLike | Iterable[PathLike], *, out: PathLike | None = None) -> Results:
+    """Join the folders of `benchmark` in one table. Seeds of one model that were run apart are pooled.
+
+    Args:
+        out: A new or empty folder, or an earlier comparison, in which to write the tables and the plot.
+
+    Raises:
+        SvibjaxError: If they hold different versions of a task, or a result is damaged.
+    """
+    named = [folders] if isinstance(folders, str | os.PathLike) or not isinstance(folders, Iterable) else folders
+    paths, titles = list({absolute(path): path for path in map(as_path, named)}.values()), []
+    held: list[Document] = []
+    if not paths:
+        raise SvibjaxError("No folder is named; give the --out folders of `svibjax benchmark`.")
+    for path in paths:
+        with reporting_store_errors(path):
+            titles.append("{name}, version {version}".format(**read_settings(path)["suite"]))
+            held += _cells_in(path).values()
+    cells = [cell for cell in held if is_finished(cell)]
+    _check_alike(cells)
+    _label_variants(cells)
+    _label_models(cells)
+    failed = {f"{cell['folder']}/{cell['name']}": cell["error"] for cell in held if not is_finished(cell)}
+    results = Results("; ".join(dict.fromkeys(titles)), rows_of(cells), tuple(cells), failed, ())
+    if out is not None:
+        with reporting_store_errors(target := as_path(out)):
+            if target.is_file() or (_MARK not in (names := names_in(target)) and foreign_names(names, ())):
+                raise SvibjaxError(f"{target} holds other files, and was left alone; choose a new or empty --out.")
+            write_file(target / _MARK, b"svibjax compare writes here\n")
+            write_results(results, target)
+    return results

@@ -1,0 +1,105 @@
+"""What a benchmark would take, from short trials."""
+
+import dataclasses
+import itertools
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+
+from svibjax.baselines.arguments import configure_run
+from svibjax.baselines.checkpoints import Checkpoints
+from svibjax.baselines.config import write_config
+from svibjax.baselines.optimizer import first_state, stages_of
+from svibjax.baselines.stepping import on_host, steps_from
+from svibjax.core.types import PathLike
+from svibjax.exports import Shard
+from svibjax.formats.stores import as_path, reporting_store_errors
+from svibjax.suites.cells import Cell, Models
+from svibjax.suites.folders import check_folder, read_cells
+from svibjax.suites.running import Job, make_job
+from svibjax.tasks.task import remake
+
+_TRIAL_SECONDS, _TRIAL_BATCHES = 2.0, 4
+_CHECKPOINTS_KEPT, _OTHER_BYTES = 3, 300_000  # pictures, logs and scores
+
+
+@dataclasses.dataclass(frozen=True)
+class BenchmarkCost:
+    """The names of the `cells` that are left to run and of those that are `finished`, and what the first would take."""
+
+    cells: tuple[str, ...]
+    finished: tuple[str, ...]
+    seconds: float
+    bytes: int
+
+
+class _Trial(NamedTuple):
+    compiling: float
+    training: float
+    scoring: float
+    bytes: int
+
+
+def _trial(job: Job, cell: Cell) -> _Trial:
+    model = cell.contender.model
+    config, loader = configure_run(model, cell.entry.task.id, **job.train_options(cell))
+    network = config.network(None if isinstance(model, str) else model)
+    state, compiling, training = first_state(network, network.initial), 0.0, 0.0
+    for stage in stages_of(config.recipe):
+        times = [time.perf_counter()]
+        for step in itertools.islice(steps_from(config, network, loader, state, stage.steps.start), len(stage.steps)):
+            jax.block_until_ready(step.loss)
+            times.append(time.perf_counter())
+            if len(times) > 2 and times[-1] - times[1] > _TRIAL_SECONDS:
+                break
+        compiling += times[1] - times[0]
+        training += (times[-1] - times[1]) / max(len(times) - 2, 1) * len(stage.steps)
+    count = job.count_for(cell) or len(remake(cell.entry.task, split="test"))
+    with tempfile.TemporaryDirectory(prefix="svibjax-") as folder:
+        write_config(run := Path(folder), config)
+        Checkpoints(run).save(step.done, on_host(step.state))
+        size = sum(path.stat().st_size for path in run.rglob("*") if path.is_file())
+        few, times = config.recipe.batch_size, [time.perf_counter()]
+        for examples in (few, few, few * _TRIAL_BATCHES):
+            job.score(cell, run, examples)
+            times.append(time.perf_counter())
+    first, short, long = (end - start for start, end in itertools.pairwise(times))
+    scoring = short + max(long - short, 0) * max(count - few, 0) / (few * (_TRIAL_BATCHES - 1))
+    return _Trial(compiling + max(first - short, 0), training, scoring, _CHECKPOINTS_KEPT * size + _OTHER_BYTES)
+
+
+def estimate_benchmark(
+    suite: PathLike,
+    *,
+    model: Models,
+    out: PathLike | None = None,
+    seeds: int | Iterable[int] = 1,
+    preset: str = "small",
+    tasks: str | None = None,
+    count: int | None = None,
+    lpips: PathLike | None = None,
+    pixels: bool = True,
+    shard: Shard | None = None,
+) -> BenchmarkCost:
+    """What `benchmark` would take here. It tries each model for seconds on each world, and leaves `out` alone."""
+    job, stored = make_job(suite, model, seeds, preset, tasks, count, lpips, pixels, shard), {}
+    if out is not None:
+        with reporting_store_errors(folder := as_path(out)):
+            stored = read_cells(folder) if check_folder(folder, job.settings, [cell.name for cell in job.cells]) else {}
+    left = [cell for cell in job.own if not job.is_done(cell, stored)]
+    trials: dict[str, _Trial] = {}
+    compiled, seconds, size = set(), 0.0, 0
+    for cell in left:
+        task, entry = cell.entry.task.id, cell.entry
+        # The rules of one world cost alike.
+        kind = repr((cell.contender.name, task.split("/")[:2], cell.variant, entry.train, entry.count))
+        trial = trials[kind] = trials.get(kind) or _trial(job, cell)
+        seconds += trial.training + trial.scoring + trial.compiling * ((kind, task) not in compiled)
+        size += trial.bytes
+        compiled.add((kind, task))
+    finished = tuple(cell.name for cell in job.own if job.is_done(cell, stored))
+    return BenchmarkCost(tuple(cell.name for cell in left), finished, seconds, size)

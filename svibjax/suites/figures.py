@@ -1,0 +1,71 @@
+"""The few figures of a cell that go in a table, each beside its trivial baselines."""
+
+from typing import NamedTuple
+
+from svibjax.metrics.accuracy import Report, wilson_interval
+from svibjax.metrics.dynamics_scores import DynamicsReport, DynamicsScores
+from svibjax.metrics.estimates import Estimate
+from svibjax.metrics.image_scores import ImaginationReport, ImaginationScores
+from svibjax.reports.results import Result
+
+_OF_DYNAMICS = {"position_error": "Position error", "psnr": "PSNR, dB", "lpips": "LPIPS"}
+_INSIDE, _OUTSIDE = "in distribution", "held out"
+
+
+class Figure(NamedTuple):
+    """`interval` is of 95%, over the scored examples. `baselines` has the figure of answers that need no model."""
+
+    name: str
+    split: str
+    value: float
+    interval: tuple[float, float] | None
+    baselines: dict[str, float]
+
+
+def _of(name: str, split: str, model: Estimate | None, **baselines: Estimate | None) -> list[Figure]:
+    floors = {label.replace("_", " "): each.mean for label, each in baselines.items() if each}
+    return [Figure(name, split, model.mean, model.interval, floors)] if model else []
+
+
+def _percent(name: str, split: str, share: float, interval: tuple[float, float], baselines: dict[str, float]) -> Figure:
+    floors = {label: 100 * each for label, each in baselines.items()}
+    return Figure(f"{name}, %", split, 100 * share, (100 * interval[0], 100 * interval[1]), floors)
+
+
+def _imagination(scores: ImaginationScores, split: str) -> list[Figure]:
+    model, copy = scores.model, scores.copy
+    figures = _of("MSE", split, model.mse, copying=copy.mse) + _of("LPIPS", split, model.lpips, copying=copy.lpips)
+    if model.factors and copy.factors:
+        share = model.factors.exact_match.mean
+        interval = wilson_interval(round(share * scores.count), scores.count)
+        figures.append(_percent("Exact match", split, share, interval, {"copying": copy.factors.exact_match.mean}))
+    return figures
+
+
+def _dynamics(scores: DynamicsScores, split: str) -> list[Figure]:
+    """At the last step."""
+    floors = {"last_frame": scores.last_frame, "mean_properties": scores.mean_properties}
+    return [
+        figure
+        for key, name in _OF_DYNAMICS.items()
+        if key in scores.model
+        for figure in _of(
+            name,
+            split,
+            scores.model[key][-1],
+            **{label: curves[key][-1] for label, curves in floors.items() if key in curves},
+        )
+    ]
+
+
+def figures_of(scores: Result) -> list[Figure]:
+    if isinstance(scores, ImaginationReport):
+        figures = _imagination(scores.in_distribution, _INSIDE) + _imagination(scores.out_of_distribution, _OUTSIDE)
+        # Without a gain over copying, a small gap would flatter.
+        return figures + _of("Gap", "", scores.gap.mse if scores.beats_copying else None, copying=scores.copy_gap.mse)
+    if isinstance(scores, DynamicsReport):
+        figures = _dynamics(scores.in_distribution, _INSIDE) + _dynamics(scores.out_of_distribution, _OUTSIDE)
+        return figures + _of("Gap", "", scores.gap.get("position_error") or scores.gap.get("mse"))
+    assert isinstance(scores, Report)
+    floors = {"chance": scores.overall.chance} | {name: score.accuracy for name, score in scores.baselines.items()}
+    return [_percent("Accuracy", "", scores.overall.accuracy, scores.overall.interval, floors)]

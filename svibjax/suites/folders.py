@@ -1,0 +1,83 @@
+"""A benchmark's folder: `benchmark.json` says whose it is, and each cell has a run and a sealed result."""
+
+import contextlib
+import json
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import filelock
+
+from svibjax.baselines.config import differences
+from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import Document
+from svibjax.formats.manifest import foreign_names
+from svibjax.formats.output import as_json, read_bounded, reporting_disk_errors, write_first
+from svibjax.formats.receipts import find_sealed
+from svibjax.formats.stores import each_in, is_remote, names_in
+from svibjax.suites.results import RESULTS_FORMAT
+from svibjax.suites.tables import FILES
+
+SETTINGS = "benchmark.json"
+_LARGEST = 2**26
+
+
+def read_settings(folder: Path) -> Document:
+    if not (folder / SETTINGS).is_file():
+        raise SvibjaxError(f"{folder} has no {SETTINGS}; name the --out folder of `svibjax benchmark`.")
+    content = read_bounded(folder / SETTINGS, _LARGEST)
+    try:
+        settings: Document = json.loads(content)
+        if (version := settings["format"]) == RESULTS_FORMAT:
+            _ = settings["suite"]["name"], settings["suite"]["version"], settings["preset"]
+            return settings
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise SvibjaxError(f"{folder / SETTINGS} is damaged; remove it, and run its benchmark again.") from None
+    raise SvibjaxError(f"{folder} is a benchmark of format {version!r}, which is newer; upgrade svibjax.")
+
+
+def check_folder(folder: Path, settings: Document, cells: Collection[str]) -> bool:
+    """Whether it is this benchmark's already. One that holds anything but these `cells` is refused."""
+    if SETTINGS not in (names := names_in(folder)):
+        ours = {".lock", *FILES, *cells, *(f"{name}.json" for name in cells)}
+        is_foreign = foreign_names(names, ours) or (set(names) & set(FILES) and not set(names) & set(cells))
+        if folder.is_file() or is_foreign:
+            raise SvibjaxError(f"{folder} holds other files, and was left alone; choose a new or empty --out.")
+        return False
+    held = read_settings(folder)
+    for each in (held, wanted := json.loads(as_json(settings))):
+        each["suite"]["entries"] = {f"entry {n}": entry for n, entry in enumerate(each["suite"].get("entries", ()), 1)}
+    if changed := differences(held, wanted):
+        raise SvibjaxError(
+            f"{folder} holds another benchmark, and was left alone: {'; '.join(changed[:3])}. "
+            "Give its options, or choose another --out."
+        )
+    return True
+
+
+@contextlib.contextmanager
+def alone_in(folder: Path) -> Iterator[None]:
+    """While no other shard writes the folder's own files. In a store each appears whole anyway."""
+    with contextlib.ExitStack() as stack:
+        if not is_remote(folder):
+            with reporting_disk_errors(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(filelock.FileLock(folder / ".lock"))
+        yield
+
+
+def claim(folder: Path, settings: Document, cells: Collection[str]) -> None:
+    check_folder(folder, settings, cells)  # before a lock is left in another's folder
+    with alone_in(folder):
+        if not check_folder(folder, settings, cells) and not write_first(folder / SETTINGS, as_json(settings).encode()):
+            check_folder(folder, settings, cells)
+
+
+def read_cells(folder: Path) -> dict[str, Document | None]:
+    """Each cell's result or failure, by name; None for one that is damaged."""
+    names = [
+        name
+        for name in names_in(folder)
+        if name.endswith(".json") and name not in (SETTINGS, *FILES) and name[0] != "."
+    ]
+    found = each_in(folder, lambda name: find_sealed(folder / name), names)
+    return {name.removesuffix(".json"): cell for name, cell in zip(names, found, strict=True)}

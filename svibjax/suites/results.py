@@ -1,0 +1,90 @@
+"""The cells of one or more benchmarks, joined over their seeds."""
+
+import collections
+import dataclasses
+import math
+import statistics
+from collections.abc import Sequence
+
+from scipy import stats
+
+from svibjax.core.types import Document
+from svibjax.suites.figures import Figure
+
+RESULTS_FORMAT = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    """One model on one task. With several `seeds`, each figure is their mean, and its interval Student's over them."""
+
+    model: str
+    task: str
+    variant: str
+    alpha: float | None
+    seeds: tuple[int, ...]
+    figures: tuple[Figure, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    """It prints as Markdown, and is true if no cell failed.
+
+    Attributes:
+        cells: For each finished cell: its options, training, whole scores, versions and devices.
+        failed: The error of each cell that failed, by name.
+        waiting: The names of the cells that are not done, such as those of other shards.
+    """
+
+    title: str
+    rows: tuple[Row, ...]
+    cells: tuple[Document, ...]
+    failed: dict[str, str]
+    waiting: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return not self.failed
+
+    def __repr__(self) -> str:
+        return (
+            f"Results({self.title!r}: {len(self.cells)} cells, {len(self.failed)} failed, {len(self.waiting)} waiting)"
+        )
+
+    def __str__(self) -> str:
+        from svibjax.suites.tables import as_markdown
+
+        return as_markdown(self)
+
+    @property
+    def document(self) -> Document:
+        rows = [vars(row) | {"figures": [figure._asdict() for figure in row.figures]} for row in self.rows]
+        return {"format": RESULTS_FORMAT} | vars(self) | {"rows": rows}
+
+
+def _over_seeds(figures: Sequence[Figure]) -> Figure:
+    if len(figures) == 1:
+        return figures[0]
+    first, values = figures[0], [figure.value for figure in figures]
+    mean = statistics.fmean(values)
+    reach = float(stats.t.ppf(0.975, len(values) - 1)) * statistics.stdev(values) / math.sqrt(len(values))
+    low, high = (0, 100) if first.name.endswith("%") else (-math.inf, math.inf)
+    shared = [name for name in first.baselines if all(name in figure.baselines for figure in figures)]
+    baselines = {name: statistics.fmean(figure.baselines[name] for figure in figures) for name in shared}
+    return first._replace(value=mean, interval=(max(mean - reach, low), min(mean + reach, high)), baselines=baselines)
+
+
+def rows_of(cells: Sequence[Document]) -> tuple[Row, ...]:
+    """A figure that some seed lacks is left out, since the others alone would flatter."""
+    groups = collections.defaultdict(list)
+    for cell in cells:
+        groups[cell["task"], cell["variant"], cell["model"], cell["options"].get("alpha")].append(cell)
+    rows = []
+    for (task, variant, model, alpha), members in groups.items():
+        by_name = collections.defaultdict(list)
+        for figure in (figure for cell in members for figure in cell["figures"]):
+            interval = figure["interval"] and tuple(figure["interval"])
+            by_name[figure["name"], figure["split"]].append(Figure(**figure | {"interval": interval}))
+        figures = tuple(_over_seeds(each) for each in by_name.values() if len(each) == len(members))
+        rows.append(Row(model, task, variant, alpha, tuple(sorted(cell["seed"] for cell in members)), figures))
+    tasks = list(dict.fromkeys((row.task, row.variant) for row in rows))
+    return tuple(sorted(rows, key=lambda row: (tasks.index((row.task, row.variant)), row.model, row.alpha or 0)))

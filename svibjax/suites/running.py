@@ -1,0 +1,220 @@
+"""Train and score the cells of a suite."""
+
+import dataclasses
+import importlib.metadata
+import platform
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+import svibjax
+from svibjax.baselines.config import read_config
+from svibjax.baselines.evaluation import evaluate
+from svibjax.baselines.recipes import PRESETS
+from svibjax.baselines.training import DivergedError, train
+from svibjax.core.errors import SvibjaxError, SvibjaxWarning, check_integer, match_name
+from svibjax.core.stream import MAX_POOL
+from svibjax.core.types import Document, PathLike
+from svibjax.exports import Shard, check_shard
+from svibjax.formats.receipts import write_sealed
+from svibjax.formats.stores import StoreError, as_path, reporting_store_errors
+from svibjax.metrics.lpips import load_lpips
+from svibjax.suites.cells import Cell, Models, check_seeds, contenders, plan
+from svibjax.suites.definitions import read_suite
+from svibjax.suites.figures import figures_of
+from svibjax.suites.folders import alone_in, check_folder, claim, read_cells
+from svibjax.suites.results import RESULTS_FORMAT, Results, rows_of
+from svibjax.suites.tables import write_results
+from svibjax.tasks.problem import Classification
+
+CellProgress = Callable[[int, int, str], object]
+"""Called with the cells that are done, their total, and a line on the one at hand."""
+
+_PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """What was asked for, checked. `own` are the cells of this shard, and `settings` is `benchmark.json`."""
+
+    cells: list[Cell]
+    own: list[Cell]
+    settings: Document
+    count: int | None
+    lpips: PathLike | None
+
+    def train_options(self, cell: Cell) -> Document:
+        unseen = {} if self.settings["pixels"] or isinstance(cell.contender.model, str) else {"pixels": False}
+        return cell.entry.options | cell.entry.train | unseen | {"seed": cell.seed, "preset": self.settings["preset"]}
+
+    def count_for(self, cell: Cell) -> int | None:
+        return self.count or cell.entry.count
+
+    def is_done(self, cell: Cell, stored: dict[str, Document | None]) -> bool:
+        """One that was scored on another count, or without LPIPS, is scored again."""
+        held = stored.get(cell.name) or {}
+        return "scores" in held and held["count"] == self.count_for(cell) and (held["lpips"] or self.lpips is None)
+
+    def score(self, cell: Cell, run: Path, count: int | None) -> Document:
+        model, baseline = cell.contender.model, read_config(run).baseline
+        draws = baseline.needs_pixels and not isinstance(baseline.problem, Classification)
+        own = None if isinstance(model, str) else model
+        scores = evaluate(run, count=count, lpips=self.lpips if draws else None, model=own).scores
+        return {"figures": [figure._asdict() for figure in figures_of(scores)], "scores": dataclasses.asdict(scores)}
+
+
+def make_job(
+    suite: PathLike,
+    model: Models,
+    seeds: int | Iterable[int],
+    preset: str,
+    tasks: str | None,
+    count: int | None,
+    lpips: PathLike | None,
+    pixels: bool,
+    shard: Shard | None,
+) -> Job:
+    read, (part, parts) = read_suite(suite), check_shard(shard or (0, 1))
+    settings = {"format": RESULTS_FORMAT, "suite": read.document, "preset": match_name("preset", preset, PRESETS)}
+    count = None if count is None else check_integer("count", count, 1, MAX_POOL)
+    cells = plan(read, contenders(model), check_seeds(seeds), tasks)
+    if lpips is not None:
+        load_lpips(lpips)
+    return Job(cells, cells[part::parts], settings | {"pixels": bool(pixels)}, count, lpips)
+
+
+def _machine() -> Document:
+    versions = {"svibjax": svibjax.__version__, "python": platform.python_version()}
+    devices = {"count": jax.device_count(), "kind": jax.devices()[0].device_kind, "processes": jax.process_count()}
+    return {"versions": versions | {name: importlib.metadata.version(name) for name in _PACKAGES}, "devices": devices}
+
+
+def _run(job: Job, cell: Cell, out: Path, report: Callable[[str], object]) -> Document:
+    run, started = out / cell.name, time.perf_counter()
+
+    def on_step(done: int, steps: int, loss: float) -> None:
+        report(f"step {done:,} of {steps:,}, loss {loss:.4g}")
+
+    trained = train(cell.contender.model, cell.entry.task.id, out=run, progress=on_step, **job.train_options(cell))
+    report("scoring")
+    scored, config = job.score(cell, run, job.count_for(cell)), read_config(run).document
+    repeat = {"preset": config["preset"], "recipe": config["recipe"], "task_options": config["options"], **_machine()}
+    return {"training": trained._asdict(), "seconds": round(time.perf_counter() - started, 1), **repeat, **scored}
+
+
+def _attempt(job: Job, cell: Cell, out: Path, report: Callable[[str], object]) -> Document:
+    """Its result, or its error. Among several processes, any other error than divergence may have hit only one."""
+    described = cell.document | {
+        "count": job.count_for(cell),
+        "lpips": job.lpips is not None,
+        "source": cell.contender.source,
+    }
+    try:
+        return described | _run(job, cell, out, report)
+    except StoreError:
+        raise
+    except Exception as error:  # a user's model may raise anything
+        if jax.process_count() > 1 and not isinstance(error, DivergedError):
+            raise
+        cause = str(error) if isinstance(error, SvibjaxError) else f"{type(error).__name__}: {error}"
+        return described | {"error": " ".join(cause.split())[:1000]}
+
+
+def is_finished(stored: Document | None) -> bool:
+    return stored is not None and "error" not in stored
+
+
+def _results(job: Job, stored: dict[str, Document | None]) -> Results:
+    """Of all that the folder holds: the suite's order first."""
+    order = [*(cell.name for cell in job.cells), *stored]
+    held = {name: cell for name in order if (cell := stored.get(name))}
+    cells = tuple({"name": name} | cell for name, cell in held.items() if is_finished(cell))
+    failed = {cell.name: held[cell.name]["error"] for cell in job.cells if "error" in held.get(cell.name, {})}
+    waiting = tuple(cell.name for cell in job.cells if cell.name not in held)
+    return Results("{name}, version {version}".format(**job.settings["suite"]), rows_of(cells), cells, failed, waiting)
+
+
+def _report(job: Job, out: Path) -> Results:
+    """Another shard may finish meanwhile and write its tables first, so this goes on until it has seen all."""
+    with alone_in(out):
+        written, stored = None, read_cells(out)
+        while stored != written:
+            write_results(_results(job, stored), out)
+            written, stored = stored, read_cells(out)
+    return _results(job, stored)
+
+
+def _barrier() -> None:
+    if jax.process_count() > 1:
+        multihost_utils.sync_global_devices("benchmark")
+
+
+def benchmark(
+    suite: PathLike,
+    *,
+    model: Models,
+    out: PathLike,
+    seeds: int | Iterable[int] = 1,
+    preset: str = "small",
+    tasks: str | None = None,
+    count: int | None = None,
+    lpips: PathLike | None = None,
+    pixels: bool = True,
+    shard: Shard | None = None,
+    progress: CellProgress | None = None,
+) -> Results:
+    """Train and score each cell of a suite, and write the results. The same call goes on with what is not finished.
+
+    A cell that fails is listed in the result's `failed`, and the others still run.
+
+    Args:
+        suite: svib, stupd, vsr, motion, dynamics or smoke; or a TOML file.
+        model: A baseline's name, `module:function`, or what `baselines.train` takes; a list of them; or a dictionary
+            that names them. A baseline takes the tasks that it fits.
+        out: A folder on a disk, in gs:// or in s3://. Later calls may add models and seeds to it.
+        seeds: How many, from 0; or a list of them.
+        tasks: Only those that match these patterns, such as "svib/clevr/*,*/S-A".
+        count: Score only so many examples of each split, in place of the suite's number.
+        lpips: A file of LPIPS weights, for the models that predict images.
+        pixels: False if your own model needs none.
+        shard: (I, N) takes every Nth cell from I, counted from 0. The parts may run anywhere and at any time.
+
+    Raises:
+        SvibjaxError: Before any work, for a wrong argument or another benchmark's folder; or if a store fails.
+    """
+    out, job = as_path(out), make_job(suite, model, seeds, preset, tasks, count, lpips, pixels, shard)
+    names, is_first = [cell.name for cell in job.cells], jax.process_index() == 0
+    with reporting_store_errors(out):
+        (claim if is_first else check_folder)(out, job.settings, names)
+        stored = read_cells(out)
+        skips = np.array([job.is_done(cell, stored) for cell in job.own], bool)
+        if jax.process_count() > 1:  # another shard may write between their looks
+            skips = multihost_utils.broadcast_one_to_all(skips)
+        changed = (
+            cell.contender
+            for cell in job.cells
+            if is_finished(held := stored.get(cell.name)) and held and held["source"] != cell.contender.source
+        )
+        for name in dict.fromkeys(each.name for each in changed):
+            message = f"The file that defines {name} has changed, and its finished cells are kept"
+            warnings.warn(f"{message}; to score the new code, use another --out.", SvibjaxWarning, stacklevel=2)
+        for done, cell in enumerate(job.own):
+            if skips[done]:
+                continue
+
+            def report(text: str, done: int = done, name: str = cell.name) -> None:
+                if progress:
+                    progress(done, len(job.own), f"{name}: {text}")
+
+            report("compiling")
+            outcome = _attempt(job, cell, out, report)
+            if is_first:
+                write_sealed(out / f"{cell.name}.json", outcome, durable=True)
+        results = _report(job, out) if is_first else None
+        _barrier()
+        return _results(job, read_cells(out)) if results is None else results

@@ -1,0 +1,159 @@
+"""Results as Markdown, LaTeX and plots. Names come from users, and stay text in each."""
+
+import collections
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from svibjax.formats.output import as_json, write_file
+from svibjax.reports.figures import drawing
+from svibjax.reports.tables import printable
+from svibjax.suites.figures import Figure
+
+if TYPE_CHECKING:
+    from svibjax.suites.results import Results, Row
+
+PLOT = "alpha.png"
+FILES = ("results.json", "results.md", "results.tex", PLOT)
+
+_LEGEND = (
+    "In brackets is a 95% interval: over the scored examples for one seed, and Student's over the seeds for more. "
+    "Rows without seeds are trivial baselines."
+)
+_GAP = "A gap is ln(held-out error / error in distribution). In SVIB it is given only where the model beats copying."
+_TEX = {
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}"},
+    "α": r"$\alpha$",
+}
+_MOST_PANELS = 48
+
+
+def _markdown(text: str) -> str:
+    """Entities keep a bare address from becoming a link."""
+    escaped = re.sub(r"[\\`*_\[\]<>|&$~!#]", r"\\\g<0>", printable(text))
+    return re.sub(r":(?=//)|@|(?<=www)\.", lambda mark: f"&#{ord(mark[0])};", escaped)
+
+
+def _tex(text: str) -> str:
+    """pdfLaTeX stops at most letters outside ASCII, so those are spelled by their numbers."""
+    marks = (_TEX.get(mark, mark if mark.isascii() else f"U+{ord(mark):04X}") for mark in printable(text))
+    return re.sub("-(?=-)", "-{}", "".join(marks))
+
+
+def _number(value: float, scale: float) -> str:
+    """With three significant digits of `scale`, and at least one decimal."""
+    return f"{value:.{min(5, max(1, 2 - math.floor(math.log10(abs(scale) or 1))))}f}"
+
+
+def _heading(figure: Figure) -> str:
+    return ", ".join(filter(None, (figure.name, figure.split)))
+
+
+def _label(row: "Row") -> str:
+    return f"{row.task} ({row.variant})" if row.variant else row.task
+
+
+def _table(rows: Sequence["Row"]) -> list[list[str]]:
+    """The head first. Each task and α ends with its baselines."""
+    columns = list(dict.fromkeys(_heading(figure) for row in rows for figure in row.figures))
+    groups: dict[tuple[str, float | None], list[Row]] = collections.defaultdict(list)
+    for row in rows:
+        groups[_label(row), row.alpha].append(row)
+    lines = [["Task", "α", "Model", "Seeds", *columns]]
+    for (task, alpha), members in groups.items():
+        start, floors = [task, "" if alpha is None else f"{alpha:g}"], collections.defaultdict(dict)  # type: ignore[var-annotated]
+        for row in members:
+            texts = {}
+            for figure in row.figures:
+                scale = 100 if figure.name.endswith("%") else 1 if figure.name == "Gap" else figure.value
+                ends = [_number(end, scale) for end in figure.interval or ()]
+                texts[_heading(figure)] = _number(figure.value, scale) + (" ({} to {})".format(*ends) if ends else "")
+                for name, value in figure.baselines.items():
+                    floors[name].setdefault(_heading(figure), _number(value, scale))
+            lines.append([*start, row.model, str(len(row.seeds)), *(texts.get(column, "") for column in columns)])
+        lines += [[*start, name, "", *(texts.get(column, "") for column in columns)] for name, texts in floors.items()]
+    return lines
+
+
+def _tables(results: "Results", escape: Callable[[str], str]) -> Iterator[list[list[str]]]:
+    """One for each family, whose figures are alike."""
+    for family in dict.fromkeys(row.task.partition("/")[0] for row in results.rows):
+        rows = [row for row in results.rows if row.task.partition("/")[0] == family]
+        yield [list(map(escape, line)) for line in _table(rows)]
+
+
+def _notes(results: "Results") -> list[str]:
+    cells = results.cells
+
+    def all_of(text: Callable[..., str]) -> str:
+        return "; ".join(dict.fromkeys(text(cell) for cell in cells))
+
+    notes = [f"{_LEGEND} {_GAP}" if any(row.alpha is not None for row in results.rows) else _LEGEND] * bool(cells)
+    if cells:
+        versions = all_of(lambda cell: ", ".join(" ".join(each) for each in cell["versions"].items()))
+        devices = all_of(lambda cell: "{count} of {kind}, processes: {processes}".format(**cell["devices"]))
+        notes.append(f"Preset: {all_of(lambda cell: cell['preset'])}. Devices: {devices}. Versions: {versions}.")
+    notes += [f"Failed: {name}: {error}" for name, error in results.failed.items()]
+    return notes + [f"Cells that are not done yet: {len(results.waiting):,}."] * bool(results.waiting)
+
+
+def as_markdown(results: "Results") -> str:
+    parts = [f"# {_markdown(results.title)}"]
+    for head, *lines in _tables(results, _markdown):
+        rule = ["---", "--:", "---", *["--:"] * (len(head) - 3)]
+        parts.append("\n".join(f"| {' | '.join(line)} |" for line in (head, rule, *lines)))
+    return "\n\n".join([*parts, *map(_markdown, _notes(results))])
+
+
+def as_latex(results: "Results") -> str:
+    """To `\\input`. It needs no package."""
+    parts = [f"% {_tex(results.title)}"]
+    for head, *lines in _tables(results, _tex):
+        body = [f"{' & '.join(line)} \\\\" for line in (head, *lines)]
+        start = f"\\begin{{tabular}}{{lrl{'r' * (len(head) - 3)}}}"
+        parts.append("\n".join([start, r"\hline", body[0], r"\hline", *body[1:], r"\hline", r"\end{tabular}"]))
+    return "\n\n".join([*parts, *map(_tex, _notes(results))])
+
+
+def _plot(results: "Results", path: Path) -> bool:
+    """Each task's first figure against α. Gives whether there was anything to draw."""
+    panels: dict[str, list[Row]] = collections.defaultdict(list)
+    for row in results.rows:
+        if row.alpha is not None and row.figures:
+            panels[_label(row)].append(row)
+    if not (shown := list(panels.items())[:_MOST_PANELS]):
+        return False
+    models, columns = sorted({row.model for row in results.rows}), min(4, len(shown))
+    with drawing(path, (3.6 * columns + 2.6, 2.9 * -(-len(shown) // columns))) as page:
+        legend = {}
+        for number, (title, rows) in enumerate(shown, 1):
+            axes, name = page.add_subplot(-(-len(shown) // columns), columns, number), rows[0].figures[0].name
+            curves = collections.defaultdict(dict)  # type: ignore[var-annotated]
+            for row, figure in ((one, each) for one in rows for each in one.figures if each.name == name):
+                curves[row.model, figure.split, f"C{models.index(row.model)}"][row.alpha] = figure
+                for label, value in list(figure.baselines.items())[:1]:
+                    curves[label, figure.split, "grey"].setdefault(
+                        row.alpha, figure._replace(value=value, interval=None)
+                    )
+            for (label, split, color), points in curves.items():
+                alphas, figures = zip(*sorted(points.items()), strict=True)
+                style = "o--" if split == "in distribution" else "o-"
+                [line] = axes.plot(alphas, [figure.value for figure in figures], style, color=color, markersize=3)
+                lows, highs = zip(*(each.interval or (each.value,) * 2 for each in figures), strict=True)
+                axes.vlines(alphas, lows, highs, colors=color)
+                # A label that starts with an underscore would be hidden.
+                legend[", ".join(filter(None, (f" {printable(label):.40}", split)))] = line
+            axes.set(title=f"{printable(title):.48}", xlabel="α", ylabel=name)
+        page.legend(list(legend.values()), list(legend), loc="outside right upper", frameon=False)
+    return True
+
+
+def write_results(results: "Results", out: Path) -> None:
+    picture = f"\n![The scores against α]({PLOT})\n" * _plot(results, out / PLOT)
+    write_file(out / "results.md", f"{as_markdown(results)}\n{picture}".encode())
+    write_file(out / "results.tex", f"{as_latex(results)}\n".encode())
+    write_file(out / "results.json", as_json(results.document).encode())
