@@ -4,10 +4,12 @@ import contextlib
 import http.client
 import http.server
 import itertools
+import json
 import logging
 import os
 import socket
 import threading
+import urllib.parse
 
 import pytest
 
@@ -21,6 +23,16 @@ def free_port():
     with socket.socket() as probe:
         probe.bind((HOST, 0))
         return probe.getsockname()[1]
+
+
+def _as_plain_upload(path, body, headers):
+    """The Cloud Storage emulator reads a multipart upload as an email, which loses a last byte that is a return."""
+    if "uploadType=multipart" not in path:
+        return path, body, headers
+    boundary = body.split(None, 1)[0]
+    _, described, content = body.rpartition(b"\n" + boundary)[0].split(b"\n\n", 2)
+    name = urllib.parse.quote(json.loads(described.partition(b"\n" + boundary)[0])["name"], safe="")
+    return f"{path.replace('=multipart', '=media')}&name={name}", content, {"Host": headers["Host"]}
 
 
 class _Relay(http.server.BaseHTTPRequestHandler):
@@ -37,7 +49,7 @@ class _Relay(http.server.BaseHTTPRequestHandler):
         else:
             with contextlib.closing(http.client.HTTPConnection(HOST, self.server.port)) as emulator:
                 headers = {name: value for name, value in self.headers.items() if name.lower() != "expect"}
-                emulator.request(self.command, self.path, fault or body, headers)
+                emulator.request(self.command, *_as_plain_upload(self.path, fault or body, headers))
                 answer = emulator.getresponse()
                 status, headers, content = answer.status, answer.getheaders(), answer.read()
         self.send_response_only(status)

@@ -1,33 +1,44 @@
-"""Two real processes, joined on this machine's loopback interface."""
+"""Real processes, joined on this machine's loopback interface."""
 
 import json
 import os
-import socket
+import shutil
+import signal
 import subprocess
 import sys
 import textwrap
+import time
 
 import numpy as np
 import pytest
+from emulators import free_port
 from helpers import contents, one_device
 
 import svibjax
+from svibjax.baselines.logs import read_log
 from svibjax.baselines.runs import open_run
+from svibjax.cli import native_log
 from svibjax.cli.main import run
 
 TASK = "svib/dsprites/M-NA"
 
 
-def together(arguments):
-    """Run `arguments(address, number)` twice at once, and give what each prints."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+def start(arguments, count=2, devices=2, folders=None):
+    """Start `arguments(address, number)` for each number."""
+    address = f"127.0.0.1:{free_port()}"
     # The environment's proxy is not for loopback.
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    environment |= {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
+    environment |= {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
     options = {"env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    processes = [subprocess.Popen([sys.executable, *arguments(address, number)], **options) for number in (0, 1)]
+    return [
+        subprocess.Popen([sys.executable, *arguments(address, number)], cwd=folders and folders[number], **options)
+        for number in range(count)
+    ]
+
+
+def together(arguments):
+    """Run `arguments(address, number)` twice at once, and give what each prints."""
+    processes = start(arguments)
     try:
         outputs = [process.communicate(timeout=300) for process in processes]
     finally:
@@ -100,3 +111,120 @@ def test_train_and_evaluate_give_what_one_process_does(tmp_path):
     scores = json.loads(printed[printed.index("{") :])["scores"]
     alone = svibjax.baselines.evaluate(tmp_path / "one", split="val", count=10).scores
     assert (scores["count"], scores["model"]["mse"]["mean"]) == (10, pytest.approx(alone.model.mse.mean, rel=1e-3))
+
+
+def endings(processes, seconds=300):
+    try:
+        errors = [process.communicate(timeout=seconds)[1] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    return [process.returncode for process in processes], errors
+
+
+def once_training(processes, out):
+    while not read_log(out):
+        assert all(process.poll() is None for process in processes), endings(processes)
+        time.sleep(0.05)
+
+
+NAMES = ["train", "language", "--task", "stupd/static", "--preset", "tiny", "--learning-rate", "1e-4", "--steps"]
+
+
+@pytest.mark.slow
+def test_sigterm_to_one_process_saves_for_all_and_other_devices_go_on_with_the_same_examples(tmp_path):
+    processes = start(command_line(*NAMES, "600", "--out", str(out := tmp_path / "two")), devices=1)
+    once_training(processes, out)
+    processes[1].terminate()
+    assert endings(processes)[0] == [143, 143]
+    stopped = open_run(out)[3]
+    assert 0 < stopped < 600
+    assert run([*NAMES, "600", "--out", str(out)]) == run([*NAMES, "600", "--out", str(tmp_path / "one")]) == 0
+    one, two = ({entry["step"]: entry["loss"] for entry in read_log(folder)} for folder in (tmp_path / "one", out))
+    later = [step for step in one if step > stopped + 6]
+    assert np.std([one[step] for step in later]) > 0.01  # so other examples would show
+    np.testing.assert_allclose([two[step] for step in later], [one[step] for step in later], atol=2e-3)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("victim", "number"), [(0, signal.SIGKILL), (1, signal.SIGKILL), (1, signal.SIGSTOP)])
+def test_when_one_process_dies_the_other_stops_with_one_message(tmp_path, victim, number):
+    processes = start(command_line(*NAMES, "100000", "--out", str(tmp_path)), devices=1)
+    once_training(processes, tmp_path)
+    processes[victim].send_signal(number)
+    try:
+        [status], [printed] = endings([processes[1 - victim]], seconds=120)
+    finally:
+        processes[victim].kill()
+    assert status and [line for line in printed.splitlines(True) if "[Gloo]" not in line] == [native_log.LOST_PEER]
+
+
+@pytest.mark.long
+def test_processes_that_share_no_folder_are_refused_and_none_hangs(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    processes = start(command_line(*NAMES, "10", "--out", "run"), devices=1, folders=[tmp_path / "a", tmp_path / "b"])
+    statuses, errors = endings(processes)
+    assert all(statuses) and "Not every process sees run" in "".join(errors)
+
+
+def test_native_complaints_are_given_in_full_unless_the_process_aborts():
+    lines = ["hello\n", "E1229 12:06:23.301025   17579 coordination_service_agent.cc:289] Polled an error\n", "more\n"]
+    abort = "F1229 12:06:23.3 17579 client.h:80] Terminating process because the JAX distributed service detected\n"
+    assert list(native_log.condensed(lines)) == lines
+    assert list(native_log.condensed([*lines, abort, "stack\n"])) == ["hello\n", native_log.LOST_PEER]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"])
+def test_four_launched_processes_share_nothing_but_a_store(emulators, tmp_path, launcher):
+    """Each has its own working and temporary folder. Slurm must be running, with room for four tasks."""
+    if not shutil.which(launcher) or (launcher == "srun" and not os.environ.get("SLURM_CONF")):
+        pytest.skip("needs Open MPI's mpirun, or for srun a Slurm that SLURM_CONF names")
+    launch, flags = ["srun", "--ntasks=4", "--overcommit"], ["--distributed"]
+    if launcher == "mpirun":
+        launch = [
+            "mpirun",
+            "-n",
+            "4",
+            "--oversubscribe",
+            "--bind-to",
+            "none",
+            *["--allow-run-as-root"] * (not os.getuid()),
+        ]
+        if " 5." in subprocess.run(["mpirun", "--version"], capture_output=True, text=True, check=True).stdout:
+            flags += ["--coordinator", f"127.0.0.1:{free_port()}"]
+    apart = [
+        "sh",
+        "-c",
+        f'cd $(mktemp -d -p {tmp_path}) && TMPDIR=$PWD exec "$@"',
+        "-",
+        sys.executable,
+        "-m",
+        "svibjax",
+    ]
+
+    def launched(*words):
+        environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1"}
+        done = subprocess.run(
+            [*launch, *apart, *words, *flags], env=environment, capture_output=True, text=True, timeout=900
+        )
+        assert done.returncode == 0, done.stderr[-3000:]
+
+    bucket, words = emulators["s3"].new_bucket(), ["generate", TASK, "--count", "12", "--image-size", "16", "--out"]
+    launched(*words, f"{bucket}data")
+    assert run([*words, str(tmp_path / "data")]) == 0
+    assert contents(bucket / "data").items() == {
+        each for each in contents(tmp_path / "data").items() if each[0].name != "lock"
+    }
+
+    (suite := tmp_path / "suite.toml").write_text(
+        '[[cells]]\ntasks = "stupd/static"\ncount = 56\ntrain = { steps = 20, batch_size = 8, learning_rate = 1e-4 }'
+    )
+    launched("benchmark", str(suite), "--model", "language", "--preset", "tiny", "--out", f"{bucket}results")
+    [cell], [alone] = (
+        svibjax.compare(bucket / "results").cells,
+        svibjax.benchmark(suite, model="language", preset="tiny", out=tmp_path / "one").cells,
+    )
+    assert (cell["devices"]["processes"], cell["scores"]["overall"]["count"]) == (4, 56)
+    assert cell["training"]["loss"] == pytest.approx(alone["training"]["loss"], rel=1e-3)

@@ -57,7 +57,7 @@ def _side(model: str, multiple: int, size: ImageSize) -> int:
     return height
 
 
-def _adjusted(
+def adjusted(
     recipe: Recipe, steps: int | None, batch_size: int | None, rate: float | None, episodes: int | None
 ) -> Recipe:
     changes: Document = {}
@@ -131,7 +131,7 @@ def configure_run(
     base: Recipe | None = recipe
     if stored and (stored.model, stored.preset) == (name, preset):
         base, recipe = stored.preset_recipe, stored.preset_recipe or stored.recipe
-    recipe = _adjusted(recipe, steps, batch_size, learning_rate, episodes)
+    recipe = adjusted(recipe, steps, batch_size, learning_rate, episodes)
     if isinstance(task, Task):
         options, task = task.options | options, task.id
     side = _side(name, baseline.problem.side_multiple, options.get("image_size", recipe.image_size))

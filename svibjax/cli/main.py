@@ -1,6 +1,7 @@
 """Parse the command line, start JAX, and turn bad input into one message and status 2."""
 
 import contextlib
+import logging
 import os
 import sys
 import warnings
@@ -15,6 +16,7 @@ from svibjax.cli.audit import audit
 from svibjax.cli.bench import bench
 from svibjax.cli.benchmark import benchmark, compare
 from svibjax.cli.cache import use_compile_cache
+from svibjax.cli.cluster import leave
 from svibjax.cli.evaluate import evaluate
 from svibjax.cli.flags import with_task_flags
 from svibjax.cli.generate import generate
@@ -87,6 +89,12 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except SvibjaxError as error:
         print(f"svibjax: {error}", file=sys.stderr)
         return 2
+    except SystemExit as stop:
+        if not hasattr(stop, "message"):
+            raise
+        if jax.process_index() == 0:
+            print(f"svibjax: {stop.message}", file=sys.stderr)
+        return 143
     except KeyboardInterrupt:
         print("svibjax: interrupted. Run the same command again to continue.", file=sys.stderr)
         return 130
@@ -94,6 +102,15 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
+    logging.getLogger("gcsfs").addHandler(logging.NullHandler())  # it logs a traceback with each error that it raises
     use_all_cores()
     use_compile_cache()
-    sys.exit(run())
+    try:
+        status = run()
+    except Exception as error:
+        if jax.distributed.is_initialized():
+            leave(1, error)
+        raise
+    if status in (2, 130) and jax.distributed.is_initialized():
+        leave(status)
+    sys.exit(status)

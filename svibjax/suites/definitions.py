@@ -5,6 +5,8 @@ import json
 from importlib import resources
 from pathlib import Path
 
+from svibjax.baselines.arguments import adjusted
+from svibjax.baselines.recipes import preset_recipe
 from svibjax.core.errors import SvibjaxError, check_integer, match_name, unknown_name
 from svibjax.core.stream import MAX_POOL
 from svibjax.core.types import Document, PathLike
@@ -79,6 +81,8 @@ def _entries(group: Document, folder: Path, room: int) -> list[Entry]:
         raise SvibjaxError(f"options has {misplaced[0]}; {_SET_ELSEWHERE[misplaced[0]]}.")
     if not isinstance(train.get("bfloat16", False), bool):
         raise SvibjaxError(f"bfloat16 is {train['bfloat16']!r}; write true or false.")
+    numbers = (train.get(name) for name in _TRAIN_KEYS[:4])
+    adjusted(preset_recipe("own", "tiny"), *numbers)  # a wrong one would otherwise fail every cell in turn
     count = check_integer("count", group["count"], 1, MAX_POOL) if "count" in group else None
     names, alphas, entries = _listed("tasks", group.get("tasks", [])), _listed("alpha", group.get("alpha")), []
     if len(names) * len(alphas) > room:

@@ -1,10 +1,13 @@
 import dataclasses
 import json
+import os
 import re
 import shutil
+import signal
 import struct
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -21,9 +24,13 @@ from tensorboardX.proto.event_pb2 import Event
 import svibjax
 from svibjax import SvibjaxError, baselines
 from svibjax.baselines.arguments import configure_run
+from svibjax.baselines.checkpoints import Checkpoints
+from svibjax.baselines.config import read_config
 from svibjax.baselines.logs import read_log
+from svibjax.baselines.optimizer import first_state, stages_of
 from svibjax.baselines.recipes import preset_recipe
 from svibjax.baselines.runs import open_run
+from svibjax.baselines.stepping import compile_step
 from svibjax.cli.main import run
 
 TASK = "svib/dsprites/S-A"
@@ -76,8 +83,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
     baselines.train("coordinate", out=whole, **options)
     with pytest.raises(KeyboardInterrupt):
         baselines.train("coordinate", out=broken, progress=stop_at(7), **options)
-    # What a kill leaves: half a checkpoint, and half a line.
-    (broken / "checkpoints/8.orbax-checkpoint-tmp").mkdir()
+    # What a kill leaves: a checkpoint without its receipt, and half a line.
+    shutil.copytree(whole / "checkpoints/8", broken / "checkpoints/8", ignore=shutil.ignore_patterns("receipt.json"))
     with (broken / "log.jsonl").open("a") as log:
         log.write('{"step": 8, "sta')
     assert baselines.train("coordinate", out=broken, **options).resumed_at == 4
@@ -94,6 +101,7 @@ def test_a_run_resumes_with_its_own_recipe_after_the_preset_is_tuned(tmp_path, m
     old = json.loads((tmp_path / "format-1/run.json").read_text())
     del old["preset_recipe"], old["own"]
     (tmp_path / "format-1/run.json").write_text(json.dumps(old | {"format": 1}))
+    (tmp_path / "format-1/checkpoints/4/receipt.json").unlink()
 
     tuned = dataclasses.replace(preset_recipe("coordinate", "tiny"), batch_size=2, weight_decay=0.5)
     monkeypatch.setattr("svibjax.baselines.arguments.preset_recipe", lambda *_: tuned)
@@ -101,6 +109,72 @@ def test_a_run_resumes_with_its_own_recipe_after_the_preset_is_tuned(tmp_path, m
     for name in ("format-2", "format-1"):
         assert baselines.train("coordinate", out=tmp_path / name, **options).resumed_at == 4
         assert_same(weights_of(tmp_path / name), weights_of(tmp_path / "whole"))
+
+
+def test_a_byte_flipped_in_any_file_of_a_checkpoint_is_noticed(finished, tmp_path):
+    folder, random = shutil.copytree(finished, tmp_path / "run"), np.random.default_rng(0)
+    network, files = read_config(folder).network(), contents(folder / "checkpoints/12")
+    assert len(files) > 5
+    for name, content in files.items():
+        for place in random.integers(0, len(content), 3):
+            (folder / "checkpoints/12" / name).write_bytes(
+                content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
+            )
+            with pytest.raises(SvibjaxError, match="damaged"):
+                Checkpoints(folder).restore(network, 12)
+        (folder / "checkpoints/12" / name).write_bytes(content)
+
+    largest = max(files, key=lambda name: len(files[name]))
+    (folder / "checkpoints/12" / largest).write_bytes(files[largest][::-1])
+    assert run(["evaluate", str(folder)]) == 2
+    with pytest.warns(svibjax.SvibjaxWarning, match="goes on from step 8"):
+        assert baselines.train("i2i-vit", TASK, out=folder, **OPTIONS).resumed_at == 8
+    assert_same(weights_of(folder), weights_of(finished))
+
+    for receipt in folder.glob("checkpoints/*/receipt.json"):
+        receipt.write_text("")
+    before = contents(folder)
+    with pytest.raises(SvibjaxError, match="no earlier checkpoint is whole"):
+        baselines.train("i2i-vit", TASK, out=folder, **OPTIONS)
+    assert contents(folder) == before
+
+
+def test_sigterm_saves_the_step_at_hand(finished, tmp_path, capsys):
+    def terminate(done, *_):
+        if done == 5:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    with pytest.raises(SystemExit) as stop:
+        baselines.train("i2i-vit", TASK, out=tmp_path, progress=terminate, **OPTIONS)
+    assert (stop.value.code, signal.getsignal(signal.SIGTERM)) == (143, signal.SIG_DFL)
+    assert baselines.train("i2i-vit", TASK, out=tmp_path, **OPTIONS).resumed_at == 6
+    assert_same(weights_of(tmp_path), weights_of(finished))
+
+
+def test_steps_go_on_while_a_checkpoint_is_written(finished, tmp_path, monkeypatch):
+    save, has_stepped = Checkpoints.save, threading.Event()
+
+    def slow_save(self, step, state):
+        assert has_stepped.wait(60)
+        save(self, step, state)
+
+    monkeypatch.setattr(Checkpoints, "save", slow_save)
+    baselines.train("i2i-vit", TASK, out=tmp_path, progress=lambda done, *_: done == 7 and has_stepped.set(), **OPTIONS)
+    assert_same(weights_of(tmp_path), weights_of(finished))
+
+
+@pytest.mark.parametrize(
+    ("model", "task"), [("oracle", TASK), pytest.param("coordinate", "stupd/static", marks=pytest.mark.long)]
+)
+def test_runs_that_differ_in_alpha_and_seed_share_a_program(model, task):
+    def program(**options):
+        config, loader = configure_run(model, task, preset="tiny", **options)
+        network, shared = config.network(), (np.zeros(2, np.uint32), loader.shared)
+        step = compile_step(config, network, loader, stages_of(config.recipe)[0])
+        loaded = loader.load(np.arange(config.recipe.batch_size))
+        return step.lower(first_state(network, network.initial), np.int32(0), loaded, shared).as_text()
+
+    assert program(alpha=0.2) == program(alpha=0.6, seed=3)
 
 
 @pytest.mark.long
@@ -250,7 +324,7 @@ def test_a_run_of_format_1_opens(tmp_path):
     (folder / "run.json").write_text(json.dumps(config.document | {"format": 3}))
     with pytest.raises(SvibjaxError, match=r"format 3.*upgrade svibjax"):
         open_run(folder)
-    (folder / "run.json").write_text(json.dumps(config.document))
+    shutil.copy(FIXTURE / "run.json", folder)
     for path in (folder / "checkpoints/10").rglob("manifest.ocdbt"):
         path.write_bytes(b"")
     with pytest.raises(SvibjaxError, match="Cannot read"):
