@@ -31,6 +31,8 @@ def _as_plain_upload(path, body, headers):
         return path, body, headers
     boundary = body.split(None, 1)[0]
     _, described, content = body.rpartition(b"\n" + boundary)[0].split(b"\n\n", 2)
+    if not content.endswith(b"\r"):
+        return path, body, headers
     name = urllib.parse.quote(json.loads(described.partition(b"\n" + boundary)[0])["name"], safe="")
     return f"{path.replace('=multipart', '=media')}&name={name}", content, {"Host": headers["Host"]}
 

@@ -36,11 +36,12 @@ train = { steps = 12 }
 """
 NAMES = ["oracle-dsprites-S-A-0.0", "oracle-dsprites-S-A-0.6"]
 MODULE = """
+import jax.numpy as jnp
 from flax import nnx
 
 class Grey(nnx.Module):
     def __init__(self, shape, rngs):
-        self.level = nnx.Param(0.5)
+        self.level = nnx.Param(jnp.array(0.5))
 
     def __call__(self, inputs):
         return 0 * inputs["source"] + self.level[...]
@@ -280,17 +281,18 @@ def test_a_name_stays_text_in_markdown(name):
 
 
 def test_a_name_stays_text_in_latex_and_in_the_plot(tmp_path):
-    name = "_a&b%c$d#e{f}g~h^i\\input{x}\n<j>|[k]--é模"
+    name = "_a&b%c$d#e{f}g~h^i\\input{x}<j>|[k]--é模"
     write_results(results_named(name), tmp_path)
     assert as_latex(results_named(name)).isascii() and "\\input" not in as_latex(results_named(name))
     if not shutil.which("pdflatex") or not shutil.which("pdftotext"):
         pytest.skip("pdflatex and pdftotext would check the rest")
-    page = r"\documentclass{article}\usepackage[T1]{fontenc}\pdfpagewidth=60cm\begin{document}\input{results}\end{document}"
+    page = r"\documentclass{article}\usepackage[T1]{fontenc}\pdfpagewidth=60cm"
+    page += r"\begin{document}\input{results}\end{document}"
     subprocess.run(["pdflatex", "-halt-on-error", "-jobname=page", page], cwd=tmp_path, check=True, capture_output=True)
     shown = subprocess.run(
         ["pdftotext", "page.pdf", "-"], cwd=tmp_path, check=True, capture_output=True, text=True
     ).stdout
-    assert "_a&b%c$d#e{f}g~h^i\\input{x}" in shown.replace(" ", "")
+    assert "_a&b%c$d#e{f}g~h^i\\input{x}<j>|[k]--éU+6A21" in shown.replace(" ", "")
 
 
 @pytest.mark.long

@@ -3,6 +3,7 @@
 import collections
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,6 +30,7 @@ _TEX = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}"},
     "α": r"$\alpha$",
 }
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 _MOST_PANELS = 48
 
 
@@ -38,10 +40,16 @@ def _markdown(text: str) -> str:
     return re.sub(r":(?=//)|@|(?<=www)\.", lambda mark: f"&#{ord(mark[0])};", escaped)
 
 
+def _tex_letter(mark: str) -> str:
+    """pdfLaTeX stops at most letters outside ASCII, so one without a usual accent is spelled by its number."""
+    if mark in _TEX or mark.isascii():
+        return _TEX.get(mark, mark)
+    base, accent = (parts := unicodedata.normalize("NFD", mark))[0], parts[1:]
+    return f"\\{_ACCENTS[accent]}{{{base}}}" if base.isascii() and accent in _ACCENTS else f"U+{ord(mark):04X}"
+
+
 def _tex(text: str) -> str:
-    """pdfLaTeX stops at most letters outside ASCII, so those are spelled by their numbers."""
-    marks = (_TEX.get(mark, mark if mark.isascii() else f"U+{ord(mark):04X}") for mark in printable(text))
-    return re.sub("-(?=-)", "-{}", "".join(marks))
+    return re.sub("-(?=-)", "-{}", "".join(map(_tex_letter, printable(text))))
 
 
 def _number(value: float, scale: float) -> str:

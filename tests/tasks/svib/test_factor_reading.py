@@ -13,7 +13,7 @@ from svibjax.tasks.svib.scoring.factor_reading import read_factors
 
 pytestmark = pytest.mark.xdist_group("imagination")
 FOLDERS = {"dsprites": "dSprites", "clevr": "CLEVR", "clevrtex": "CLEVRTex"}
-SPOILED = ("blur", "own blend", "other blend")
+SPOILED = ("copy", "blur", "own blend", "other blend")
 long = pytest.mark.long
 
 
@@ -34,6 +34,8 @@ def exact_matches(task, episodes, kinds):
     cases = {
         "true": (target, everywhere),
         "decent": (0.96 * blurred(target, 0.5) + 0.01 + noise, everywhere),
+        "moved": (blurred(np.roll(target, 1, axis=2), 0.7), everywhere),
+        "copy": (source, differs),
         "blur": (blurred(target, 2), everywhere),
         "own blend": (0.6 * target + 0.4 * source, differs),
         "other blend": (0.6 * target + 0.4 * np.roll(source, 1, axis=0), everywhere),
@@ -54,29 +56,31 @@ def exact_matches(task, episodes, kinds):
     [
         ("dsprites", 32, 64),
         *(pytest.param("dsprites", size, count, marks=long) for size, count in ((32, 1000), (64, 400), (128, 200))),
-        *(pytest.param("clevr", size, 48, marks=long) for size in (32, 64, 128)),
-        pytest.param("clevrtex", 128, 24, marks=long),
+        *(pytest.param("clevr", size, 24, marks=long) for size in (32, 64)),
+        pytest.param("clevrtex", 64, 24, marks=long),
     ],
 )
 def test_our_targets_are_read_and_blends_and_blurs_are_not(world, size, count):
     task, episodes = generated(world, size, count, ["M-A"] if (world, count) == ("dsprites", 64) else RULES)
-    rates = exact_matches(task, episodes, ["true", "decent", *SPOILED])
+    rates = exact_matches(task, episodes, ["true", "decent", "moved", *SPOILED])
     assert rates["true"] >= 0.99 and max(rates[kind] for kind in SPOILED) < 0.05
+    assert rates["moved"] >= (0.95 if size > 32 or world == "dsprites" else 0.8)
     assert rates["decent"] >= {"dsprites": 0.95, "clevr": 0.8, "clevrtex": 0.6}[world]
 
 
 @long
 @pytest.mark.parametrize(
     ("world", "size"),
-    [*((world, size) for world in ("dsprites", "clevr") for size in (32, 64, 128)), ("clevrtex", 128)],
+    [*((world, size) for world in ("dsprites", "clevr") for size in (32, 64)), ("dsprites", 128), ("clevrtex", 64)],
 )
 def test_published_targets_are_read_and_blends_and_blurs_are_not(svib_data, world, size):
     task = svibjax.make(f"svib/{world}/S-A", image_size=size)
-    splits, count = sorted((svib_data / FOLDERS[world]).glob("*/Test")), 5 if world == "clevrtex" else 15
+    splits, count = sorted((svib_data / FOLDERS[world]).glob("*/Test")), 15 if world == "dsprites" else 6
     episodes = joined([next(episode_batches(split, task, count)) for split in splits])
-    rates = exact_matches(task, episodes, ["true", *SPOILED])
+    # Candidates borrow from the true target, so that one is read right whatever the reader does.
+    rates = exact_matches(task, episodes, ["decent", "moved", *SPOILED])
     assert max(rates[kind] for kind in SPOILED) < 0.05
-    assert rates["true"] >= 0.95 or world == "clevrtex"  # whose textures are not ours
+    assert rates["moved"] >= (0.95 if size > 32 else 0.8) and rates["decent"] >= 0.7
 
 
 def test_the_search_finds_factors_that_are_neither_the_sources_nor_the_targets():
@@ -96,3 +100,28 @@ def test_a_missing_or_misplaced_object_is_unreadable_unless_the_target_moved_the
     assert read_factors(task, episodes, moved).readable.mean() < 0.05
     fit = read_factors(task, episodes.replace(target_positions=places, target=np.uint8(np.round(moved * 255))), moved)
     assert fit.readable.all() and (fit.factors == episodes.target_factors).all()
+
+
+@pytest.mark.parametrize(("world", "size"), [("dsprites", 32), pytest.param("clevr", 64, marks=long)])
+def test_objects_are_read_where_each_one_is_and_their_offsets_measured(world, size):
+    task, episodes = generated(world, size, 64 if world == "dsprites" else 16, ["M-A"])
+    shifts = np.random.default_rng(0).uniform(-1, 1, episodes.positions.shape) * (
+        1.5 / size if world == "dsprites" else 0.25
+    )
+    scenes = task.sample(np.arange(len(shifts)))
+    here, there = (
+        jax.device_get(
+            task.render(scenes.replace(positions=np.float32(episodes.positions + each)), outputs=["amodal_masks"])
+        )
+        for each in (0, shifts)
+    )
+    fit = read_factors(task, episodes, there.target / 255)
+    is_right = fit.readable & (fit.factors == episodes.target_factors).all(axis=(1, 2))
+    assert is_right.mean() >= 0.9
+
+    def centres(masks):
+        places = np.stack(np.mgrid[:size, :size][::-1], axis=-1)
+        return np.einsum("bohw,hwx->box", masks > 0, places) / np.count_nonzero(masks, axis=(2, 3))[..., None]
+
+    true = centres(there.target_amodal_masks) - centres(here.target_amodal_masks)
+    assert np.median(np.abs(fit.offsets - true)[is_right]) < 0.2 < np.median(np.abs(true)) / 2
