@@ -12,7 +12,9 @@ SPLITS = {"in_distribution": "in distribution", "out_of_distribution": "out of d
 
 
 def main(out: Path, results: Path = Path(__file__).parent / "results") -> None:
-    runs = {model: [json.loads(path.read_text()) for path in sorted(results.glob(f"{model}-0*"))] for model in MODELS}
+    runs = {
+        model: [json.loads(path.read_text()) for path in sorted(results.glob(f"{model}-0.?.json"))] for model in MODELS
+    }
     lines = [(model, runs[model], "model", {}) for model in MODELS]
     lines.append(("copying", runs[MODELS[0]], "copy", {"color": "grey", "linestyle": "--"}))
     with drawing(out, (8.5, 5.5)) as figure:

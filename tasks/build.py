@@ -53,7 +53,7 @@ def main(
 
     Args:
         out: Gets a folder for each split.
-        format: parquet or native.
+        format: parquet, arrayrecord or native.
         shard: I/N: write only this part of every split.
         only: Keep the splits whose folder's name holds this text.
         count: Examples of each split, in place of all.

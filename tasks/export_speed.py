@@ -1,4 +1,4 @@
-"""The time and memory of a dSprites training split as Parquet, beside a Pillow loop that does the same job."""
+"""The time and memory of a dSprites training split in each format, beside a Pillow loop and another checkout."""
 
 import io
 import os
@@ -18,18 +18,18 @@ from PIL import Image, ImageDraw
 SIDE, FULL = 128, 64_000
 
 
-def generate(count: int) -> tuple[float, float, float]:
+def generate(layout: str, count: int, checkout: Path) -> tuple[float, float, float]:
     """Seconds, peak megabytes of memory and megabytes on disk, in a fresh process with no compile cache."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "svibjax", "generate", "svib/dsprites/M-NA", "--format", "parquet"]
+        command = [sys.executable, "-m", "svibjax", "generate", "svib/dsprites/M-NA", "--format", layout]
         environment, started = os.environ | {"JAX_PLATFORMS": "cpu", "SVIBJAX_CACHE": "off"}, time.perf_counter()
         process = subprocess.Popen(
-            [*command, "--count", str(count), "--out", folder], env=environment, stdout=sys.stderr
+            [*command, "--count", str(count), "--out", folder], env=environment, cwd=checkout, stdout=sys.stderr
         )
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit("svibjax generate failed.")
-        size = sum(path.stat().st_size for path in Path(folder).rglob("*.parquet"))
+        size = sum(path.stat().st_size for path in Path(folder).glob("data/*"))
         return time.perf_counter() - started, usage.ru_maxrss / 1e3, size / 1e6
 
 
@@ -58,19 +58,25 @@ def pillow_episodes(job: tuple[Path, int]) -> None:
     pq.write_table(pa.Table.from_pylist(rows), job[0], compression="zstd")
 
 
-def main(peer_episodes: int = 640) -> None:
+def main(peer_episodes: int = 640, baseline: Path | None = None) -> None:
     """Print a Markdown table. Run it while the machine is otherwise idle.
 
     Args:
         peer_episodes: How many the Pillow loop makes, over one process a core.
+        baseline: Another checkout of svibjax, whose Parquet export is timed too.
     """
     print("| Writer | Episodes | Seconds | Episodes/s | Peak memory | On disk |\n|---|--:|--:|--:|--:|--:|")
-    for count in (FULL // 10, FULL):
-        seconds, memory, size = generate(count)
-        print(
-            f"| svibjax | {count:,} | {seconds:.0f} | {count / seconds:,.0f} | {memory:.0f} MB | {size:.0f} MB |",
-            flush=True,
-        )
+    here = Path(__file__).parents[1]
+    jobs = [
+        (layout, layout, count, here)
+        for layout in ("arrayrecord", "parquet")
+        for count in (FULL // 10, FULL, 10 * FULL)
+    ]
+    for name, layout, count, checkout in [("baseline's parquet", "parquet", FULL, baseline)] * bool(baseline) + jobs:
+        if count <= FULL or layout == "arrayrecord":
+            seconds, memory, size = generate(layout, count, checkout)
+            rate = f"{seconds:.1f} | {count / seconds:,.0f}"
+            print(f"| {name} | {count:,} | {rate} | {memory:.0f} MB | {size:.0f} MB |", flush=True)
     cores, started = len(os.sched_getaffinity(0)), time.perf_counter()
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(cores) as pool:
         list(

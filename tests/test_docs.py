@@ -14,6 +14,7 @@ from tasks.stupd.real_folders import write_spatialsense, write_vidvrd
 import svibjax
 from svibjax.cli.main import run
 from svibjax.objects.modelling import build_model
+from svibjax.suites.definitions import read_suite
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Added to each command, so that it takes seconds. The last of two equal flags counts.
@@ -24,6 +25,7 @@ SMALLER = {
     "audit": "--count 256 --pictures 0",
     "train": "--preset tiny --steps 2 --batch-size 2",
     "evaluate": "--count 2",
+    "benchmark": "--preset tiny --count 2 --tasks */S-A --shard 0/2",
     "bench": "--seconds 0.05 --batch-size 2 --image-size 16",
 }
 
@@ -56,10 +58,13 @@ def test_pytorch_example_runs(code):
 
 
 @snippets("toml")
-def test_definition_is_sound(code):
+def test_definition_is_sound(code, tmp_path):
     document = tomllib.loads(code)
     if "factors" in document:
         assert len(svibjax.make(document))
+    elif "cells" in document:
+        (tmp_path / "suite.toml").write_text(code)
+        assert len(read_suite(tmp_path / "suite.toml").entries) == 4
     else:
         [category] = document.values()
         assert all(build_model(category, variant) for variant in category["variants"].values())

@@ -22,9 +22,9 @@ from svibjax.baselines.logs import read_log
 pytestmark = pytest.mark.long
 TASK = "svib/dsprites/M-A"
 JOBS = {
-    "native": f"generate {TASK} --image-size 16 --count 40",
-    "parquet": f"generate {TASK} --image-size 16 --count 200 --format parquet",
-    "arrayrecord": f"generate {TASK} --image-size 16 --count 200 --format arrayrecord",
+    "native": f"generate {TASK} --image-size 16 --count 16",
+    "parquet": f"generate {TASK} --image-size 16 --count 128 --format parquet",
+    "arrayrecord": f"generate {TASK} --image-size 16 --count 128 --format arrayrecord",
     "run": f"train oracle --task {TASK} --preset tiny --steps 12 --save-every 3",
 }
 KILLS = {"disk": 10, "s3": 10, "gs": 5}
@@ -40,15 +40,18 @@ from svibjax.cli import main
 writers._MOST_PER_FILE, writers._GROUP_ROWS = 16, 8
 
 
-def announcing(function):
-    def call(*arguments, **options):
+def examples(*arguments, draw=svibjax.exports.rendered_examples, **options):
+    for batch in draw(*arguments, **options):
         print("writing", flush=True)
-        return function(*arguments, **options)
-    return call
+        yield batch
 
 
-svibjax.exports._fill = announcing(svibjax.exports._fill)
-svibjax.baselines.recorder.Recorder.log = announcing(svibjax.baselines.recorder.Recorder.log)
+def log(self, entry, add=svibjax.baselines.recorder.Recorder.log):
+    print("writing", flush=True)
+    add(self, entry)
+
+
+svibjax.exports.rendered_examples, svibjax.baselines.recorder.Recorder.log = examples, log
 for line in sys.stdin:
     if not (child := os.fork()):
         print("process", os.getpid(), flush=True)
@@ -123,10 +126,10 @@ def test_killed_work_ends_as_unbroken_work_does(attempt, emulators, tmp_path, jo
     whole, (_, seconds) = outcome(tmp_path / "whole", job), attempt(JOBS[job], root / "timed")
     kills, files_left = 0, collections.defaultdict(list)
     for number in itertools.count():
-        out = root / f"killed-{number}"
-        while status := attempt(JOBS[job], out, chance.uniform(0, seconds) if kills < KILLS[place] else None)[0]:
+        out, left = root / f"killed-{number}", 0.8 * seconds
+        while status := attempt(JOBS[job], out, chance.uniform(0, left) if kills < KILLS[place] else None)[0]:
             assert status == -9
-            kills += 1
+            kills, left = kills + 1, left / 2
             files_left[number].append(len(contents(out)))
         assert outcome(out, job) == whole
         if kills == KILLS[place]:

@@ -1,6 +1,7 @@
 """Parse the command line, start JAX, and turn bad input into one message and status 2."""
 
 import contextlib
+import io
 import logging
 import os
 import sys
@@ -103,6 +104,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 def main() -> None:
     logging.getLogger("gcsfs").addHandler(logging.NullHandler())  # it logs a traceback with each error that it raises
+    if isinstance(sys.stdout, io.TextIOWrapper):  # or a table with α in it would fail in an ASCII locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     use_all_cores()
     use_compile_cache()
     try:
