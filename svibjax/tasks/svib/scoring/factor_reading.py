@@ -99,7 +99,7 @@ class _Search:
         reach, most_blur = _REACH * side, min(1.0, side / _SIDE_PER_BLUR) ** 2
         for left in range(_MOST_STEPS, -1, -1):
             now = rows[unsettled]
-            drawn = self._draw(now, self._factors[now, None], self._stencil)[0]
+            drawn = self._stencils(now)
             stencils = drawn if stencils is None else stencils
             stencils[unsettled] = drawn
             step = np.clip(self._compare(alignment_step, now, drawn), -_LONGEST_STEP, _LONGEST_STEP)
@@ -129,15 +129,20 @@ class _Search:
         self._factors[rows[changes]] = chosen[changes]
         return is_nearer
 
-    def _descend(self, rows: np.ndarray) -> None:
-        # Factors come first: an object of the wrong colour would be pushed away from the one in the image.
-        stencils = self._draw(rows, self._factors[rows, None], self._stencil)[0]
-        is_off = np.abs(self._compare(alignment_step, rows, stencils)).max(axis=1) > _ALIGNED
-        rows = rows[self._improve(rows, stencils) | is_off]
+    def _stencils(self, rows: np.ndarray) -> np.ndarray:
+        return self._draw(rows, self._factors[rows, None], self._stencil)[0]
+
+    def _descend(self, rows: np.ndarray, stencils_of: Callable[[np.ndarray], np.ndarray]) -> None:
         for _ in range(2 * self._factors[0].size):  # one that is still moving lies too far toward a rival
             if not len(rows):
                 break
-            rows = rows[self._improve(rows, self._align(rows))]
+            rows = rows[self._improve(rows, stencils_of(rows))]
+
+    def _search(self, rows: np.ndarray) -> None:
+        """Factors come first: an object of the wrong colour would be pushed away from the one in the image."""
+        self._descend(rows, self._stencils)
+        is_off = np.abs(self._compare(alignment_step, rows, self._stencils(rows))).max(axis=1) > _ALIGNED
+        self._descend(rows[is_off], self._align)
 
     def _judge(self, rows: np.ndarray) -> np.ndarray:
         """[4, R]: the last figures of a `Fit`."""
@@ -153,7 +158,7 @@ class _Search:
         figures = np.zeros((4, len(self._images)), np.float32)
         size = max(1, _BLOCK_PIXELS // (self._area * (len(self._changes) + len(self._stencil))))
         for block in np.split(rows, range(size, len(rows), size)):
-            self._descend(block)
+            self._search(block)
             figures[:, block] = self._judge(block)
         return Fit(self._factors, self._moves + self._lens[:, None, :2], *figures)
 
