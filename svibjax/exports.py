@@ -17,7 +17,6 @@ import jax
 
 from svibjax.core.background import Background, cores
 from svibjax.core.errors import SvibjaxError, check_integer, match_name
-from svibjax.core.records import Record
 from svibjax.core.types import Document, PathLike, Progress
 from svibjax.formats import array_records
 from svibjax.formats.definitions import names_a_file
@@ -27,7 +26,7 @@ from svibjax.formats.receipts import FINISHED, Receipt, find_receipt, receipt_st
 from svibjax.formats.stores import StoreError, as_path, each_in, is_remote, reporting_store_errors
 from svibjax.question_sets import questioning
 from svibjax.registry import TaskName, as_task, family_of, make
-from svibjax.tasks.batching import batch_size_for, rendered_examples
+from svibjax.tasks.batching import batch_size_for, rendered_parts
 from svibjax.tasks.task import Task, on_this_host, remake
 from svibjax.writers import (
     ArrayRecordWriter,
@@ -88,8 +87,10 @@ def _recipe(task: Task, layout: _Layout) -> Document:
     return recipe | task.identity | pixels | ({"rationale": True} if layout.has_rationale else {})
 
 
-def _batch_size(task: Task, count: int) -> int:
-    return batch_size_for(task.options["image_size"], count, task.frames_per_example)
+def _batch_size(task: Task, layout: _Layout, count: int) -> int:
+    """Without PNGs to wait for, the fixed cost of each batch shows."""
+    room = 2 if layout.name == "arrayrecord" else 1
+    return batch_size_for(task.options["image_size"], count, task.frames_per_example, room)
 
 
 def share_of(count: int, unit: int, shard: Shard) -> range:
@@ -119,21 +120,19 @@ def _write(
 ) -> None:
     """This thread renders, a pool encodes, and one more thread writes. Compressors release the interpreter lock."""
 
-    def prepare(examples: list[tuple[int, Record]]) -> list[tuple[int, Document]]:
-        return [(index, writer.prepare(index, example)) for index, example in examples]
-
-    def add(jobs: list[Future[list[tuple[int, Document]]]]) -> None:
-        for job in jobs:
-            for index, prepared in job.result():
+    def add(jobs: list[tuple[list[int], Future[list[Document]]]]) -> None:
+        for indices, job in jobs:
+            for index, prepared in zip(indices, job.result(), strict=True):
                 writer.add(index, prepared)
 
     waiting: collections.deque[int] = collections.deque()
+    size = -(-batch_size // threads)
     with ThreadPoolExecutor(threads) as pool, Background(_BATCHES_WAITING) as adding:
-        for examples in rendered_examples(task, itertools.chain(*runs), batch_size, outputs=writer.outputs):
-            size = -(-len(examples) // threads)
-            jobs = [pool.submit(prepare, examples[at : at + size]) for at in range(0, len(examples), size)]
+        for parts in rendered_parts(task, itertools.chain(*runs), batch_size, outputs=writer.outputs):
+            cuts = [(own, part, slice(at, at + size)) for own, part in parts for at in range(0, len(own), size)]
+            jobs = [(own[cut], pool.submit(writer.prepare_all, own[cut], part.select(cut))) for own, part, cut in cuts]
             adding.submit(functools.partial(add, jobs))
-            waiting.append(len(examples))
+            waiting.append(sum(len(own) for own, _ in parts))
             if len(waiting) > _BATCHES_WAITING:
                 advance(waiting.popleft())
     writer.flush()
@@ -188,7 +187,7 @@ def _fill(
 
         # A native example is many small files, each of which waits for a store's answer.
         threads = max(cores(), _UPLOADS_AT_ONCE * (is_remote(out) and layout.name == "native"))
-        _write(task, writer, runs, batch_size or _batch_size(task, len(own)), threads, advance)
+        _write(task, writer, runs, batch_size or _batch_size(task, layout, len(own)), threads, advance)
         remaining = _finish(claim, writer, unit, total, written > 0)
     return Exported(task.id, str(out), written, len(own) - written, remaining, time.perf_counter() - started)
 
@@ -301,7 +300,7 @@ def estimate_export(
     task, layout, count, shard = _share(task_to_export(task, None, **options), format, rationale, count, shard)
     if not (count := len(share_of(count, unit_for(task, layout.name), shard))):
         return ExportCost(task.id, 0, 0, 0)
-    size, trials = _batch_size(task, count), []  # type: ignore[var-annotated]
+    size, trials = _batch_size(task, layout, count), []  # type: ignore[var-annotated]
     while len(trials) < 2 or (trials[-1][1] < _TRIAL_SECONDS and trials[-1][0] < count):
         examples, started = min(count, size * 3 ** len(trials)), time.perf_counter()
         with tempfile.TemporaryDirectory() as folder:

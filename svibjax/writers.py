@@ -4,8 +4,9 @@ import abc
 import contextlib
 import functools
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,16 +32,23 @@ _FILES_WAITING = 2  # for their checksum and their upload
 _GROUP_BYTES, _GROUP_ROWS = 2**21, 128  # small row groups, as a shuffled read decodes a whole one
 
 
-class Writer(Protocol):
-    outputs: tuple[str, ...]
+class Writer(abc.ABC):
+    outputs: tuple[str, ...] = ()
 
-    def prepare(self, index: int, example: Record) -> Document: ...
+    def prepare(self, index: int, example: Record) -> Document:
+        raise NotImplementedError
 
+    def prepare_all(self, indices: Sequence[int], batch: Record) -> list[Document]:
+        return [self.prepare(index, batch.select(row)) for row, index in enumerate(indices)]
+
+    @abc.abstractmethod
     def add(self, index: int, prepared: Document) -> None: ...
 
+    @abc.abstractmethod
     def flush(self) -> None:
         """Wait until all that was added has its receipt."""
 
+    @abc.abstractmethod
     def write_tables(self) -> list[str]:
         """Once all examples are there. Gives the files whose checksums are kept."""
 
@@ -52,7 +60,7 @@ def unit_for(task: Task, layout: str) -> int:
     return 1 if layout == "native" else min(_MOST_PER_FILE, 2 ** (fitting.bit_length() - 1))
 
 
-class NativeWriter:
+class NativeWriter(Writer):
     def __init__(self, task: Task, out: Path) -> None:
         self._task, self._native, self._out = task, family_of(task).native, out
         self.outputs = self._native.OUTPUTS
@@ -83,10 +91,9 @@ class NativeWriter:
         return self._native.write_tables(self._task, self._out, rows)
 
 
-class ShardWriter(abc.ABC):
+class ShardWriter(Writer):
     """Files of `unit` examples, of which the last ends at `count`. After a failure, `stack` removes the drafts."""
 
-    outputs: tuple[str, ...] = ()
     _layout: str
     _suffix = ".parquet"
 
@@ -95,9 +102,6 @@ class ShardWriter(abc.ABC):
         self._drafts: dict[int, tuple[Path, contextlib.ExitStack]] = {}
         stack.push(self._discard)
         self._commits = stack.enter_context(Background(_FILES_WAITING))
-
-    @abc.abstractmethod
-    def prepare(self, index: int, example: Record) -> Document: ...
 
     @abc.abstractmethod
     def _append(self, prepared: Document, draft: Path, opened: contextlib.ExitStack, is_last: bool) -> None:
@@ -146,9 +150,9 @@ class ArrayRecordWriter(ShardWriter):
     _encode: array_records.RecordEncoder | None = None
     _writer: Any = None
 
-    def prepare(self, index: int, example: Record) -> Document:
-        self._encode = self._encode or array_records.RecordEncoder(example)
-        return {"record": self._encode(example)}
+    def prepare_all(self, indices: Sequence[int], batch: Record) -> list[Document]:
+        self._encode = self._encode or array_records.RecordEncoder(batch)
+        return [{"record": record} for record in self._encode(batch)]
 
     def _append(self, prepared: Document, draft: Path, opened: contextlib.ExitStack, is_last: bool) -> None:
         try:

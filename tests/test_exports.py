@@ -197,12 +197,14 @@ def test_a_file_without_a_receipt_is_written_again(tmp_path, capsys):
 def test_grain_reads_array_records_at_random_and_no_damage_passes(tmp_path):
     import grain
     import safetensors.numpy
+    import zstandard
+
+    def unpacked(record):
+        return safetensors.numpy.load(zstandard.decompress(record))
 
     assert run(command(tmp_path, "arrayrecord")) == 0
     files = sorted(map(str, (tmp_path / "data").iterdir()))
-    shuffled = (
-        grain.MapDataset.source(grain.sources.ArrayRecordDataSource(files)).shuffle(0).map(safetensors.numpy.load)
-    )
+    shuffled = grain.MapDataset.source(grain.sources.ArrayRecordDataSource(files)).shuffle(0).map(unpacked)
     order = [int(example["index"][1]) for example in shuffled]
     assert sorted(order) == list(range(10)) != order
     for index, example in zip(order, shuffled, strict=True):

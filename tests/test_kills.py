@@ -40,7 +40,7 @@ from svibjax.cli import main
 writers._MOST_PER_FILE, writers._GROUP_ROWS = 16, 8
 
 
-def examples(*arguments, draw=svibjax.exports.rendered_examples, **options):
+def examples(*arguments, draw=svibjax.exports.rendered_parts, **options):
     for batch in draw(*arguments, **options):
         print("writing", flush=True)
         yield batch
@@ -51,7 +51,7 @@ def log(self, entry, add=svibjax.baselines.recorder.Recorder.log):
     add(self, entry)
 
 
-svibjax.exports.rendered_examples, svibjax.baselines.recorder.Recorder.log = examples, log
+svibjax.exports.rendered_parts, svibjax.baselines.recorder.Recorder.log = examples, log
 for line in sys.stdin:
     if not (child := os.fork()):
         print("process", os.getpid(), flush=True)

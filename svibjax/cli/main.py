@@ -1,6 +1,7 @@
 """Parse the command line, start JAX, and turn bad input into one message and status 2."""
 
 import contextlib
+import gc
 import io
 import logging
 import os
@@ -106,6 +107,7 @@ def main() -> None:
     logging.getLogger("gcsfs").addHandler(logging.NullHandler())  # it logs a traceback with each error that it raises
     if isinstance(sys.stdout, io.TextIOWrapper):  # or a table with α in it would fail in an ASCII locale
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.freeze()  # what is imported stays, so no collection need walk it again, least of all at exit
     use_all_cores()
     use_compile_cache()
     try:

@@ -1,4 +1,4 @@
-"""Examples as records of ArrayRecord files. A record is a safetensors document of the fields, pictures included."""
+"""Examples as records of ArrayRecord files. A record is a safetensors document of the fields, in Zstandard."""
 
 import importlib
 import json
@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from svibjax.core.errors import SvibjaxError
-from svibjax.core.types import Tensor
 from svibjax.formats.stores import is_remote
 
 SUFFIX = ".array_record"
@@ -26,23 +26,29 @@ def library() -> Any:
 
 
 def open_writer(path: Path) -> Any:
-    """Each record is compressed alone, by the library's own threads, so any can be read by itself."""
-    return library().ArrayRecordWriter(str(path), "group_size:1,zstd:1")
+    """Any record can be read by itself. The library would compress on one thread, with the interpreter locked."""
+    return library().ArrayRecordWriter(str(path), "group_size:1,uncompressed")
 
 
 class RecordEncoder:
-    """For examples that are all like `first`. They share one header, as safetensors is slow to make each."""
+    """For examples that are all like those of `batch`. They share one header, as safetensors is slow to make each."""
 
-    def __init__(self, first: Mapping[str, Tensor]) -> None:
+    def __init__(self, batch: Mapping[str, np.ndarray]) -> None:
         import safetensors.numpy
 
-        whole = safetensors.numpy.save({name: np.array(field, order="C") for name, field in first.items()})
+        whole = safetensors.numpy.save({name: np.array(field[0], order="C") for name, field in batch.items()})
         self._header = whole[: 8 + int.from_bytes(whole[:8], "little")]
         fields = json.loads(self._header[8:])
         self._names = sorted(fields, key=lambda name: fields[name]["data_offsets"])
 
-    def __call__(self, example: Mapping[str, Tensor]) -> bytes:
-        return b"".join([self._header, *(np.ascontiguousarray(example[name]).data for name in self._names)])
+    def __call__(self, batch: Mapping[str, np.ndarray]) -> list[bytes]:
+        columns = [np.ascontiguousarray(batch[name]).reshape(len(batch[name]), -1) for name in self._names]
+        quick, thorough, records = pa.Codec("zstd", -1), pa.Codec("zstd", 1), []
+        for row in zip(*columns, strict=True):
+            packed = quick.compress(whole := b"".join((self._header, *row)))
+            # The quick level has no entropy coding, without which only flat pictures shrink.
+            records.append((packed if len(packed) < len(whole) // 8 else thorough.compress(whole)).to_pybytes())
+        return records
 
 
 class RecordReader:
@@ -72,9 +78,9 @@ class RecordReader:
         # Without threads, so that a forked data-loader worker cannot hang.
         reader = library().ArrayRecordReader(str(self._on_disk(path)), "readahead_buffer_size:0,max_parallelism:0")
         try:
-            fields = safetensors.numpy.load(reader.read([row])[0])
+            fields = safetensors.numpy.load(pa.input_stream(pa.py_buffer(reader.read([row])[0]), "zstd").read())
             reader.close()
-        except (RuntimeError, IndexError, safetensors.SafetensorError) as error:
+        except (RuntimeError, OSError, IndexError, safetensors.SafetensorError) as error:
             raise SvibjaxError(
                 f"Cannot read record {row} of {path} ({error}); run `svibjax verify` on its export."
             ) from None

@@ -35,12 +35,12 @@ the options, the count and the names behind the integer columns, and `.svibjax/`
 Read it with `datasets.load_dataset(FOLDER)` or `svibjax.load(FOLDER)`, and check it with `svibjax verify FOLDER`.
 """,
     "arrayrecord": """\
-Each record is one example, as a safetensors document of its fields. In a mask, 0 is the background and i + 1 is
-object i. The hidden `.svibjax.json` holds the options, the count and the names behind the integer fields, and
-`.svibjax/` the checksums.
+Each record is one example, as a safetensors document of its fields in Zstandard. In a mask, 0 is the background
+and i + 1 is object i. The hidden `.svibjax.json` holds the options, the count and the names behind the integer
+fields, and `.svibjax/` the checksums.
 
 Read it with `svibjax.load(FOLDER)`, or with Grain's `ArrayRecordDataSource` over the sorted files of `data/` and
-`safetensors.numpy.load` on each record. Check it with `svibjax verify FOLDER`.
+`safetensors.numpy.load(zstandard.decompress(record))`. Check it with `svibjax verify FOLDER`.
 """,
     "chat": """\
 Each row is one question on its `images`. `messages` has the question and the answer, for supervised training.
