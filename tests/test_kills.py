@@ -32,7 +32,7 @@ KILLS = {"disk": 10, "s3": 10, "gs": 5}
 # Importing takes longer than the work. So a server imports once, and forks a process for each command.
 SERVER = """
 import json, os, sys, traceback
-import gcsfs, matplotlib.figure, s3fs, upath
+import gcsfs, matplotlib.figure, pandas, s3fs, upath
 import svibjax.baselines.training, svibjax.exports, svibjax.tasks.svib.problems
 from svibjax import writers
 from svibjax.cli import main
@@ -126,11 +126,14 @@ def test_killed_work_ends_as_unbroken_work_does(attempt, emulators, tmp_path, jo
     whole, (_, seconds) = outcome(tmp_path / "whole", job), attempt(JOBS[job], root / "timed")
     kills, files_left = 0, collections.defaultdict(list)
     for number in itertools.count():
-        out, left = root / f"killed-{number}", 0.8 * seconds
-        while status := attempt(JOBS[job], out, chance.uniform(0, left) if kills < KILLS[place] else None)[0]:
+        out = root / f"killed-{number}"
+        for left in (0.9 * seconds, 0.4 * seconds, 0.2 * seconds)[: KILLS[place] - kills]:
+            if not (status := attempt(JOBS[job], out, chance.uniform(0, left))[0]):
+                break
             assert status == -9
-            kills, left = kills + 1, left / 2
+            kills += 1
             files_left[number].append(len(contents(out)))
+        assert attempt(JOBS[job], out)[0] == 0
         assert outcome(out, job) == whole
         if kills == KILLS[place]:
             break
