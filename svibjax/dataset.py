@@ -44,6 +44,8 @@ class Dataset:
         manifest: The document in `.svibjax.json`.
     """
 
+    _process = -1  # the one that is connected
+
     def __init__(self, folder: PathLike) -> None:
         self._folder = as_path(folder).absolute()
         with reporting_store_errors(self._folder):

@@ -317,6 +317,7 @@ def test_the_sweep_script_takes_up_a_run_that_it_began_without_a_benchmarks_file
         ("dynamics", "interaction", "*dsprites/S-A", "Position error"),
     ],
 )
-def test_each_family_gives_a_table_with_its_trivial_baselines(tmp_path, suite, model, tasks, figure):
-    [row] = svibjax.benchmark(suite, model=model, out=tmp_path, preset="tiny", tasks=tasks, count=16, shard=(0, 4)).rows
+def test_each_family_gives_a_table_with_its_trivial_baselines(emulators, suite, model, tasks, figure):
+    out = emulators["gs"].new_bucket() / "results"
+    [row] = svibjax.benchmark(suite, model=model, out=out, preset="tiny", tasks=tasks, count=16, shard=(0, 4)).rows
     assert row.figures[0].name == figure and row.figures[0].baselines and row.figures[0].interval

@@ -68,7 +68,7 @@ def benchmark(
         "count": count,
         "lpips": lpips,
         "pixels": not no_pixels,
-        "shard": shard and parse_part("--shard", shard),
+        "shard": None if shard is None else parse_part("--shard", shard),
     }
     folder = as_path(out)  # checked before waiting for other processes
     if ":" in model:

@@ -6,7 +6,7 @@ import numpy as np
 
 from svibjax.core.types import PathLike
 from svibjax.formats.pictures import check_replaceable
-from svibjax.formats.stores import local_path
+from svibjax.formats.stores import as_path
 from svibjax.metrics.dynamics_scores import DynamicsReport, DynamicsScores, PlanningReport, Success
 from svibjax.metrics.estimates import Estimate
 from svibjax.reports.figures import drawing
@@ -66,7 +66,7 @@ def plot_path(plot: PathLike | None) -> Path | None:
     """Checked before any work is done."""
     if plot is None:
         return None
-    check_replaceable(path := local_path(plot), _SIGNATURE, "plot")
+    check_replaceable(path := as_path(plot), _SIGNATURE, "plot")
     return path
 
 
