@@ -106,7 +106,7 @@ def test_a_missing_or_misplaced_object_is_unreadable_unless_the_target_moved_the
 def test_objects_are_read_where_each_one_is_and_their_offsets_measured(world, size):
     task, episodes = generated(world, size, 64 if world == "dsprites" else 16, ["M-A"])
     shifts = np.random.default_rng(0).uniform(-1, 1, episodes.positions.shape) * (
-        1.5 / size if world == "dsprites" else 0.25
+        1.5 / size if world == "dsprites" else 0.4
     )
     scenes = task.sample(np.arange(len(shifts)))
     here, there = (
