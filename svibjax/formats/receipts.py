@@ -63,13 +63,8 @@ def receipt_path(folder: Path, name: int | str) -> Path:
     return folder / BOOKKEEPING / f"{name:0>8}.json"
 
 
-def numbered_files(folder: Path) -> list[int]:
-    """Those that are named like 12.json."""
-    return sorted(int(name[:-5]) for name in names_in(folder) if re.fullmatch(r"[0-9]+\.json", name))
-
-
 def receipt_starts(folder: Path) -> list[int]:
-    return numbered_files(folder / BOOKKEEPING)
+    return sorted(int(name[:-5]) for name in names_in(folder / BOOKKEEPING) if re.fullmatch(r"[0-9]+\.json", name))
 
 
 def _digest(fields: Mapping[str, object]) -> str:

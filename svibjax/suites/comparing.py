@@ -12,7 +12,7 @@ from svibjax.formats.manifest import foreign_names
 from svibjax.formats.output import write_file
 from svibjax.formats.stores import absolute, as_path, names_in, reporting_store_errors
 from svibjax.suites.folders import read_cells, read_settings
-from svibjax.suites.results import Results, rows_of
+from svibjax.suites.results import Results, by_row, rows_of, title_of
 from svibjax.suites.running import is_finished
 from svibjax.suites.tables import write_results
 
@@ -27,7 +27,7 @@ def _cells_in(folder: Path) -> dict[str, Document]:
 
 
 def _check_alike(cells: list[Document]) -> None:
-    """One task is one version, and one row scores one thing."""
+    """One task is one version."""
     firsts: dict[object, Document] = {}
     for cell in cells:
         if (first := firsts.setdefault(cell["task"], cell))["task_version"] != cell["task_version"]:
@@ -54,12 +54,9 @@ def _label_variants(cells: list[Document]) -> None:
 
 def _label_models(cells: list[Document]) -> None:
     """Runs of one name are seeds of one model only if they were made alike, and no seed comes twice."""
-    groups = collections.defaultdict(list)
-    for cell in cells:
-        groups[cell["model"], cell["task"], cell["variant"], cell["options"].get("alpha")].append(cell)
     unlike = {
         model
-        for (model, *_), members in groups.items()
+        for (_, _, model, _), members in by_row(cells).items()
         if len({cell["folder"] for cell in members}) > 1
         and (
             len({json.dumps([cell["recipe"], cell["train"], cell["source"], cell["count"]]) for cell in members}) > 1
@@ -86,7 +83,7 @@ def compare(folders: PathLike | Iterable[PathLike], *, out: PathLike | None = No
         raise SvibjaxError("No folder is named; give the --out folders of `svibjax benchmark`.")
     for path in paths:
         with reporting_store_errors(path):
-            titles.append("{name}, version {version}".format(**read_settings(path)["suite"]))
+            titles.append(title_of(read_settings(path)))
             held += _cells_in(path).values()
     cells = [cell for cell in held if is_finished(cell)]
     _check_alike(cells)

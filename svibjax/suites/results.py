@@ -73,13 +73,22 @@ def _over_seeds(figures: Sequence[Figure]) -> Figure:
     return first._replace(value=mean, interval=(max(mean - reach, low), min(mean + reach, high)), baselines=baselines)
 
 
-def rows_of(cells: Sequence[Document]) -> tuple[Row, ...]:
-    """A figure that some seed lacks is left out, since the others alone would flatter."""
+def title_of(settings: Document) -> str:
+    return "{name}, version {version}".format(**settings["suite"])
+
+
+def by_row(cells: Sequence[Document]) -> dict[tuple[str, str, str, float | None], list[Document]]:
+    """The seeds of each task, variant, model and α."""
     groups = collections.defaultdict(list)
     for cell in cells:
         groups[cell["task"], cell["variant"], cell["model"], cell["options"].get("alpha")].append(cell)
+    return groups
+
+
+def rows_of(cells: Sequence[Document]) -> tuple[Row, ...]:
+    """A figure that some seed lacks is left out, since the others alone would flatter."""
     rows = []
-    for (task, variant, model, alpha), members in groups.items():
+    for (task, variant, model, alpha), members in by_row(cells).items():
         by_name = collections.defaultdict(list)
         for figure in (figure for cell in members for figure in cell["figures"]):
             interval = figure["interval"] and tuple(figure["interval"])

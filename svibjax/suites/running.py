@@ -28,7 +28,7 @@ from svibjax.suites.cells import Cell, Models, check_seeds, contenders, plan
 from svibjax.suites.definitions import read_suite
 from svibjax.suites.figures import figures_of
 from svibjax.suites.folders import alone_in, check_folder, claim, read_cells
-from svibjax.suites.results import RESULTS_FORMAT, Results, rows_of
+from svibjax.suites.results import RESULTS_FORMAT, Results, rows_of, title_of
 from svibjax.suites.tables import write_results
 from svibjax.tasks.problem import Classification
 
@@ -136,7 +136,7 @@ def _results(job: Job, stored: dict[str, Document | None]) -> Results:
     cells = tuple({"name": name} | cell for name, cell in held.items() if is_finished(cell))
     failed = {cell.name: held[cell.name]["error"] for cell in job.cells if "error" in held.get(cell.name, {})}
     waiting = tuple(cell.name for cell in job.cells if cell.name not in held)
-    return Results("{name}, version {version}".format(**job.settings["suite"]), rows_of(cells), cells, failed, waiting)
+    return Results(title_of(job.settings), rows_of(cells), cells, failed, waiting)
 
 
 def _report(job: Job, out: Path) -> Results:
