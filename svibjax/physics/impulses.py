@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from svibjax.physics.outlines import Contact, Outline, Pose, Vec2
+from svibjax.physics.outlines import Contact, Outline, Pose, Travel, Vec2
 from svibjax.renderers.vectors import Plane, clamp, larger, positive, smaller
 
 FRICTION = 0.3
@@ -38,6 +38,9 @@ class Motion(NamedTuple):
     def pose(self) -> Pose:
         return Pose(self.position, self.heading)
 
+    def travel(self, duration: Plane) -> Travel:
+        return Travel(self.velocity.scaled(duration), self.spin * duration)
+
     def moved(self, shift: Vec2, turn: Plane) -> "Motion":
         """For a turn of well under a radian, so that no sine is needed."""
         square = turn * turn
@@ -66,16 +69,19 @@ def _impulse(approach: Vec2, response: tuple[Plane, Plane, Plane], bounce: Plane
     return impulse.scaled(jnp.where(given > larger(taken, _SLOW**2), taken / larger(given, _SLOW**2), 1.0))
 
 
-def collide(contact: Contact, duration: Plane, first: Side, second: Side | None = None) -> tuple[list[Motion], Array]:
+def collide(
+    contact: Contact, duration: Plane, first: Side, second: Side | None = None, age: Plane = 0.0
+) -> tuple[list[Motion], Array]:
     """The motions after a contact that began within the last `duration`, and its depth: 0 if there is none.
 
     Without a second body, it is a wall. The bodies are put where they would be, had they bounced as they touched.
+    The contact's point and normal are those of `age` ago.
     """
     sides = [(1.0, *first)] + ([(-1.0, *second)] if second else [])
     normal, is_touching = contact.normal, contact.gap < 0
     relative, response, bounce, levers = Vec2(0.0, 0.0), [0.0, 0.0, 0.0], 1.0, []
     for sign, body, motion in sides:
-        arm = contact.point.minus(motion.position)
+        arm = contact.point.minus(motion.position).plus(motion.velocity, age)
         lever = Vec2(arm.cross(normal), arm.dot(normal))  # the torques of a unit impulse along each direction
         relative = relative.plus(motion.velocity.turned_back(normal).plus(lever, motion.spin), sign)
         terms = lever.x * lever.x, lever.x * lever.y, lever.y * lever.y

@@ -15,7 +15,8 @@ from jax import Array
 from svibjax.renderers.vectors import TINY, Plane, choose, clamp, inverse_root, larger
 
 _COS_60, _SIN_60, _HALF_ROOT = 0.5, math.sqrt(3) / 2, math.sqrt(0.5)
-_FAR = 10.0
+_FAR = 1e6
+_CREEP = 3e-4  # a shift below which overlaps are compared by their depth
 
 
 class Vec2(NamedTuple):
@@ -117,6 +118,13 @@ class Contact(NamedTuple):
     gap: Plane
 
 
+class Travel(NamedTuple):
+    """How far a body has just moved and turned."""
+
+    shift: Vec2
+    turn: Plane
+
+
 class _Facing(NamedTuple):
     """A body in the frame whose x axis is its tip nearest to the other, mirrored so that the other is above it."""
 
@@ -143,8 +151,11 @@ def _facing(outline: Outline, pose: Pose, other: Vec2) -> _Facing:
     return _Facing(outline, pose.position, x, x.left.scaled(_sign(x.cross(toward))))
 
 
-def _separations(own: _Facing, other: _Facing) -> dict[tuple[int, int, int], Array]:
-    """By own piece, its face, and the other's piece: how far that piece lies beyond the face."""
+def _separations(own: _Facing, other: _Facing, shift: Vec2 | None) -> dict[tuple[int, int, int], Array]:
+    """By own piece, its face, and the other's piece: how far that piece lies beyond the face.
+
+    After the other's `shift`, an overlap is measured by how long ago it began, so the face crossed last comes first.
+    """
     normal, corner = Vec2(own.outline.edge.y, -own.outline.edge.x), other.corner
     offset, x, y = own.local(other.position.minus(own.position)), other.local(own.x), other.local(own.y)
     height = jnp.where(own.outline.tip > 0, own.outline.tip * normal.x, _FAR)  # a disc has no face
@@ -154,14 +165,23 @@ def _separations(own: _Facing, other: _Facing) -> dict[tuple[int, int, int], Arr
         back, clear = x.scaled(-axis.x).plus(y, -axis.y), axis.dot(offset) - height
         along, across = jnp.abs(back.x), jnp.abs(back.y)
         to_tip = other.outline.tip * jnp.where(other.outline.has_three, back.x, along)
-        found[piece, face, 0] = clear - larger(to_tip, corner.x * back.x + corner.y * across)
-        found[piece, face, 1] = clear - larger(other.outline.tip * across, corner.y * along)
+        reaches = (
+            larger(to_tip, corner.x * back.x + corner.y * across),
+            larger(other.outline.tip * across, corner.y * along),
+        )
+        for its_piece, reach in enumerate(reaches):
+            gap = clear - reach
+            if shift is not None:
+                gap -= own.outline.rounding + other.outline.rounding
+                gap *= jnp.where(gap < 0, 1 / larger(-axis.dot(own.local(shift)), _CREEP), 1.0)
+            found[piece, face, its_piece] = gap
     return found
 
 
-def _nearest_features(first: _Facing, second: _Facing) -> list[Array]:
+def _nearest_features(first: _Facing, second: _Facing, shift: Vec2 | None) -> list[Array]:
     """Whether the second body has the face; its piece and which face; and the other's piece. Each is a flag."""
-    separations, closest = (_separations(first, second), _separations(second, first)), []
+    separations = _separations(first, second, shift and shift.scaled(-1.0)), _separations(second, first, shift)
+    closest = []
     for pieces in itertools.product(range(2), repeat=2):
         axes = [
             (separations[body][pieces[body], face, pieces[1 - body]], body + 2 * pieces[body] + 4 * face)
@@ -185,27 +205,69 @@ def _furthest_corner(body: _Facing, is_crossed: Array, direction: Vec2) -> Vec2:
     return body.world(choose(is_crossed, Vec2(best.y, best.x), best))
 
 
+class _Features(NamedTuple):
+    """A face of one body, in a frame with its tip on x; and a corner of the other, at `arm` from its centre."""
+
+    is_second: Array  # the body that has the face
+    outline: Outline
+    position: Vec2
+    x: Vec2
+    y: Vec2
+    other: Outline
+    center: Vec2
+    arm: Vec2
+
+    @staticmethod
+    def of(first: Outline, firsts: Pose, second: Outline, seconds: Pose, shift: Vec2 | None) -> "_Features":
+        """`shift` is the first's, as the second sees it."""
+        bodies = _facing(first, firsts, seconds.position), _facing(second, seconds, firsts.position)
+        is_second, is_crossed, is_lower, meets_crossed = _nearest_features(*bodies, shift)
+        own, other = choose(is_second, bodies[::-1], bodies)
+        lower = own.y.scaled(jnp.where(is_lower, -1.0, 1.0))
+        x, y = choose(is_crossed, (lower, own.x), (own.x, lower))
+        arm = _furthest_corner(other, meets_crossed, y.scaled(own.outline.edge.x).plus(x, -own.outline.edge.y))
+        return _Features(is_second, own.outline, own.position, x, y, other.outline, other.position, arm)
+
+    def rewound(self, travels: tuple[Travel, Travel], share: Array) -> "_Features":
+        own, other = choose(self.is_second, travels[::-1], travels)
+        x, y = (axis.plus(axis.left, -share * own.turn) for axis in (self.x, self.y))
+        position, center = self.position.plus(own.shift, -share), self.center.plus(other.shift, -share)
+        arm = self.arm.plus(self.arm.left, -share * other.turn)
+        return self._replace(position=position, x=x, y=y, center=center, arm=arm)
+
+    def contact(self) -> Contact:
+        is_second, own, position, x, y, other, center, arm = self
+        start, corner = position.plus(x, own.tip), center.plus(arm)
+        along, normal = x.scaled(own.edge.x).plus(y, own.edge.y), x.scaled(own.edge.y).plus(y, -own.edge.x)
+        run = corner.minus(start).dot(along)
+        on_face = start.plus(along, clamp(run, 0.0, own.length))
+        apart = corner.minus(on_face)
+        # Round a corner, where it faces a disc or the corner of a rounded square.
+        is_round = (apart.dot(normal) > 0) & ((run < 0) | (run > own.length))
+        is_round &= -apart.dot(arm) * inverse_root(apart.dot(apart) + TINY) >= _HALF_ROOT * other.tip
+        normal = choose(is_round | (own.tip == 0), apart, normal)
+        normal = normal.scaled(inverse_root(normal.dot(normal) + TINY))
+        gap = apart.dot(normal) - own.rounding - other.rounding
+        return Contact(on_face.plus(normal, own.rounding), normal.scaled(jnp.where(is_second, 1.0, -1.0)), gap)
+
+
 def nearest_contact(first: Outline, firsts: Pose, second: Outline, seconds: Pose) -> Contact:
     """Where two outlines overlap most. Where they do not, the gap is positive, and may fall short of the distance."""
-    bodies = _facing(first, firsts, seconds.position), _facing(second, seconds, firsts.position)
-    is_second, is_crossed, is_lower, meets_crossed = _nearest_features(*bodies)
-    own, other = choose(is_second, bodies[::-1], bodies)
-    lower = own.y.scaled(jnp.where(is_lower, -1.0, 1.0))
-    x, y = choose(is_crossed, (lower, own.x), (own.x, lower))
-    edge, start = own.outline.edge, own.position.plus(x, own.outline.tip)
-    along, normal = x.scaled(edge.x).plus(y, edge.y), x.scaled(edge.y).plus(y, -edge.x)
-    arm = _furthest_corner(other, meets_crossed, normal.scaled(-1.0))
-    corner = other.position.plus(arm)
-    run = corner.minus(start).dot(along)
-    on_face = start.plus(along, clamp(run, 0.0, own.outline.length))
-    apart = corner.minus(on_face)
-    radial = apart.scaled(inverse_root(apart.dot(apart) + TINY))
-    # Round a corner, where it faces a disc or the corner of a rounded square.
-    is_round = (apart.dot(normal) > 0) & ((run < 0) | (run > own.outline.length))
-    is_round &= -radial.dot(arm) >= _HALF_ROOT * other.outline.tip
-    normal = choose(is_round | (own.outline.tip == 0), radial, normal)
-    gap = apart.dot(normal) - first.rounding - second.rounding
-    return Contact(on_face.plus(normal, own.outline.rounding), normal.scaled(jnp.where(is_second, 1.0, -1.0)), gap)
+    return _Features.of(first, firsts, second, seconds, None).contact()
+
+
+def first_contact(
+    first: Outline, firsts: Pose, second: Outline, seconds: Pose, travels: tuple[Travel, Travel]
+) -> tuple[Contact, Array]:
+    """Where two outlines met during their `travels`, with the gap that they have now; and the share travelled since."""
+    features = _Features.of(first, firsts, second, seconds, travels[0].shift.minus(travels[1].shift))
+    now = features.contact()
+    firsts_point, seconds_point = (
+        travel.shift.plus(now.point.minus(pose.position).left, travel.turn)
+        for travel, pose in zip(travels, (firsts, seconds), strict=True)
+    )
+    share = clamp(-now.gap / larger(seconds_point.minus(firsts_point).dot(now.normal), 1e-6), 0.0, 1.0)
+    return features.rewound(travels, share).contact()._replace(gap=now.gap), share
 
 
 def wall_contact(outline: Outline, pose: Pose, axis: int) -> Contact:

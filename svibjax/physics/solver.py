@@ -17,7 +17,7 @@ from jaxtyping import PyTree
 
 from svibjax.kernels.sweeps import pointwise
 from svibjax.physics.impulses import Body, Motion, Side, collide
-from svibjax.physics.outlines import Vec2, nearest_contact, wall_contact
+from svibjax.physics.outlines import Vec2, first_contact, wall_contact
 from svibjax.renderers.vectors import Plane, inverse_root, larger, smaller
 
 SUBSTEPS = 8
@@ -72,8 +72,9 @@ def _meet(is_charged: bool, duration: Array, is_due: Array, *sides: Side) -> tup
         impulse = offset.scaled(strength * nearness**3 * (COULOMB * duration))
         firsts = firsts._replace(velocity=firsts.velocity.plus(impulse, first.inverse_mass))
         seconds = seconds._replace(velocity=seconds.velocity.plus(impulse, -second.inverse_mass))
-    contact = nearest_contact(first.outline, firsts.pose, second.outline, seconds.pose)
-    return collide(contact, duration, (first, firsts), (second, seconds))
+    travels = firsts.travel(duration), seconds.travel(duration)
+    contact, share = first_contact(first.outline, firsts.pose, second.outline, seconds.pose, travels)
+    return collide(contact, duration, (first, firsts), (second, seconds), share * duration)
 
 
 def _stay_inside(duration: Array, is_due: Array, body: Body, motion: Motion) -> tuple[Motion, Array]:

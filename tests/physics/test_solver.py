@@ -170,22 +170,25 @@ def test_outlines_overlap_where_pymunk_says_so():
     np.testing.assert_allclose(gaps[shallow], wanted[shallow], atol=1e-3)
 
 
-def test_velocities_after_one_collision_are_within_5_per_cent_of_pymunks():
-    tables = random_pairs(0)
-    ours, errors = simulate(tables, 7), []
-    for number, table in enumerate(tables):
-        space, owners = in_pymunk(table, FRICTION)
-        blows = 0
-        for _ in range(7 * 64):
-            before = owners[1].velocity
-            space.step(1 / 64)
-            blows += (owners[1].velocity - before).length > 1e-7
-        theirs = np.array([(*owner.velocity, 0.1 * owner.angular_velocity) for owner in owners])
-        mine = np.stack([ours.velocity.x, ours.velocity.y, 0.1 * ours.spin], axis=-1)[-1, number]
-        if blows == 1:
-            errors.append(np.linalg.norm(mine - theirs) / np.linalg.norm(theirs))
+def in_one_blow(table):
+    """Pymunk's velocities after 7 steps, if they changed once. At 64 substeps, its own error can pass 5%."""
+    (space, owners), blows, before = in_pymunk(table, FRICTION), 0, pymunk.Vec2d(0, 0)
+    for _ in range(7 * 32):
+        for _ in range(32):
+            space.step(1 / 1024)
+        blows, before = blows + ((owners[1].velocity - before).length > 1e-7), owners[1].velocity
+    return np.array([(*owner.velocity, 0.1 * owner.angular_velocity) for owner in owners]) if blows == 1 else None
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 8))])
+def test_velocities_after_one_collision_are_within_5_per_cent_of_pymunks(seed):
+    tables = random_pairs(seed)
+    motion = simulate(tables, 7)
+    ours = np.stack([motion.velocity.x, motion.velocity.y, 0.1 * motion.spin], axis=-1)[-1]
+    pairs = [(mine, theirs) for mine, theirs in zip(ours, map(in_one_blow, tables), strict=True) if theirs is not None]
+    errors = [np.linalg.norm(mine - theirs) / np.linalg.norm(theirs) for mine, theirs in pairs]
     assert len(errors) > 150
-    assert np.quantile(errors, 0.95) < 0.05
+    assert max(errors) < 0.05
 
 
 def test_collisions_keep_momentum_and_add_no_energy():
