@@ -132,11 +132,12 @@ def labelled_replies():
             yield {"reply": line[2:].replace("\\n", "\n"), "options": options, "expected": expected}
 
 
-def assert_none_misread_and_most_read(rows):
-    def read(row):
-        found = parse_choice(row["reply"], row["options"]) if row["options"] else parse_truth(row["reply"])
-        return "ABCDEF"[found] if row["options"] and found is not None else found
+def read(row):
+    found = parse_choice(row["reply"], row["options"]) if row["options"] else parse_truth(row["reply"])
+    return "ABCDEF"[found] if row["options"] and found is not None else found
 
+
+def assert_none_misread_and_most_read(rows):
     wrong = [(row["reply"], read(row)) for row in rows if read(row) != row["expected"]]
     assert [(reply, found) for reply, found in wrong if found is not None] == []
     assert len(wrong) <= 0.02 * sum(row["expected"] is not None for row in rows), wrong
@@ -146,6 +147,12 @@ def test_replies_of_every_kind():
     rows = list(labelled_replies())
     assert len(rows) > 300
     assert_none_misread_and_most_read(rows)
+
+
+def test_a_reply_whose_cues_conflict_is_read_right_or_not_at_all():
+    rows = [json.loads(line) for line in (FIXTURES / "misleading-replies.jsonl").read_text("utf-8").splitlines()]
+    assert len(rows) > 15
+    assert [row["reply"] for row in rows if read(row) not in (row["expected"], None)] == []
 
 
 def test_the_shared_replies():

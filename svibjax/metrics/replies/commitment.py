@@ -6,7 +6,7 @@ from typing import NamedTuple
 from svibjax.metrics.replies import phrases
 from svibjax.metrics.replies.mentions import Answers, Mention, find_mentions
 from svibjax.metrics.replies.stance import Context, Force, Stance, stance_of
-from svibjax.metrics.replies.words import STOPS, Words
+from svibjax.metrics.replies.words import LINE, STOPS, Words
 
 _LEAD_IN = 8  # the most words before a mention that opens the reply
 
@@ -25,6 +25,9 @@ class _Claim(NamedTuple):
     mention: Mention
     stance: Stance
     in_first_sentence: bool
+    ends_sentence: bool
+    is_set_off: bool  # as an answer would be, whatever the words round it say
+    is_closing: bool
 
     @property
     def value(self) -> int:
@@ -65,7 +68,10 @@ def _claim(mention: Mention, words: Words, answers: Answers, first_stop: int) ->
     stance = stance_of(context)
     if mention.doubt == "not offered" and stance.force < Force.STATED and mention.start > 0:
         stance = Stance()  # an axis, or some other letter
-    return _Claim(mention, stance, mention.start <= first_stop)
+    ends_sentence = words.at(mention.stop) in (".", "!", LINE)
+    is_set_off = ends_sentence and before.endswith(": ") and not stance.is_hedged
+    is_closing = bool(phrases.CLOSES.fullmatch(before)) and (stance.force == Force.STATED or stance.concludes)
+    return _Claim(mention, stance, mention.start <= first_stop, ends_sentence, is_set_off, is_closing)
 
 
 def _agreed(claims: list[_Claim]) -> Reading | None:
@@ -93,14 +99,32 @@ def _from_prose(claims: list[_Claim]) -> Reading:
     return _CONTRADICTORY
 
 
+def _is_disputed(winner: _Claim, claims: list[_Claim]) -> bool:
+    """Whether another answer is also put forward. Only a closing statement overrules that; a guess would misread."""
+    for rival in claims:
+        if rival.value == winner.value or rival.stance.is_rejected or rival.mention.is_listed or rival.mention.doubt:
+            continue
+        if rival.mention.start > winner.mention.start:
+            is_conclusion = rival.stance.concludes and rival.stance.force and rival.stance.subject in ("", "target")
+            if rival.is_set_off or rival.stance.force >= Force.PLAIN or (is_conclusion and rival.ends_sentence):
+                return True
+        elif (rival.is_set_off or rival.stance.force >= Force.PLAIN) and not winner.is_closing:
+            return True
+    return False
+
+
 def _from_passage(claims: list[_Claim]) -> tuple[Reading, Force] | None:
     """What a stretch without corrections commits to."""
     if not (force := max((claim.stance.force for claim in claims), default=Force.NONE)):
         return None
     strongest = [claim for claim in claims if claim.stance.force == force]
     if force == Force.PROSE:
-        return _from_prose(strongest), force
+        reading = _from_prose(strongest)
+        own = [claim for claim in strongest if claim.reading == reading]
+        return _CONTRADICTORY if own and _is_disputed(own[-1], claims) else reading, force
     last = strongest[-1]
+    if _is_disputed(last, claims):
+        return _CONTRADICTORY, force
     if force == Force.PLAIN and not last.stance.concludes and not _agreed(strongest):
         return _CONTRADICTORY, force
     for claim in claims:
@@ -108,7 +132,7 @@ def _from_passage(claims: list[_Claim]) -> tuple[Reading, Force] | None:
             continue
         if claim.stance.is_rejected and claim.mention.label and claim.value == last.value:
             return Reading(None, "withdrawn"), force
-        is_own = claim.stance.force == Force.PLAIN or (force == Force.PLAIN and claim.stance.subject == "camera")
+        is_own = force == Force.PLAIN and claim.stance.subject == "camera"
         if is_own and claim.stance.concludes and claim.value != last.value:
             return _CONTRADICTORY, force
     return last.reading, force
@@ -155,7 +179,7 @@ def _is_no_answer_after_all(claims: list[_Claim], words: Words, text: str) -> st
     is_sure = any(claim.stance.subject == "camera" or claim.stance.concludes for claim in said)
     if phrases.REFUSES.search(words.before(last.mention.start).rpartition(" but ")[2]):
         return "refusal"
-    if not is_sure and phrases.REFUSES.search(text):
+    if not is_sure and not phrases.VENTURES.search(words.before(last.mention.start)) and phrases.REFUSES.search(text):
         return "refusal"
     is_answer_first = said[0].in_first_sentence and said[0].stance.subject in ("camera", "target")
     return "cut off" if phrases.UNFINISHED.fullmatch(words.words[-1]) and not (is_sure or is_answer_first) else None

@@ -47,8 +47,9 @@ NOT_ITS_OWN = re.compile(
     r"|you might|(?:asks?|asked|asking|told) (?:me|for|us)|(?:reply|respond|answer) with|for example|such as)\b"
 )
 DISOWNS = re.compile(
-    r"\b(?:(?:people|others|many|models|they) (?:\w+ )?(?:say|pick|choose|answer)|example you|about to"
-    r"|supposed to|tempt\w+"
+    r"\b(?:(?:people|others|many|models|they) (?:\w+ )?(?:say|pick|choose|answer|think|assume)|example you|about to"
+    r"|(?:hint|prompt|annotat\w+|user) (?:says|said|suggests|wrote)"
+    r"|you (?:suggested|said|claim\w*|think|thought)|supposed to|tempt\w+"
     r"|(?:in the|this) form|the format|doubt (?:that|it)|(?:mistake|wrong) to|least likely)\b"
     r"|\b(?:far from|anything but) (?:\w+ing )?$"
 )
@@ -76,7 +77,7 @@ APPROVES = re.compile(
 REJECTS = re.compile(
     r"(?: [:=(-])?(?: (?:is|are|was|seems|looks|would|be|can|does|\w+ly|also|an?|the|just))* "
     r"(?:not|no(?! \w)|never|wrong|incorrect|out|ruled|impossible|unlikely|excluded|eliminated|tempting|trap|distractor"
-    r"|mistake|fails|contradicts|[✗✘❌])(?!\w)"
+    r"|crossed|mistake|fails|contradicts|[✗✘❌])(?!\w)"
 )
 DISMISSES = re.compile(
     r"\b(?:than|instead of|unlike|except|opposed to|rul\w+ out|eliminat\w+|exclud\w+|reject\w*|from)\b(?: \w+){0,3} $"
@@ -92,6 +93,11 @@ CLAUSE = re.compile(r"^.*(?:\b(?:because|since|while|whereas|although|though|and
 CONCLUDES = re.compile(
     r"\b(?:so|therefore|thus|hence|overall|consequently|in (?:conclusion|short|summary)|to (?:sum up|conclude)|means"
     r"|really|actually|meaning|indicat\w+|suggest\w*|impl(?:y|ies|ying)|tells? (?:us|me)|conclude|shows that|net)\b"
+)
+# Before an answer that may overrule an earlier one: a short lead-in, or a clause that draws the conclusion.
+CLOSES = re.compile(
+    r"(?:.*\b(?:so|therefore|thus|hence|overall|finally|in (?:conclusion|short|summary)|but|however|final) (?:, )?)?"
+    r"(?:(?!than |would |make |think )\S+ ){0,6}"
 )
 ONLY_LEADS_IN = re.compile(
     rf"(?:(?:so|hence|well|ok|okay|sure|hmm+|oh|overall|wait|sorry|oops|no|instead|or|rather|but|maybe|perhaps|possibly"
@@ -123,20 +129,23 @@ REFUSES = re.compile(
     r"|do not know|not (?:sure|certain|clear)|no (?:idea|clue)|unsure|unclear|uncertain|unknown|not enough|insufficient"
     rf"|none of (?:the|these)|(?:no|not (?:see|have|receive) (?:an|any|the)) (?:{_PICTURES})\b)"
 )
+VENTURES = re.compile(r"\bbut i (?:think|believe) ")
 GIVES_UP = re.compile(
     r"\b(?:(?:please|could you|can you) (?:re)?(?:send|upload|attach)(?! more| another| other)"
     r"|(?:can not|unable to) answer|give neither"
-    r"|no (?:answer|response) to give)\b"
+    r"|no (?:answer|response) to give|coin (?:toss|flip)|toss-up|fifty-fifty|50 / 50"
+    r"|every bit as (?:likely|plausible)|both (?:\w+ )?are equally"
+    r"|(?:will not|can not|decline to|refuse to) (?:choose|pick|commit|decide))\b"
 )
 THINKS_AGAIN = re.compile(
     r"(?:wait(?! for)|hold on|hang on|correction|oops|scratch that|strike that|or rather|i mean|i meant"
     r"|my (?:mistake|bad)"
     r"|on (?:a )?(?:second|closer|further) (?:thought|look|inspection|reflection|review|glance)s?|on reflection"
     r"|i (?:was wrong|misread|swapped|confused|mixed|made a mistake|take (?:that|it) back)"
-    r"|let me (?:reconsider|correct|revise)"
+    r"|let me (?:reconsider|correct|revise)|i (?:disagree|retract|change my mind)|(?:please )?(?:disregard|ignore) that"
     r"|(?:looking|checking) again|edit :)(?!\w)"
 )
-MAY_THINK_AGAIN = re.compile(r"(?:actually|sorry|hmm+|in fact|apologies)(?!\w)")
+MAY_THINK_AGAIN = re.compile(r"(?:actually|sorry|hmm+|in fact|apologies|then again|except that)(?!\w)")
 WITHDRAWS = re.compile(
     r"\b(?:(?:that|this|it|i|answer) (?:is|was|am|can|may|might) (?:be )?(?:wrong|incorrect|mistaken"
     r"|not (?:be )?(?:right|correct|it))"
