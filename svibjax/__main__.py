@@ -1,5 +1,16 @@
-"""`python -m svibjax`."""
+"""`python -m svibjax`, and the command."""
 
-from svibjax.cli.main import main
+import gc
 
-main()
+
+def main() -> None:
+    gc.disable()  # what is imported stays, so no collection need walk it, now or at exit
+    from svibjax.cli import main as commands
+
+    gc.freeze()
+    gc.enable()
+    commands.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -15,6 +15,8 @@ import pyarrow.parquet as pq
 import tyro
 from PIL import Image, ImageDraw
 
+from svibjax.core.background import cores
+
 SIDE, FULL = 128, 64_000
 
 
@@ -77,11 +79,12 @@ def main(peer_episodes: int = 640, baseline: Path | None = None) -> None:
             seconds, memory, size = generate(layout, count, checkout)
             rate = f"{seconds:.1f} | {count / seconds:,.0f}"
             print(f"| {name} | {count:,} | {rate} | {memory:.0f} MB | {size:.0f} MB |", flush=True)
-    cores, started = len(os.sched_getaffinity(0)), time.perf_counter()
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(cores) as pool:
+    workers, started = cores(), time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(workers) as pool:
         list(
             pool.map(
-                pillow_episodes, [(Path(folder, f"{core}.parquet"), peer_episodes // cores) for core in range(cores)]
+                pillow_episodes,
+                [(Path(folder, f"{core}.parquet"), peer_episodes // workers) for core in range(workers)],
             )
         )
     seconds = time.perf_counter() - started

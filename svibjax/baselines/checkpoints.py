@@ -40,6 +40,12 @@ def _manager(folder: Path) -> ocp.CheckpointManager:
     return ocp.CheckpointManager(folder, options=options)
 
 
+def _best_of(held: list[int], log: list[Document]) -> int | None:
+    if checked := [entry for entry in log if "val_loss" in entry and entry["step"] in held]:
+        return min(checked, key=lambda entry: entry["val_loss"])["step"]
+    return max(held, default=0) if len(held) < 2 else None
+
+
 class Checkpoints:
     """Of NumPy arrays, so that any number of devices can read them."""
 
@@ -54,10 +60,7 @@ class Checkpoints:
 
     def best(self, log: list[Document]) -> int | None:
         """Of those held, the one whose logged validation loss is least, or the only one."""
-        held = self.steps
-        if checked := [entry for entry in log if "val_loss" in entry and entry["step"] in held]:
-            return min(checked, key=lambda entry: entry["val_loss"])["step"]
-        return max(held, default=0) if len(held) < 2 else None
+        return _best_of(self.steps, log)
 
     def _seal(self, step: int, files: Document) -> None:
         write_sealed(self._folder / str(step) / RECEIPT, vars(Receipt(step, files)), durable=True)
@@ -79,7 +82,8 @@ class Checkpoints:
 
     def prune(self, log: list[Document]) -> None:
         """The last two stay, and the best."""
-        self.keep_only([*self.steps[-_KEPT:], self.best(log) or 0])
+        held = self.steps
+        self.keep_only([*held[-_KEPT:], _best_of(held, log) or 0])
 
     def save(self, step: int, state: State) -> None:
         with tempfile.TemporaryDirectory(prefix="svibjax-") as draft:

@@ -1,7 +1,6 @@
 """Parse the command line, start JAX, and turn bad input into one message and status 2."""
 
 import contextlib
-import gc
 import io
 import logging
 import os
@@ -13,6 +12,7 @@ from typing import Any
 import jax
 import tyro
 
+from svibjax.cli.allocator import keep_freed_memory
 from svibjax.cli.ask import ask, lmms_task
 from svibjax.cli.audit import audit
 from svibjax.cli.bench import bench
@@ -107,7 +107,7 @@ def main() -> None:
     logging.getLogger("gcsfs").addHandler(logging.NullHandler())  # it logs a traceback with each error that it raises
     if isinstance(sys.stdout, io.TextIOWrapper):  # or a table with α in it would fail in an ASCII locale
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.freeze()  # what is imported stays, so no collection need walk it again, least of all at exit
+    keep_freed_memory()
     use_all_cores()
     use_compile_cache()
     try:

@@ -49,10 +49,8 @@ def _in_multiples(function: Callable[[PyTree], PyTree], batch: PyTree, multiple:
     return jax.tree.map(lambda leaf: leaf[:count], function(padded))
 
 
-def _map_locally(function: Callable[[PyTree, PyTree], PyTree], chunk: int, shared: PyTree, batch: PyTree) -> PyTree:
-    one = functools.partial(function, shared)
-    if chunk == WHOLE_SHARD:
-        return one(batch)
+def map_in_chunks(one: Callable[[PyTree], PyTree], chunk: int, batch: PyTree) -> PyTree:
+    """`one` on each row, with at most `chunk` at a time. It is compiled once, as the chunks are of one size."""
     if chunk == 1:
         return jax.lax.map(one, batch)
     count = jax.tree.leaves(batch)[0].shape[0]
@@ -60,6 +58,11 @@ def _map_locally(function: Callable[[PyTree, PyTree], PyTree], chunk: int, share
         return jax.vmap(one)(batch)
     even_chunk = -(-count // -(-count // chunk))
     return _in_multiples(lambda padded: jax.lax.map(one, padded, batch_size=even_chunk), batch, even_chunk)
+
+
+def _map_locally(function: Callable[[PyTree, PyTree], PyTree], chunk: int, shared: PyTree, batch: PyTree) -> PyTree:
+    one = functools.partial(function, shared)
+    return one(batch) if chunk == WHOLE_SHARD else map_in_chunks(one, chunk, batch)
 
 
 def _is_split_already() -> bool:

@@ -20,6 +20,7 @@ SUFFIX = ".array_record"
 
 def library() -> Any:
     try:
+        importlib.import_module("zstandard")
         return importlib.import_module("array_record.python.array_record_module")
     except ImportError:
         raise SvibjaxError("The format arrayrecord needs an extra; run `pip install 'svibjax[arrayrecord]'`.") from None
@@ -42,12 +43,14 @@ class RecordEncoder:
         self._names = sorted(fields, key=lambda name: fields[name]["data_offsets"])
 
     def __call__(self, batch: Mapping[str, np.ndarray]) -> list[bytes]:
+        from zstandard import ZstdCompressor  # Arrow's would set its tables up anew for each record
+
         columns = [np.ascontiguousarray(batch[name]).reshape(len(batch[name]), -1) for name in self._names]
-        quick, thorough, records = pa.Codec("zstd", -1), pa.Codec("zstd", 1), []
+        quick, thorough, records = ZstdCompressor(-1), ZstdCompressor(1), []
         for row in zip(*columns, strict=True):
             packed = quick.compress(whole := b"".join((self._header, *row)))
             # The quick level has no entropy coding, without which only flat pictures shrink.
-            records.append((packed if len(packed) < len(whole) // 8 else thorough.compress(whole)).to_pybytes())
+            records.append(packed if len(packed) < len(whole) // 8 else thorough.compress(whole))
         return records
 
 

@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_batching import custom_vmap
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import PyTree
@@ -93,6 +94,30 @@ def on_one_thread(work: Callable[[], PyTree], data: Sequence[Array]) -> PyTree:
     bits = next(lax.bitcast_convert_type(x.ravel()[0], jnp.uint32) for x in data if x.dtype == jnp.float32)
     idle = functools.partial(jax.tree.map, jnp.zeros_like, jax.eval_shape(work := jax.jit(work)))
     return lax.cond(lax.population_count(bits) <= 32, work, idle)
+
+
+def one_by_one(function: Callable[[Array], PyTree]) -> Callable[[Array], PyTree]:
+    """`function`, which under `vmap` at any depth takes the batch in one loop."""
+
+    update = functools.partial(lax.dynamic_update_index_in_dim, allow_negative_indices=False)
+
+    @custom_vmap
+    def each(rows: Array) -> PyTree:
+        def fill(number: Array, results: PyTree) -> PyTree:
+            found = function(lax.dynamic_index_in_dim(rows, number, 0, False, allow_negative_indices=False))
+            return jax.tree.map(lambda old, new: update(old, new, number, 0), results, found)
+
+        # Zeros would be made once for all such loops, and then copied for each.
+        types, anything = jax.eval_shape(function, rows[0]), rows.ravel()[0]
+        start = jax.tree.map(lambda leaf: jnp.full((len(rows), *leaf.shape), anything.astype(leaf.dtype)), types)
+        return lax.fori_loop(np.int32(0), np.int32(len(rows)), fill, start)
+
+    @each.def_vmap
+    def joined(size: int, _: PyTree, rows: Array) -> tuple[PyTree, PyTree]:
+        results = jax.tree.map(lambda leaf: leaf.reshape(size, -1, *leaf.shape[1:]), each(lax.collapse(rows, 0, 2)))
+        return results, jax.tree.map(lambda _: True, results)
+
+    return lambda row: jax.tree.map(lambda leaf: leaf[0], each(row[None]))
 
 
 def _keep(plane: Array) -> Array:

@@ -3,6 +3,7 @@
 A table is a pytree of arrays with one row for each thing. Functions must not close over traced values.
 """
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -70,13 +71,19 @@ def _flat_plan(work: WorkList) -> tuple[Callable[..., Turns], list[Array]]:
     return lambda *operands: plan(jax.tree.unflatten(structure, operands)), leaves
 
 
+def _scope(function: Callable[..., PyTree]) -> contextlib.AbstractContextManager[None]:
+    """Gives a profile the shader's name."""
+    return jax.named_scope(getattr(function, "func", function).__name__.strip("_<>"))
+
+
 def pointwise(shader: Callable[..., PyTree], *arguments: PyTree) -> PyTree:
     """`shader` at each element of pytrees whose leaves share a rank and broadcast. All results have the full shape."""
     leaves, structure, reads = _flatten({WHOLE: arguments})
     body, dtypes = _trace(lambda whole: shader(*whole), structure, reads)
     shape = np.broadcast_shapes(*(leaf.shape for leaf in leaves))
     writes = tuple(Write(WHOLE, shape, dtype) for dtype in jax.tree.leaves(dtypes))
-    results = launch(Kernel(None, (body,), reads, writes, is_shader=True), leaves)
+    with _scope(shader):
+        results = launch(Kernel(None, (body,), reads, writes, is_shader=True), leaves)
     return jax.tree.unflatten(jax.tree.structure(dtypes), results)
 
 
@@ -96,7 +103,8 @@ def sweep(work: WorkList, shaders: Sequence[Callable[..., PyTree]], into: PyTree
     writes, result = jax.tree.flatten(jax.tree.map(writes_of, into, dtypes[0], is_leaf=_is_a(Into)), _is_a(Write))
     plan, operands = _flat_plan(work)
     kernel = Kernel(plan, bodies, reads, tuple(writes), is_shader=True)
-    return jax.tree.unflatten(result, launch(kernel, [*operands, *leaves]))
+    with _scope(shaders[0]):
+        return jax.tree.unflatten(result, launch(kernel, [*operands, *leaves]))
 
 
 def _sweep_chunks(

@@ -42,12 +42,16 @@ LAYERS = {
 }
 
 
-def check_lpips_size(size: tuple[int, ...]) -> None:
+def lpips_for(path: PathLike | None, size: tuple[int, ...]) -> Weights | None:
+    """The weights, if a file is named, for images of this size."""
+    if path is None:
+        return None
     if min(size) < _SMALLEST_SIDE:
         raise SvibjaxError(
             f"LPIPS needs {_SMALLEST_SIDE} pixels a side, and the images are {size[0]} × {size[1]}; "
             "use larger images, or leave LPIPS out."
         )
+    return load_lpips(path)
 
 
 def check_weights(arrays: Mapping[str, np.ndarray], origin: object) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """The 2D renderer: flat shapes with analytic edge coverage."""
 
 import enum
+import functools
 import math
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import PyTree
 
+from svibjax.kernels.cpu import one_by_one
+from svibjax.kernels.worklists import take_rows
 from svibjax.renderers.camera import pixel_centers
 from svibjax.renderers.encoding import blend, pack, unpack
 from svibjax.renderers.settings import Settings
@@ -108,20 +111,32 @@ def _windows(stamp: _Stamp, edge: Plane, size: tuple[int, int], window: tuple[in
     return jnp.stack([*start, columns, rows * columns]).astype(jnp.int32)
 
 
-def _stamp_words(canvas: Array, stamp: _Stamp, word: Array, edge: Plane, window: tuple[int, int] | None) -> Array:
-    """Paint one sprite on packed pixels. Given a `window`, touch only those that cover it."""
+def _painted(under: Array, stamp: _Stamp, word: Array, edge: Plane, x: Array, y: Array) -> Array:
+    """One sprite over packed pixels."""
+    distance = _distance(stamp, x, y)
+    return blend(under, word, ramp(distance * (-1 / edge)), distance < 0)
 
-    def painted(under: Array, x: Array, y: Array) -> Array:
-        distance = _distance(stamp, x, y)
-        return blend(under, word, ramp(distance * (-1 / edge)), distance < 0)
 
-    size = canvas.shape[0], canvas.shape[1]
-    if window is None:
-        return painted(canvas, *pixel_centers(size))
+def _paint_in_windows(
+    stamps: _Stamp, words: Array, background: Array, edge: Plane, size: tuple[int, int], window: tuple[int, int]
+) -> tuple[Array, Array]:
+    """The image and mask of sprites in their order, touching only the windows that cover each.
+
+    Under `vmap` the frames go one by one, while all that comes before is done for the batch. Each sprite is one row
+    of one table, as XLA hands a loop of more than a few steps from thread to thread.
+    """
     window = min(size[0], window[0]), min(size[1], window[1])
-    first_top, first_left, columns, count = _windows(stamp, edge, size, window)
 
-    def paint_window(number: Array, canvas: Array) -> Array:
+    def as_row(stamp: _Stamp, word: Array) -> Array:
+        reals = jnp.hstack([edge, stamp.x, stamp.y, stamp.size, *(stamp.turn or (1, 0)), stamp.outline])
+        bits = lax.bitcast_convert_type(lax.stop_gradient(reals).astype(jnp.float32), jnp.int32)
+        return jnp.hstack([_windows(stamp, edge, size, window), word, background, bits])
+
+    is_turned = stamps.turn is not None
+
+    def paint_window(row: Array, number: Array, canvas: Array) -> Array:
+        (first_top, first_left, columns, _, word), reals = row[:5], lax.bitcast_convert_type(row[6:], jnp.float32)
+        stamp = _Stamp(reals[6:], reals[1], reals[2], reals[3], (reals[4], reals[5]) if is_turned else None)
         top = first_top + lax.div(number, columns) * window[0]
         left = first_left + lax.rem(number, columns) * window[1]
         # A window at the border is moved back inside, over pixels that are painted already.
@@ -129,10 +144,17 @@ def _stamp_words(canvas: Array, stamp: _Stamp, word: Array, edge: Plane, window:
         x, y = pixel_centers(window)
         x, y = x + corner[1], y + corner[0]
         under = lax.dynamic_slice(canvas, corner, window, allow_negative_indices=False)
-        patch = jnp.where((x > left) & (y > top), painted(under, x, y), under)
+        patch = jnp.where((x > left) & (y > top), _painted(under, stamp, word, reals[0], x, y), under)
         return lax.dynamic_update_slice(canvas, patch, corner, allow_negative_indices=False)
 
-    return lax.fori_loop(jnp.int32(0), count, paint_window, canvas)
+    def paint_sprite(canvas: Array, row: Array) -> tuple[Array, None]:
+        return lax.fori_loop(jnp.int32(0), row[3], functools.partial(paint_window, row), canvas), None
+
+    @one_by_one
+    def paint(table: Array) -> tuple[Array, Array]:
+        return unpack(lax.scan(paint_sprite, jnp.full(size, table[0, 5]), table)[0])
+
+    return paint(jax.vmap(as_row)(stamps, words))
 
 
 def _row(table: PyTree, slot: Array) -> PyTree:
@@ -162,15 +184,18 @@ def render_sprites(sprites: Sprites, softness: Plane, settings: Settings) -> dic
         return (image, jnp.where(distance < 0, slot + 1, planes[1])), None
 
     def add_words(canvas: Array, slot: Array) -> tuple[Array, None]:
-        word = pack(Vec.of(_row(sprites.color, slot)), slot + 1)
-        return _stamp_words(canvas, _row(stamps, slot), word, edge, settings.schedule.sprite_window), None
+        return _painted(canvas, _row(stamps, slot), _row(words, slot), edge, x, y), None
 
-    background = Vec.of(sprites.background).map(lambda level: jnp.full(size, level, jnp.float32))
+    background, words = Vec.of(sprites.background), pack(Vec(*sprites.color.T), slots + 1)
     if settings.as_float:
-        planes, ids = lax.scan(add_floats, (background, jnp.zeros(size, jnp.int32)), order, unroll=4)[0]
+        start = background.map(lambda level: jnp.full(size, level, jnp.float32)), jnp.zeros(size, jnp.int32)
+        planes, ids = lax.scan(add_floats, start, order, unroll=4)[0]
         image, mask = planes.stack(), ids.astype(jnp.uint8)
+    elif window := settings.schedule.sprite_window:
+        ordered = jax.tree.map(lambda leaf: take_rows(leaf, order), (stamps, words))
+        image, mask = _paint_in_windows(*ordered, pack(background, 0), edge, size, window)
     else:
-        image, mask = unpack(lax.scan(add_words, pack(background, 0), order, unroll=4)[0])
+        image, mask = unpack(lax.scan(add_words, jnp.full(size, pack(background, 0)), order, unroll=8)[0])
     result = {"image": image, "mask": mask}
     if "amodal_masks" in settings.outputs:
         result["amodal_masks"] = jax.vmap(lambda stamp: _distance(stamp, x, y) < 0)(stamps)

@@ -99,23 +99,29 @@ class Cell:
         return {"model": self.contender.name, "variant": self.variant, "seed": self.seed} | self.entry.document
 
 
+def differing_options(tasks: Sequence[str], settings: Sequence[Document]) -> list[dict[str, str]]:
+    """For each of `settings`, "name=value" of the options whose values differ among those of its task."""
+    values: dict[tuple[str, str], set[str]] = collections.defaultdict(set)
+    names = sorted({name for each in settings for name in each})
+    texts = [{name: f"{name}={json.dumps(own.get(name), ensure_ascii=False)}" for name in names} for own in settings]
+    for task, own in zip(tasks, texts, strict=True):
+        for name, text in own.items():
+            values[task, name].add(text)
+    return [
+        {name: text for name, text in own.items() if len(values[task, name]) > 1}
+        for task, own in zip(tasks, texts, strict=True)
+    ]
+
+
 def _variants(entries: Sequence[Entry]) -> list[str]:
     """For each, the options in which it differs from another entry of its task."""
     settings = [
         {name: value for name, value in (each.options | each.train).items() if name != "alpha"} for each in entries
     ]
-    values: dict[str, dict[str, set[str]]] = collections.defaultdict(lambda: collections.defaultdict(set))
-    names = {name for each in settings for name in each}
-    for entry, own in zip(entries, settings, strict=True):
-        for name in names:
-            values[entry.task.id][name].add(json.dumps(own.get(name)))
+    differing = differing_options([entry.task.id for entry in entries], settings)
     return [
-        ", ".join(
-            f"{name}={json.dumps(value, ensure_ascii=False)}"
-            for name, value in sorted(own.items())
-            if len(values[entry.task.id][name]) > 1
-        )
-        for entry, own in zip(entries, settings, strict=True)
+        ", ".join(text for name, text in texts.items() if name in own)
+        for own, texts in zip(settings, differing, strict=True)
     ]
 
 

@@ -1,6 +1,5 @@
 """Join the results of several benchmarks."""
 
-import collections
 import json
 import os
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ from svibjax.core.types import Document, PathLike
 from svibjax.formats.manifest import foreign_names
 from svibjax.formats.output import write_file
 from svibjax.formats.stores import absolute, as_path, names_in, reporting_store_errors
+from svibjax.suites.cells import differing_options
 from svibjax.suites.folders import read_cells, read_settings
 from svibjax.suites.results import Results, by_row, rows_of, title_of
 from svibjax.suites.running import is_finished
@@ -39,16 +39,13 @@ def _check_alike(cells: list[Document]) -> None:
 
 def _label_variants(cells: list[Document]) -> None:
     """By the options in which the cells of one task differ, such as the image size, on which errors depend."""
-    values: dict[str, dict[str, set[str]]] = collections.defaultdict(lambda: collections.defaultdict(set))
-    names = {name for cell in cells for name in cell["task_options"]} - {"alpha", "seed", "split"}
-    for cell in cells:
-        for name in names:
-            values[cell["task"]][name].add(json.dumps(cell["task_options"].get(name)))
-    for cell in cells:
-        differing = (
-            name for name in sorted(names) if len(values[cell["task"]][name]) > 1 and f"{name}=" not in cell["variant"]
-        )
-        texts = (f"{name}={json.dumps(cell['task_options'].get(name), ensure_ascii=False)}" for name in differing)
+    differing = differing_options([cell["task"] for cell in cells], [cell["task_options"] for cell in cells])
+    for cell, own in zip(cells, differing, strict=True):
+        texts = [
+            text
+            for name, text in own.items()
+            if name not in ("alpha", "seed", "split") and f"{name}=" not in cell["variant"]
+        ]
         cell["variant"] = ", ".join(filter(None, (cell["variant"], *texts)))
 
 

@@ -17,7 +17,7 @@ from svibjax.renderers.scene import Kind, Material, Object, Part, Scene, make_sc
 from svibjax.renderers.settings import Settings
 from svibjax.renderers.sprites import Sprite, Sprites
 from svibjax.tasks.dynamics.vocabulary import OCCLUDER_SIDE, PUSHER_RADIUS, STUDIO_SIDE
-from svibjax.tasks.rendering import SHARED_OUTPUTS, pixel_field, sprites_at_once
+from svibjax.tasks.rendering import SHARED_OUTPUTS, map_sprites, pixel_field
 from svibjax.tasks.studio.scene import build_solids, build_sprites, calibration, make_studio
 from svibjax.tasks.studio.values import hex_color
 from svibjax.tasks.studio.worlds import CAMERA, LAMPS, World
@@ -137,9 +137,7 @@ class ClipRenderer:
         if self.world.is_3d:
             drawn = self._without_walls(jax.vmap(draw)(scenes), scenes[0].objects.scale.shape[1] - 4)  # type: ignore[union-attr]
         else:
-            drawn = jax.lax.map(
-                draw, scenes, batch_size=at_once if (at_once := sprites_at_once(self.settings)) > 1 else None
-            )
+            drawn = map_sprites(draw, self.settings, scenes)
         fields = {"frame_numbers": jnp.tile(times.astype(np.int32), (count, 1))}
         for name, field in drawn.items():
             field = field.reshape(count, len(times), *field.shape[1:])

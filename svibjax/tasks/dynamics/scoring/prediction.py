@@ -13,7 +13,7 @@ from svibjax.core.types import PathLike, Tensor
 from svibjax.metrics.dynamics_scores import Curves, DynamicsReport, DynamicsScores
 from svibjax.metrics.estimates import Estimate, log_ratio
 from svibjax.metrics.hosts import joined
-from svibjax.metrics.lpips import Weights, check_lpips_size, load_lpips, lpips_distance
+from svibjax.metrics.lpips import Weights, lpips_distance, lpips_for
 from svibjax.metrics.predicted_images import as_unit_floats
 from svibjax.metrics.similarity import WINDOW, traced_ssim
 from svibjax.reports.dynamics_report import plot_path, write_dynamics_plot
@@ -116,9 +116,7 @@ def score_split(
         )
     count = check_integer("count", count, 1, MAX_POOL)
     size = min(count, check_integer("batch_size", batch_size, 1, MAX_BATCH))
-    if lpips is not None:
-        check_lpips_size(task.options["image_size"])
-    own, weights = on_split(task, split, steps=context + horizon - 1), None if lpips is None else load_lpips(lpips)
+    own, weights = on_split(task, split, steps=context + horizon - 1), lpips_for(lpips, task.options["image_size"])
     parts = []
     for start in range(0, count, size):
         episodes = jax.device_get(own.sample(np.minimum(start + np.arange(size), count - 1)))

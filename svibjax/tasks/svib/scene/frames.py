@@ -1,21 +1,24 @@
 """Render the frames of SVIB episodes."""
 
 import dataclasses
+import functools
+import itertools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.sharding import Mesh
+from jaxtyping import PyTree
 
 from svibjax.core.errors import SvibjaxError, match_names
-from svibjax.core.mapping import map_examples
+from svibjax.core.mapping import WHOLE_SHARD, map_examples
 from svibjax.core.types import Tensor
 from svibjax.renderers.rendering import Frame, draw_frame
 from svibjax.renderers.scene import Scene
 from svibjax.renderers.settings import Settings, check_softness
 from svibjax.renderers.sprites import Sprites
-from svibjax.tasks.rendering import RenderRequest, pixel_field, sprites_at_once
+from svibjax.tasks.rendering import SHARED_OUTPUTS, RenderRequest, map_sprites, pixel_field
 from svibjax.tasks.studio.scene import build_scene
 from svibjax.tasks.studio.worlds import World
 from svibjax.tasks.svib.records import DRAWN_FROM, FRAMES, ROLLOUT, Episodes
@@ -23,35 +26,44 @@ from svibjax.tasks.svib.records import DRAWN_FROM, FRAMES, ROLLOUT, Episodes
 
 @dataclasses.dataclass(frozen=True)
 class EpisodeRenderer:
-    """The pixels of one episode. Flow leads from source to target and back, and in a rollout to the next step."""
+    """The pixels of one device's episodes.
+
+    Flow leads from source to target and back, and in a rollout to the next step.
+    """
 
     world: World
     frames: tuple[str, ...]
     settings: Settings
 
-    def __call__(self, softness: Array, episode: Episodes) -> Episodes:
-        def scene_of(state: Episodes) -> Scene | Sprites:
-            return build_scene(self.world, state.factors, episode.replace(**state))
+    def __call__(self, softness: Array, episodes: Episodes) -> Episodes:
+        def draw(scenes: PyTree) -> Frame:
+            return draw_frame(*scenes, softness, self.settings)
 
-        def draw(job: tuple[Episodes, Episodes | None]) -> Frame:
-            return draw_frame(scene_of(job[0]), job[1] and scene_of(job[1]), softness, self.settings)
-
-        jobs = [self._job(episode, name) for name in self.frames]
-        if ROLLOUT in self.frames or (self.world.is_3d and len(jobs) > 1):
-            # One batch, so that the renderer is compiled once. The rollout comes last.
-            stills = len(jobs) - (ROLLOUT in self.frames)
-            rows = [*jax.tree.map(lambda leaf: leaf[None], jobs[:stills]), *jobs[stills:]]
-            batch = jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *rows)
-            frames = jax.vmap(draw)(batch) if self.world.is_3d else jax.lax.map(draw, batch)
-            drawn = [frames.select(row if row < stills else slice(stills, None)) for row in range(len(jobs))]
-        else:
-            drawn = list(map(draw, jobs))
+        count = len(episodes.positions)
+        scenes = [jax.vmap(functools.partial(self._scenes, name))(episodes) for name in self.frames]
+        rows = jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2), scenes)
+        if self.world.is_3d:  # one batch, so that the renderer is compiled once
+            joined = jax.vmap(draw)(jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *rows))
+            ends = np.cumsum([0, *(len(jax.tree.leaves(each)[0]) for each in rows)])
+            drawn = [joined.select(slice(*bounds)) for bounds in itertools.pairwise(ends)]
+        else:  # a loop for each, which writes straight into its field
+            drawn = [map_sprites(draw, self.settings, each) for each in rows]
         pixels = {}
         for name, frame in zip(self.frames, drawn, strict=True):
             for output, value in frame.items():
-                field = pixel_field(name, output)
-                pixels[field] = value[0] if name == ROLLOUT and field == output else value
+                field, clips = pixel_field(name, output), value.reshape(count, -1, *value.shape[1:])
+                pixels[field] = clips if name == ROLLOUT and output not in SHARED_OUTPUTS else clips[:, 0]
         return Episodes(pixels)
+
+    def _scenes(self, name: str, episode: Episodes) -> PyTree:
+        """The scenes of one image field, with a first axis of frames; and those that flow leads to."""
+
+        def scene_of(state: Episodes) -> Scene | Sprites:
+            return build_scene(self.world, state.factors, episode.replace(**state))
+
+        states = self._job(episode, name)
+        states = states if name == ROLLOUT else jax.tree.map(lambda leaf: leaf[None], states)
+        return tuple(state and jax.vmap(scene_of)(state) for state in states)
 
     def _job(self, episode: Episodes, name: str) -> tuple[Episodes, Episodes | None]:
         """What changes from frame to frame, and the same for the frame that flow leads to."""
@@ -81,9 +93,9 @@ def render_episodes(world: World, mesh: Mesh, scenes: Episodes, request: RenderR
         raise SvibjaxError(f"frames is empty; choose from: {', '.join(held)}. For no pixels, use sample().")
     if "flow" in settings.outputs and "target" not in held:
         raise SvibjaxError("Flow leads from source to target, and these scenes have no target; leave 'flow' out.")
-    # The 3D renderer takes a device's whole share, and makes its own groups.
-    chunk = len(inputs.positions) if world.is_3d else sprites_at_once(settings)
-    return map_examples(EpisodeRenderer(world, chosen, settings), mesh, chunk, check_softness(request.softness), inputs)
+    return map_examples(
+        EpisodeRenderer(world, chosen, settings), mesh, WHOLE_SHARD, check_softness(request.softness), inputs
+    )
 
 
 def scene_fields(world: World) -> tuple[str, ...]:

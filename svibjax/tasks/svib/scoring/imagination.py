@@ -11,7 +11,7 @@ from svibjax.core.types import PathLike
 from svibjax.metrics.estimates import Estimate
 from svibjax.metrics.hosts import joined, share_out
 from svibjax.metrics.image_scores import FactorAccuracy, Figures, ImaginationReport, ImaginationScores, compare
-from svibjax.metrics.lpips import Weights, check_lpips_size, load_lpips, lpips_distance
+from svibjax.metrics.lpips import Weights, lpips_distance, lpips_for
 from svibjax.metrics.predicted_images import as_unit_floats
 from svibjax.metrics.similarity import WINDOW, traced_ssim
 from svibjax.tasks.svib.records import Episodes
@@ -108,10 +108,7 @@ def score_imagination(
         factors: False skips factor accuracy, which takes most of the time in 3D.
     """
     check_has_targets(task)
-    weights = None
-    if lpips is not None:
-        check_lpips_size(task.options["image_size"])
-        weights = load_lpips(lpips)
+    weights = lpips_for(lpips, task.options["image_size"])
     measure = functools.partial(_measure, on_this_host(task), weights, factors)
     parts: list[list[_Table]] = []
     for batch, fields in batches_to_score(task, batches, count, batch_size):
