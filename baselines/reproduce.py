@@ -1,6 +1,6 @@
 """Train and score the `small` runs that docs/baselines.md reports. Finished ones are not trained again.
 
-python baselines/reproduce.py --out out/runs [--only PATTERN ...] [--seeds 0 1 2]
+python baselines/reproduce.py --out out/runs [--only PATTERN ...] [--seeds 0 1 2] [--lpips alex.npz]
 """
 
 import dataclasses
@@ -31,13 +31,16 @@ class Run(NamedTuple):
     options: dict[str, Any] = {}  # noqa: RUF012
 
 
-def _imagination(model: str, alpha: float) -> tuple[str, Run]:
-    return f"{model}-{alpha}", Run(model, "svib/dsprites/S-A", 1000, {"alpha": alpha})
+def _imagination(model: str, alpha: float, task: str = "dsprites/S-A") -> tuple[str, Run]:
+    name = model if task == "dsprites/S-A" else f"{task.replace('/', '-')}-{model}"
+    return f"{name}-{alpha}", Run(model, f"svib/{task}", 1000, {"alpha": alpha})
 
 
 RUNS = {
     **dict(_imagination(model, alpha) for model in ("i2i-vit", "oracle") for alpha in ALPHAS),
     **dict(_imagination(model, 0.6) for model in ("i2i-cnn", "ssm-vae", "ssm-slot")),
+    **dict(_imagination(model, alpha, "dsprites/M-NA") for model in ("i2i-vit", "oracle") for alpha in ALPHAS),
+    **dict([_imagination("i2i-vit", 0.6, "clevr/S-A")]),
     **{model: Run(model, "stupd/spatial", 6000) for model in ("language", "coordinate")},
     **{model: Run(model, "stupd/spatial", 1500) for model in ("drnet", "vtranse", "vip-cnn", "ppr-fcn")},
     "marked-cnn": Run("marked-cnn", "stupd/spatial", 3000),
@@ -60,15 +63,22 @@ RUNS = {
 }
 
 
-def record(run: Run, folder: Path, result: Path) -> None:
+def record(run: Run, folder: Path, result: Path, lpips: Path | None) -> None:
     """Train, score, and write both outcomes to one file."""
     started = time.process_time()
     trained = baselines.train(run.model, run.task, out=folder, **run.options)
-    cost = {"cpu_seconds": round(time.process_time() - started), "devices": jax.device_count(), "jax": jax.__version__}
+    cost = {
+        "cpu_seconds": round(time.process_time() - started),
+        "devices": jax.device_count(),
+        "device": jax.devices()[0].device_kind,
+        "jax": jax.__version__,
+    }
     training = trained._asdict() | cost
     if trained.resumed_at == trained.steps and result.exists():
         training = json.loads(result.read_text())["training"]
-    evaluation = dataclasses.asdict(baselines.evaluate(folder, count=run.count))
+    evaluation = dataclasses.asdict(
+        baselines.evaluate(folder, count=run.count, lpips=lpips if run.task.startswith("svib/") else None)
+    )
     scores = {name: evaluation[name] for name in ("scores", "segmentation") if evaluation[name]}
     result.parent.mkdir(parents=True, exist_ok=True)
     result.write_text(json.dumps(run._asdict() | {"training": training} | scores) + "\n")
@@ -82,6 +92,7 @@ def main(
     only: tuple[str, ...] = ("*",),
     seeds: tuple[int, ...] = (0,),
     results: Path = Path(__file__).parent / "results",
+    lpips: Path | None = None,
 ) -> None:
     use_compile_cache()
     for seed, pattern in itertools.product(seeds, only):
@@ -91,6 +102,7 @@ def main(
                 run._replace(options=run.options | ({"seed": seed} if seed else {})),
                 out / stem,
                 results / f"{stem}.json",
+                lpips,
             )
 
 

@@ -2,13 +2,15 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from svibjax.baselines.nets.drnet import DrNet
-from svibjax.baselines.nets.encoder_decoder import EncoderDecoder
+from svibjax.baselines.nets.encoder_decoder import Encoder, EncoderDecoder
 from svibjax.baselines.nets.encoders import Cnn, Oracle, Vit
+from svibjax.baselines.nets.factory import LayerFactory
 from svibjax.baselines.nets.film import FilmModel
 from svibjax.baselines.nets.interaction import InteractionNetwork
+from svibjax.baselines.nets.invariant_slots import InvariantSlots
 from svibjax.baselines.nets.latent_dynamics import LatentDynamics
 from svibjax.baselines.nets.model import Model
 from svibjax.baselines.nets.region_models import PprFcn, VipCnn, VTransE
@@ -16,7 +18,7 @@ from svibjax.baselines.nets.state_space import Slots, Vae
 from svibjax.baselines.nets.symbolic import Coordinate, Language
 from svibjax.baselines.nets.temporal import Timing
 from svibjax.registry import family_of
-from svibjax.tasks.problem import Problem
+from svibjax.tasks.problem import Problem, Shape
 
 
 class Baseline(NamedTuple):
@@ -43,7 +45,11 @@ def _film_models(name: str, problem: str) -> dict[str, Baseline]:
     }
 
 
-_ENCODERS = {"i2i-cnn": Cnn, "i2i-vit": Vit, "ssm-vae": Vae, "ssm-slot": Slots, "oracle": Oracle}
+def _slots(factory: LayerFactory, shape: Shape, *, invariant: bool = False, **sizes: Any) -> Encoder:
+    return (InvariantSlots if invariant else Slots)(factory, shape, **sizes)
+
+
+_ENCODERS = {"i2i-cnn": Cnn, "i2i-vit": Vit, "ssm-vae": Vae, "ssm-slot": _slots, "oracle": Oracle}
 _IMAGE_MODELS = {"drnet": DrNet, "vtranse": VTransE, "vip-cnn": VipCnn, "ppr-fcn": PprFcn}
 
 MODELS: dict[str, Baseline] = {
