@@ -10,7 +10,7 @@ import numpy as np
 import svibjax
 
 LEAST_SECONDS = 0.2
-KEPT = 64  # examples, for the check of agreement
+KEPT = 256  # examples, for the check of agreement
 
 
 def main(task_id: str, size: int, file: str, in_jit: bool) -> None:

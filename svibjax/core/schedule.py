@@ -34,11 +34,14 @@ class Schedule:
 # A CPU's chunks have an odd number of rows, so that their planes do not fall on the same lines of a cache.
 SCHEDULES = {
     "cpu": Schedule(2**16, 17, 33, 1, (16, 32), 32, 1),
-    "accelerator": Schedule(2**20, 2048, 4096, 2**22, None, 1024, 1024),
+    "accelerator": Schedule(2**23, 16384, 32768, 2**28, None, 4096, 2048),
 }
+# A TPU has less memory, and its loops do not wait for the host.
+_ON_A_TPU = Schedule(2**20, 2048, 4096, 2**22, None, 1024, 1024)
 
 
 def schedule_for(platform: str) -> Schedule:
     """The platform's own schedule, unless SVIBJAX_SCHEDULE names one."""
     name = os.environ.get(VARIABLE) or ("cpu" if platform == "cpu" else "accelerator")
-    return SCHEDULES[match_name(VARIABLE, name, SCHEDULES)]
+    name = match_name(VARIABLE, name, SCHEDULES)
+    return _ON_A_TPU if (platform, name) == ("tpu", "accelerator") else SCHEDULES[name]

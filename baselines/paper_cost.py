@@ -1,0 +1,103 @@
+"""Time a `paper` step of each model, with its generator apart, and add up what SVIB's whole grid would take.
+
+The programs compile side by side, and are then timed one by one.
+"""
+
+import fnmatch
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import tyro
+
+from svibjax.baselines.arguments import configure_run
+from svibjax.baselines.models import MODELS
+from svibjax.baselines.optimizer import first_state, stages_of
+from svibjax.baselines.stepping import compile_step
+from svibjax.core.background import cores
+from svibjax.core.keys import root_key
+
+TASKS = {
+    "svib": "svib/dsprites/S-A",
+    "stupd": "stupd/spatial",
+    "stupd/temporal": "stupd/temporal",
+    "vsr": "vsr/random",
+    "motion": "motion/qa",
+    "dynamics": "dynamics/dsprites/M-NA",
+}
+WORLDS = ("dsprites", "clevr", "clevrtex")
+RUNS_PER_WORLD = 16  # four rules at four values of α
+
+
+class Programs(NamedTuple):
+    batch_size: int
+    generate: Callable[[], Any] | None
+    stages: list[tuple[int, Callable[[], Any]]]  # the number of steps, and one of them
+
+
+def task_for(model: str) -> str:
+    problem = MODELS[model].problem_id
+    return TASKS.get(problem) or TASKS[problem.partition("/")[0]]
+
+
+def compiled(model: str, task: str, batch_size: int | None, with_steps: bool) -> Programs:
+    config, loader = configure_run(model, task, preset="paper", batch_size=batch_size)
+    loaded, stages = jax.device_put(loader.load(np.arange(config.recipe.batch_size))), []
+    generate = jax.jit(loader.inputs).lower(loaded).compile() if task.startswith("svib/") else None
+    if with_steps:
+        network = config.network()
+        state, shared = jax.device_put((first_state(network, network.initial), (root_key("training"), loader.shared)))
+        for stage in stages_of(config.recipe):
+            arguments = state, np.int32(stage.steps.start), loaded, shared
+            step = compile_step(config, network, loader, stage).lower(*arguments).compile()
+            stages.append((len(stage.steps), lambda step=step, arguments=arguments: step(*arguments)))
+    return Programs(config.recipe.batch_size, generate and (lambda: generate(loaded)), stages)
+
+
+def seconds_of(call: Callable[[], Any]) -> float:
+    jax.block_until_ready(call())
+    started, count = time.perf_counter(), 0
+    while not count or time.perf_counter() - started < 0.5:
+        jax.block_until_ready(call())
+        count += 1
+    return (time.perf_counter() - started) / count
+
+
+def main(only: tuple[str, ...] = ("*",), batch_size: int | None = None) -> None:
+    """Print a Markdown table.
+
+    Args:
+        only: Patterns of the models' names.
+        batch_size: In place of the papers'. Attention takes much memory, so a small machine needs a smaller one.
+    """
+    models = [model for model in MODELS if any(fnmatch.fnmatch(model, pattern) for pattern in only)]
+    imagining = [model for model in models if task_for(model) == TASKS["svib"]]
+    with ThreadPoolExecutor(cores()) as pool:
+        jobs = {model: pool.submit(compiled, model, task_for(model), batch_size, True) for model in models}
+        worlds = {
+            world: pool.submit(compiled, "i2i-vit", f"svib/{world}/S-A", batch_size, False)
+            for world in WORLDS * bool(imagining)
+        }
+    print("| Model | Batch | Steps | A step, ms | A run, hours |\n|---|--:|--:|--:|--:|")
+    runs = {}
+    for model, job in jobs.items():
+        programs = job.result()
+        counts, seconds = np.array([(count, seconds_of(step)) for count, step in programs.stages]).T
+        runs[model] = counts.sum(), counts @ seconds
+        steps, times = " + ".join(f"{count:,.0f}" for count in counts), ", ".join(f"{1e3 * s:.1f}" for s in seconds)
+        print(f"| `{model}` | {programs.batch_size} | {steps} | {times} | {runs[model][1] / 3600:.2f} |", flush=True)
+    if imagining:
+        generating = {world: seconds_of(job.result().generate) for world, job in worlds.items()}
+        steps, seconds = np.sum([runs[model] for model in imagining], axis=0)
+        # A model's own time is the same in every world.
+        total = RUNS_PER_WORLD * sum(seconds + steps * (own - generating["dsprites"]) for own in generating.values())
+        print("\nMaking a batch:", ", ".join(f"{world} {1e3 * own:.2f} ms" for world, own in generating.items()))
+        print(f"The grid of {RUNS_PER_WORLD * len(WORLDS) * len(imagining)} runs: {total / 3600:,.0f} hours")
+    print(f"\n{jax.devices()[0].device_kind}, JAX {jax.__version__}")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
