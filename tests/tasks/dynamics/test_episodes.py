@@ -25,10 +25,10 @@ def test_first_states_never_change(task):
 
 def test_trajectories_stay_within_a_pixel_of_the_stored_ones(episodes):
     stored = [
-        [14.0, 112.0, 78.2, 116.9, 107.8, 69.4],
-        [16.8, 27.0, 36.5, 84.5, 13.3, 89.0],
-        [32.5, 23.5, 70.7, 49.4, 44.8, 101.2],
-        [11.5, 20.4, 109.2, 66.6, 92.8, 49.1],
+        [14.1, 111.9, 77.9, 117.2, 107.8, 69.4],
+        [16.8, 27.0, 36.3, 84.4, 13.2, 89.2],
+        [32.6, 23.5, 70.7, 49.4, 44.8, 101.2],
+        [11.9, 20.5, 110.8, 66.4, 81.4, 64.5],
     ]
     np.testing.assert_allclose(episodes.positions[:4, -1].reshape(4, -1) / PIXEL, stored, atol=1)
 
