@@ -20,7 +20,7 @@ Weights = dict[str, Array]
 _SMALLEST_SIDE = 31
 _LARGEST_FILE = 2**26
 _SHIFT, _SCALE = np.array([-0.030, -0.088, -0.188], np.float32), np.array([0.458, 0.448, 0.450], np.float32)
-_REMEDY = "Make the file with `python -m svibjax.metrics.lpips_converter`."
+_REMEDY = "Make the file with `python -m svibjax.metrics.lpips_download alex.npz`."
 
 
 class _Layer(NamedTuple):

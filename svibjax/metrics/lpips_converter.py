@@ -3,6 +3,7 @@
 import importlib
 import pickle
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,12 @@ def _read_pth(path: Path, names: list[str]) -> list[np.ndarray]:
     return [state[name].detach().float().numpy() for name in names]
 
 
+def new_npz(out: Path) -> Path:
+    if (out := local_path(out)).suffix.lower() != ".npz" or out.exists():
+        raise SvibjaxError(f"{out} exists or does not end in .npz, and nothing was written; name a new .npz file.")
+    return out
+
+
 def convert_lpips(alexnet: Path, heads: Path, out: Path, /) -> None:
     """Join AlexNet's convolutions and the LPIPS heads in one file.
 
@@ -43,9 +50,7 @@ def convert_lpips(alexnet: Path, heads: Path, out: Path, /) -> None:
         heads: weights/v0.1/alex.pth of the lpips package.
         out: A new .npz file.
     """
-    alexnet, heads, out = Path(alexnet), Path(heads), local_path(out)
-    if out.suffix.lower() != ".npz" or out.exists():
-        raise SvibjaxError(f"{out} exists or does not end in .npz, and nothing was written; name a new .npz file.")
+    alexnet, heads, out = Path(alexnet), Path(heads), new_npz(out)
     trunk = _read_pth(alexnet, [f"features.{n}.{part}" for n in _TORCHVISION_LAYERS for part in ("weight", "bias")])
     scales = _read_pth(heads, [f"lin{number}.model.1.weight" for number in range(len(LAYERS))])
     arrays: dict[str, np.ndarray] = {}
@@ -57,9 +62,13 @@ def convert_lpips(alexnet: Path, heads: Path, out: Path, /) -> None:
         np.savez(file, **checked)  # type: ignore[arg-type]
 
 
-if __name__ == "__main__":
+def run_as_command(function: Callable[..., None]) -> None:
     try:
-        tyro.cli(convert_lpips)
+        tyro.cli(function)
     except SvibjaxError as refusal:
         print(f"svibjax: {refusal}", file=sys.stderr)
         sys.exit(2)
+
+
+if __name__ == "__main__":
+    run_as_command(convert_lpips)

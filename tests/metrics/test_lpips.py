@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import os
 import pickle
 import subprocess
 import sys
@@ -120,3 +121,10 @@ def test_the_converter_joins_torchvisions_layout_and_the_official_heads(publishe
     for name, array in load_lpips(out).items():
         np.testing.assert_array_equal(array, published[name])
     assert convert(trunk, heads, out).returncode == 2
+
+    # With AlexNet in PyTorch's cache, the command that downloads it needs no network.
+    (cache := tmp_path / "hub/checkpoints").mkdir(parents=True)
+    trunk.rename(cache / "alexnet-owt-7be5be79.pth")
+    words = [sys.executable, "-m", "svibjax.metrics.lpips_download", tmp_path / "again.npz"]
+    subprocess.run(words, env=os.environ | {"TORCH_HOME": str(tmp_path)}, check=True)
+    np.testing.assert_equal(dict(np.load(tmp_path / "again.npz")), dict(np.load(out)))
