@@ -1,0 +1,48 @@
+"""Print the results of reproduce.py as Markdown: each figure's mean over the seeds that were run, and its range."""
+
+import collections
+import json
+import statistics
+from pathlib import Path
+from typing import Any
+
+import tyro
+
+SPLITS = ("in_distribution", "out_of_distribution")
+
+
+def spread(runs: list[dict[str, Any]], path: str, digits: int = 1, scale: float = 1.0) -> str:
+    values = []
+    for value in runs:
+        for key in path.split("."):
+            value = value and value.get(key)
+        if value is None:
+            return ""
+        values.append(scale * value)
+    mean, low, high = (f"{summary(values):.{digits}f}" for summary in (statistics.mean, min, max))
+    return mean if len(values) == 1 else f"{mean} ({low} to {high})"
+
+
+def main(results: Path = Path(__file__).parent / "results") -> None:
+    by_name = collections.defaultdict(list)
+    for path in sorted(results.glob("*.json")):
+        if "task" in (run := json.loads(path.read_text())):
+            by_name[path.stem.partition("-seed-")[0]].append(run)
+    for name, runs in by_name.items():
+        first = runs[0]
+        if first["task"].startswith("svib/"):
+            cells = [first["task"].removeprefix("svib/"), f"`{first['model']}`", f"{first['options']['alpha']:g}"]
+            cells.append(str(len(runs)))
+            for split in SPLITS:
+                model = f"scores.{split}.model"
+                cells += [spread(runs, f"{model}.mse.mean"), spread(runs, f"{model}.lpips.mean", 3)]
+                cells.append(spread(runs, f"{model}.factors.changed", 0, 100))
+            cells += [spread(runs, "scores.gap.mse.mean", 2), spread(runs, "segmentation.test_id.fg_ari.mean", 2)]
+        else:
+            cells = [f"`{name}`", str(len(runs)), spread(runs, "scores.overall.accuracy", 1, 100)]
+        if any(cells[2:]):
+            print(f"| {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
