@@ -14,7 +14,7 @@ from svibjax.tasks.dynamics.definitions import TASK_IDS
 from svibjax.tasks.dynamics.vocabulary import PIXEL
 
 SOME = ("dynamics/dsprites/M-NA", "dynamics/clevr/M-NA")
-Part = Literal["audits", "rounding", "planning"]
+Part = Literal["audits", "rounding", "planning", "luck"]
 
 
 def audits() -> None:
@@ -69,11 +69,22 @@ def planning(task_id: str) -> None:
     print(metrics.format_planning(metrics.score_planning(ignorant, task, pixels=False)), flush=True)
 
 
-def main(parts: tuple[Part, ...] = ("audits", "rounding", "planning")) -> None:
+def luck(task_id: str, count: int = 1024) -> None:
+    """Random actions cost little, so their rate is taken on more episodes, beside the least of planners."""
+
+    def still(past: svibjax.Trajectories, actions: np.ndarray) -> np.ndarray:
+        return np.repeat(np.asarray(past.positions)[:, -1:], actions.shape[1], axis=1)
+
+    planner = {"horizon": 4, "candidates": 2, "iterations": 1}
+    report = metrics.score_planning(still, svibjax.make(task_id), count=count, batch_size=256, pixels=False, **planner)
+    print(task_id, report.in_distribution.random, report.out_of_distribution.random, sep="\n", flush=True)
+
+
+def main(parts: tuple[Part, ...] = ("audits", "rounding", "planning", "luck")) -> None:
     use_all_cores()
     if "audits" in parts:
         audits()
-    for part in (rounding, planning):
+    for part in (rounding, planning, luck):
         for task_id in SOME * (part.__name__ in parts):
             part(task_id)
 

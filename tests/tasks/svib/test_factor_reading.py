@@ -56,8 +56,8 @@ def exact_matches(task, episodes, kinds):
     [
         ("dsprites", 32, 64),
         *(pytest.param("dsprites", size, count, marks=long) for size, count in ((32, 1000), (64, 400), (128, 200))),
-        *(pytest.param("clevr", size, 24, marks=long) for size in (32, 64)),
-        pytest.param("clevrtex", 64, 24, marks=long),
+        *(pytest.param("clevr", size, 24, marks=long) for size in (32, 64, 128)),
+        *(pytest.param("clevrtex", size, 24, marks=long) for size in (64, 128)),
     ],
 )
 def test_our_targets_are_read_and_blends_and_blurs_are_not(world, size, count):
@@ -71,7 +71,11 @@ def test_our_targets_are_read_and_blends_and_blurs_are_not(world, size, count):
 @long
 @pytest.mark.parametrize(
     ("world", "size"),
-    [*((world, size) for world in ("dsprites", "clevr") for size in (32, 64)), ("dsprites", 128), ("clevrtex", 64)],
+    [
+        *((world, size) for world in ("dsprites", "clevr") for size in (32, 64, 128)),
+        ("clevrtex", 64),
+        ("clevrtex", 128),
+    ],
 )
 def test_published_targets_are_read_and_blends_and_blurs_are_not(svib_data, world, size):
     task = svibjax.make(f"svib/{world}/S-A", image_size=size)
