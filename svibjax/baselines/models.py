@@ -49,7 +49,13 @@ def _slots(factory: LayerFactory, shape: Shape, *, invariant: bool = False, **si
     return (InvariantSlots if invariant else Slots)(factory, shape, **sizes)
 
 
-_ENCODERS = {"i2i-cnn": Cnn, "i2i-vit": Vit, "ssm-vae": Vae, "ssm-slot": _slots, "oracle": Oracle}
+_ENCODERS: dict[str, Callable[..., Encoder]] = {
+    "i2i-cnn": Cnn,
+    "i2i-vit": Vit,
+    "ssm-vae": Vae,
+    "ssm-slot": _slots,
+    "oracle": Oracle,
+}
 _IMAGE_MODELS = {"drnet": DrNet, "vtranse": VTransE, "vip-cnn": VipCnn, "ppr-fcn": PprFcn}
 
 MODELS: dict[str, Baseline] = {

@@ -192,8 +192,8 @@ def render_sprites(sprites: Sprites, softness: Plane, settings: Settings) -> dic
         planes, ids = lax.scan(add_floats, start, order, unroll=4)[0]
         image, mask = planes.stack(), ids.astype(jnp.uint8)
     elif window := settings.schedule.sprite_window:
-        ordered = jax.tree.map(lambda leaf: take_rows(leaf, order), (stamps, words))
-        image, mask = _paint_in_windows(*ordered, pack(background, 0), edge, size, window)
+        ordered = jax.tree.map(lambda leaf: take_rows(leaf, order), stamps)
+        image, mask = _paint_in_windows(ordered, take_rows(words, order), pack(background, 0), edge, size, window)
     else:
         image, mask = unpack(lax.scan(add_words, jnp.full(size, pack(background, 0)), order, unroll=8)[0])
     result = {"image": image, "mask": mask}

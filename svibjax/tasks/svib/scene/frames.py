@@ -37,7 +37,7 @@ class EpisodeRenderer:
 
     def __call__(self, softness: Array, episodes: Episodes) -> Episodes:
         def draw(scenes: PyTree) -> Frame:
-            return draw_frame(*scenes, softness, self.settings)
+            return draw_frame(scenes[0], scenes[1], softness, self.settings)
 
         count = len(episodes.positions)
         scenes = [jax.vmap(functools.partial(self._scenes, name))(episodes) for name in self.frames]
