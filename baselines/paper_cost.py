@@ -4,7 +4,7 @@ The programs compile side by side, and are then timed one by one.
 """
 
 import fnmatch
-import time
+import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from svibjax.baselines.optimizer import first_state, stages_of
 from svibjax.baselines.stepping import compile_step
 from svibjax.core.background import cores
 from svibjax.core.keys import root_key
+from svibjax.throughput import calls_per_second
 
 TASKS = {
     "svib": "svib/dsprites/S-A",
@@ -34,7 +35,6 @@ RUNS_PER_WORLD = 16  # four rules at four values of α
 
 class Programs(NamedTuple):
     batch_size: int
-    generate: Callable[[], Any] | None
     stages: list[tuple[int, Callable[[], Any]]]  # the number of steps, and one of them
 
 
@@ -43,27 +43,26 @@ def task_for(model: str) -> str:
     return TASKS.get(problem) or TASKS[problem.partition("/")[0]]
 
 
-def compiled(model: str, task: str, batch_size: int | None, with_steps: bool) -> Programs:
+def compile_generator(task: str, batch_size: int | None) -> Callable[[], Any]:
+    config, loader = configure_run("i2i-vit", task, preset="paper", batch_size=batch_size)
+    loaded = jax.device_put(loader.load(np.arange(config.recipe.batch_size)))
+    return functools.partial(jax.jit(loader.inputs).lower(loaded).compile(), loaded)
+
+
+def compile_steps(model: str, task: str, batch_size: int | None) -> Programs:
     config, loader = configure_run(model, task, preset="paper", batch_size=batch_size)
-    loaded, stages = jax.device_put(loader.load(np.arange(config.recipe.batch_size))), []
-    generate = jax.jit(loader.inputs).lower(loaded).compile() if task.startswith("svib/") else None
-    if with_steps:
-        network = config.network()
-        state, shared = jax.device_put((first_state(network, network.initial), (root_key("training"), loader.shared)))
-        for stage in stages_of(config.recipe):
-            arguments = state, np.int32(stage.steps.start), loaded, shared
-            step = compile_step(config, network, loader, stage).lower(*arguments).compile()
-            stages.append((len(stage.steps), lambda step=step, arguments=arguments: step(*arguments)))
-    return Programs(config.recipe.batch_size, generate and (lambda: generate(loaded)), stages)
+    network, loaded, stages = config.network(), jax.device_put(loader.load(np.arange(config.recipe.batch_size))), []
+    state, shared = jax.device_put((first_state(network, network.initial), (root_key("training"), loader.shared)))
+    for stage in stages_of(config.recipe):
+        arguments = state, np.int32(stage.steps.start), loaded, shared
+        step = compile_step(config, network, loader, stage).lower(*arguments).compile()
+        stages.append((len(stage.steps), functools.partial(step, *arguments)))
+    return Programs(config.recipe.batch_size, stages)
 
 
 def seconds_of(call: Callable[[], Any]) -> float:
     jax.block_until_ready(call())
-    started, count = time.perf_counter(), 0
-    while not count or time.perf_counter() - started < 0.5:
-        jax.block_until_ready(call())
-        count += 1
-    return (time.perf_counter() - started) / count
+    return 1 / calls_per_second(call, 0.5)
 
 
 def main(only: tuple[str, ...] = ("*",), batch_size: int | None = None) -> None:
@@ -76,10 +75,9 @@ def main(only: tuple[str, ...] = ("*",), batch_size: int | None = None) -> None:
     models = [model for model in MODELS if any(fnmatch.fnmatch(model, pattern) for pattern in only)]
     imagining = [model for model in models if task_for(model) == TASKS["svib"]]
     with ThreadPoolExecutor(cores()) as pool:
-        jobs = {model: pool.submit(compiled, model, task_for(model), batch_size, True) for model in models}
+        jobs = {model: pool.submit(compile_steps, model, task_for(model), batch_size) for model in models}
         worlds = {
-            world: pool.submit(compiled, "i2i-vit", f"svib/{world}/S-A", batch_size, False)
-            for world in WORLDS * bool(imagining)
+            world: pool.submit(compile_generator, f"svib/{world}/S-A", batch_size) for world in WORLDS * bool(imagining)
         }
     print("| Model | Batch | Steps | A step, ms | A run, hours |\n|---|--:|--:|--:|--:|")
     runs = {}
@@ -90,7 +88,7 @@ def main(only: tuple[str, ...] = ("*",), batch_size: int | None = None) -> None:
         steps, times = " + ".join(f"{count:,.0f}" for count in counts), ", ".join(f"{1e3 * s:.1f}" for s in seconds)
         print(f"| `{model}` | {programs.batch_size} | {steps} | {times} | {runs[model][1] / 3600:.2f} |", flush=True)
     if imagining:
-        generating = {world: seconds_of(job.result().generate) for world, job in worlds.items()}
+        generating = {world: seconds_of(job.result()) for world, job in worlds.items()}
         steps, seconds = np.sum([runs[model] for model in imagining], axis=0)
         # A model's own time is the same in every world.
         total = RUNS_PER_WORLD * sum(seconds + steps * (own - generating["dsprites"]) for own in generating.values())

@@ -8,7 +8,7 @@ from flax import nnx
 from jax import Array
 
 from svibjax.baselines.nets.factory import LayerFactory
-from svibjax.baselines.nets.layers import Inputs, as_floats, weighted_mean
+from svibjax.baselines.nets.layers import Inputs, as_floats, join_patches, weighted_mean
 from svibjax.baselines.nets.model import Model
 from svibjax.baselines.nets.transformer import Transformer, positional_encoding_2d
 from svibjax.core.types import Document
@@ -61,8 +61,7 @@ class PatchDecoder(nnx.Module):
         # Without dropout, all examples share the queries until they meet the tokens.
         queries = jnp.broadcast_to(queries, (len(tokens) if self.drops else 1, *queries.shape))
         drawn = self.stack(queries, rngs, self.project(tokens))
-        patches = self.paint(drawn).astype(jnp.float32).reshape(-1, cells, cells, patch, patch, 3)
-        return patches.swapaxes(2, 3).reshape(-1, cells * patch, cells * patch, 3)
+        return join_patches(self.paint(drawn).astype(jnp.float32).reshape(len(drawn), cells, cells, -1), patch)
 
 
 class EncoderDecoder(Model):

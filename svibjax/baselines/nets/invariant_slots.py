@@ -13,7 +13,17 @@ from jax import Array, lax
 
 from svibjax.baselines.nets.encoder_decoder import Encoder
 from svibjax.baselines.nets.factory import LayerFactory
-from svibjax.baselines.nets.layers import Chain, Inputs, as_floats, cell_centres, flat, mlp, weighted_mean
+from svibjax.baselines.nets.layers import (
+    Chain,
+    Inputs,
+    as_floats,
+    cell_centres,
+    composite,
+    flat,
+    join_patches,
+    mlp,
+    weighted_mean,
+)
 from svibjax.baselines.nets.transformer import Transformer, sinusoids
 from svibjax.tasks.problem import Shape
 
@@ -91,18 +101,14 @@ class InvariantSlots(Encoder):
         cells = self.side // _PATCH
         offsets = cell_centres(cells, cells)[None, None] - slots.place[:, :, None, None]
         hidden = self.latent(slots.look)[:, :, None, None] + self.offset(_waves(offsets, self.side))
-        patches = self.paint(nnx.relu(hidden)).astype(jnp.float32)
-        rows = patches.reshape(*patches.shape[:4], _PATCH, _PATCH, 4).swapaxes(3, 4)
-        return rows.reshape(*patches.shape[:2], self.side, self.side, 4)
+        return join_patches(self.paint(nnx.relu(hidden)).astype(jnp.float32), _PATCH)
 
     def masks(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         """The slot that draws each pixel of the source."""
         return self._layers(self._source_slots(inputs["source"]))[..., 3].argmax(axis=1)
 
     def _error(self, slots: Slot, images: Array) -> Array:
-        layers = self._layers(slots)
-        rebuilt = (layers[..., :3] * nnx.softmax(layers[..., 3:], axis=1)).sum(axis=1)
-        return ((rebuilt - as_floats(images)) ** 2).sum(axis=(1, 2, 3))
+        return ((composite(self._layers(slots)) - as_floats(images)) ** 2).sum(axis=(1, 2, 3))
 
     def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         source = self._source_slots(inputs["source"])

@@ -26,6 +26,18 @@ def stack_frames(clips: Array) -> Array:
     return flat(jnp.moveaxis(clips, 1, 3), 3)
 
 
+def join_patches(patches: Array, side: int) -> Array:
+    """[..., rows, columns, side² × C] as [..., H, W, C]."""
+    *lead, rows, columns, _ = patches.shape
+    bands = patches.reshape(*lead, rows, columns, side, side, -1).swapaxes(-4, -3)
+    return bands.reshape(*lead, rows * side, columns * side, -1)
+
+
+def composite(layers: Array) -> Array:
+    """From each slot's colours and mask logits, [..., slots, H, W, 4], to an image."""
+    return (layers[..., :3] * nnx.softmax(layers[..., 3:], axis=-4)).sum(axis=-4)
+
+
 def greatest(values: Array, axis: int) -> Array:
     """`max`'s gradient divides by how many entries equal it, and a compiler that rounds them twice can find none."""
     return jnp.take_along_axis(values, values.argmax(axis, keepdims=True), axis).squeeze(axis)

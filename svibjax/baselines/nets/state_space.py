@@ -11,7 +11,16 @@ from jax import Array, lax
 from svibjax.baselines.nets.encoder_decoder import Encoder
 from svibjax.baselines.nets.encoders import DownConvs
 from svibjax.baselines.nets.factory import LayerFactory
-from svibjax.baselines.nets.layers import Chain, Inputs, SoftPositionEmbedding, as_floats, mlp, weighted_mean
+from svibjax.baselines.nets.layers import (
+    Chain,
+    Inputs,
+    SoftPositionEmbedding,
+    as_floats,
+    composite,
+    join_patches,
+    mlp,
+    weighted_mean,
+)
 from svibjax.baselines.nets.transformer import Transformer, positional_encoding_2d
 from svibjax.tasks.problem import Shape
 
@@ -34,8 +43,7 @@ class BroadcastDecoder(nnx.Module):
     def __call__(self, latents: Array) -> Array:
         cells, places = self.cells, self.place(positional_encoding_2d(self.cells, _PLACE_WIDTH, periodic=True))
         patches = self.paint(nnx.relu(self.latent(latents)[:, None] + places[None]))
-        rows = patches.reshape(len(latents), cells, cells, _PATCH, _PATCH, -1).swapaxes(2, 3)
-        return rows.reshape(len(latents), cells * _PATCH, cells * _PATCH, -1)
+        return join_patches(patches.reshape(len(latents), cells, cells, -1), _PATCH)
 
 
 def _both_frames(inputs: Inputs) -> Array:
@@ -181,7 +189,5 @@ class Slots(Encoder):
     def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         frames, source = _both_frames(inputs), self._source_slots(inputs, rngs)
         slots = jnp.stack([source, self._bind(inputs["target"], self.carry(source, rngs))], axis=1)
-        layers = self._layers(slots)
-        rebuilt = (layers[..., :3] * nnx.softmax(layers[..., 3:], axis=2)).sum(axis=2)
-        summed = ((rebuilt - frames) ** 2).sum(axis=(2, 3, 4))
+        summed = ((composite(self._layers(slots)) - frames) ** 2).sum(axis=(2, 3, 4))
         return weighted_mean(summed, inputs) + _dynamics_error(self.dynamics, slots, inputs, rngs)
