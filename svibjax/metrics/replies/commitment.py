@@ -28,6 +28,7 @@ class _Claim(NamedTuple):
     ends_sentence: bool
     is_set_off: bool  # as an answer would be, whatever the words round it say
     is_closing: bool
+    lead_in: str
 
     @property
     def value(self) -> int:
@@ -71,7 +72,7 @@ def _claim(mention: Mention, words: Words, answers: Answers, first_stop: int) ->
     ends_sentence = words.at(mention.stop) in (".", "!", LINE)
     is_set_off = ends_sentence and before.endswith(": ") and not stance.is_hedged
     is_closing = bool(phrases.CLOSES.fullmatch(before)) and (stance.force == Force.STATED or stance.concludes)
-    return _Claim(mention, stance, mention.start <= first_stop, ends_sentence, is_set_off, is_closing)
+    return _Claim(mention, stance, mention.start <= first_stop, ends_sentence, is_set_off, is_closing, before)
 
 
 def _agreed(claims: list[_Claim]) -> Reading | None:
@@ -110,6 +111,8 @@ def _is_disputed(winner: _Claim, claims: list[_Claim]) -> bool:
                 return True
         elif (rival.is_set_off or rival.stance.force >= Force.PLAIN) and not winner.is_closing:
             return True
+        elif rival.lead_in == winner.lead_in and rival.stance.force and phrases.JUDGES_CAPTION.search(rival.lead_in):
+            return True  # the same sentence both ways
     return False
 
 
@@ -167,6 +170,9 @@ def _is_no_answer_after_all(claims: list[_Claim], words: Words, text: str) -> st
     said = [claim for claim in claims if claim.stance.force]
     last = said[-1]
     if phrases.GIVES_UP.search(words.between(last.mention.stop, len(words))):
+        return "refusal"
+    is_stated = last.stance.force == Force.STATED
+    if not is_stated and (phrases.GIVES_UP.search(text) or phrases.HAS_NO_PICTURE.search(text)):
         return "refusal"
     if all(claim.mention.text in ("yes", "no") and not claim.mention.label for claim in said):
         rest = words.after(last.mention.stop).partition("though")[0]

@@ -29,6 +29,8 @@ _PROMPT = re.compile(r"\s*+(?:<[^<>]{1,30}>\s*+){0,4}(?:\[INST\]|<\|(?:user|syst
 _REVISES = re.compile(r"\b(?:wait|actually|correction|sorry|reflection|second (?:thought|look)|final answer)\b", re.I)
 
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}+~~")
+# A block quote that opens a reply, and that the reply goes on from, is what someone else said.
+_OPENING_QUOTE = re.compile(r"\A(?:>[^\n]*+\n)++(?=\s*+[^\s>])")
 _ONLY_SHOWS_TAG = re.compile(r"(?:'d have|would have|\blike|format|such as|e\.g\.,?|example)[\w :]{0,12}\Z", re.I)
 
 _STRING = r'"(?:[^"\\\n]|\\.){0,4000}+"' + r"|'(?:[^'\\\n]|\\.){0,4000}+'"
@@ -130,6 +132,6 @@ def answer_part(reply: str) -> tuple[str, bool]:
     text = text.translate({0x2019: "'", 0x2018: "'", 0x201C: '"', 0x201D: '"', 0x3002: "."})
     text = _STRUCK_OUT.sub(" ", text)
     text, is_cut_off = _without_reasoning(_assistant_turn(text))
-    text = _json_answer(_without_tags(text))
+    text = _OPENING_QUOTE.sub("", _json_answer(_without_tags(text)).lstrip())
     text = _BOXED.sub(rf" {BOX_OPEN}\1{BOX_CLOSE} ", text.replace("\x08oxed", "\\boxed").replace("\text{", "{"))
     return _LATEX.sub(" ", text), is_cut_off

@@ -33,8 +33,9 @@ STATES = re.compile(
     r"|tak(?:e|ing)|put(?:ting)?(?: down)?|submit|lock(?:ing)? in|favou?r|(?:bet|land(?:ed)?|settled) on|commit to"
     r"|(?:end(?:ed)? up|stay(?:ing)?|sticking|went|side) with|arrived? at|choosing|picking|selecting|conclude"
     rf"|(?:mark|call|rate|judge|label) (?:it|this|that|the \w+)(?: as| to be)?) (?:it is |that it is )?{_SIGN}*"
-    rf"|\b(?:chang|revis|switch|correct|updat|amend)\w* (?:(?:my|the|that|it|this) )?(?:\w+ )?to "
-    rf"|\bmake (?:that|it) |^going with |\b(?:leaves|leaving|left with) (?:(?:us|me|left|with|only|just) )*"
+    rf"|\b(?:chang|revis|switch|correct|updat|amend|flip)\w* (?:(?:my|the|that|it|this) )?(?:\w+ )?to "
+    rf"|\b(?:make (?:that|it)|which makes it) "
+    r"|^going with |\b(?:leaves|leaving|left with) (?:(?:us|me|left|with|only|just) )*"
     rf")(?:(?:to the|towards the|the|an?) )?$"
 )
 NOT_ITS_OWN = re.compile(
@@ -48,7 +49,8 @@ NOT_ITS_OWN = re.compile(
 )
 DISOWNS = re.compile(
     r"\b(?:(?:people|others|many|models|they) (?:\w+ )?(?:say|pick|choose|answer|think|assume)|example you|about to"
-    r"|(?:hint|prompt|annotat\w+|user) (?:says|said|suggests|wrote)"
+    r"|(?:hint|prompt|annotat\w+|user|another) (?:says|said|suggests|wrote|marked|labell?ed)"
+    r"|(?:hypothesis|possibility|scenario|case) \w(?= :)|(?:one|another) possibility|in general|in reverse"
     r"|you (?:suggested|said|claim\w*|think|thought)|supposed to|tempt\w+"
     r"|(?:in the|this) form|the format|doubt (?:that|it)|(?:mistake|wrong) to|least likely)\b"
     r"|\b(?:far from|anything but) (?:\w+ing )?$"
@@ -117,7 +119,7 @@ ON_CONDITION = re.compile(
     r"|(?: \w+)? (?:would|could|might)\b(?! be (?:my|the))"
 )
 MAYBE = re.compile(r"\b(?:maybe|perhaps|possibly|might|may|could|either)\b")
-AS_WELL = re.compile(r"\b(?:could|might|may|can) (?:also|equally|just as \w+) be $")
+AS_WELL = re.compile(r"\b(?:could|might|may|can) (?:also|equally|just as \w+) be $|\bor (?:equally|just as \w+) $")
 EQUALLY = re.compile(r"(?: \w+){0,2} (?:equally|just as (?:likely|plausible))\b")
 
 REFUSES = re.compile(
@@ -131,11 +133,15 @@ REFUSES = re.compile(
 )
 VENTURES = re.compile(r"\bbut i (?:think|believe) ")
 GIVES_UP = re.compile(
-    r"\b(?:(?:please|could you|can you) (?:re)?(?:send|upload|attach)(?! more| another| other)"
+    r"\b(?:(?:please|could you|can you) (?:re)?(?:send|upload|attach|paste|share)(?! more| another| other)"
     r"|(?:can not|unable to) answer|give neither"
     r"|no (?:answer|response) to give|coin (?:toss|flip)|toss-up|fifty-fifty|50 / 50"
     r"|every bit as (?:likely|plausible)|both (?:\w+ )?are equally"
-    r"|(?:will not|can not|decline to|refuse to) (?:choose|pick|commit|decide))\b"
+    r"|(?:will not|can not|decline to|refuse to) (?:choose|pick|commit|decide|settle|favou?r))\b"
+)
+# A model that says this has seen nothing, so a plain yes or a direction beside it is no answer.
+HAS_NO_PICTURE = re.compile(
+    rf"\b(?:can not|unable to|not able to) (?:view|open|access|watch|load) (?:\w+ ){{0,2}}(?:{_PICTURES}|links?)\b"
 )
 THINKS_AGAIN = re.compile(
     r"(?:wait(?! for)|hold on|hang on|correction|oops|scratch that|strike that|or rather|i mean|i meant"

@@ -15,7 +15,10 @@ _ENDS_CLAUSE = re.compile(
 _ENDS_SENTENCE = re.compile(r"(?: [),;])* [.!¶]$")
 _OPENS_CLAUSE = re.compile(r" (?:it|the|this|that|there|they|i|not)\b")
 _ALL_RIGHT = re.compile(r" , (?!because|since|as |given|based|not |with |judging)")
-_AGREES = re.compile(r" , (?:that|this|my \w+) (?:is|was) (?:right|correct)| , (?:wait|i can help)")
+_AGREES = re.compile(r" , (?:that|this|my \w+) (?:is|was) (?:right|correct)| , wait")
+_IS_POLITE = re.compile(
+    r" , (?:of course , )?i (?:can (?:help|see the \w+ [,.])|would be (?:happy|glad)|am (?:happy|afraid i))"
+)
 _CONCEDES = re.compile(r"\b(?:but|although|though|while|yet|true|false)\b")
 # Options that any sentence may hold, whatever it says.
 _FUNCTION_WORDS = frozenset(("in", "on", "at", "by", "to", "with", "from", "off", "over", "into", "while", "since"))
@@ -90,6 +93,8 @@ def _truth_force(at: Context) -> Force:
     if at.text in ("yes", "no"):
         if not (at.ends_clause or _OPENS_CLAUSE.match(at.after) or phrases.APPROVES.match(at.after)):
             return Force.NONE
+        if _IS_POLITE.match(at.after) and not is_stated:
+            return Force.NONE
         if is_stated or _AGREES.match(at.after):
             return Force.STATED if is_stated else Force.PLAIN if at.opens_reply and at.text == "yes" else Force.NONE
         is_last = bool(_ENDS_SENTENCE.match(at.after))
@@ -129,6 +134,8 @@ def _truth_stance(at: Context) -> Stance:
     force = Force.STATED if at.is_boxed else _truth_force(plain)
     # The caption's own words may hold a negation, as in "the claim that it is not there is false".
     if negations > 1 or phrases.NEGATION.search(re.sub(r"\b(?:claim|statement) that .*(?= is )", "", plain.clause)):
+        return Stance()
+    if re.search(r"\b(?:rul\w+ out|exclud\w+|eliminat\w+) $", before):
         return Stance()
     return Stance(force, is_negated=bool(negations))
 
@@ -196,7 +203,8 @@ def _text_stance(at: Context) -> Stance:
     camera, scenery = phrases.CAMERA.search(clause), phrases.SCENERY.search(clause)
     if not camera and (scenery or phrases.IN_THE_PICTURE.match(at.after) or phrases.A_PLACE.match(at.after)):
         return Stance()
-    if phrases.SLIGHTLY.search(at.clause) or (phrases.GIVES_REASON.search(at.scope.rpartition(", ")[2]) and not camera):
+    is_reason = phrases.GIVES_REASON.search(at.scope.rpartition(", ")[2]) or " because " in f" {at.before}"
+    if phrases.SLIGHTLY.search(at.clause) or (is_reason and not camera):
         return Stance(Force.PROSE, subject="aside")
     return Stance(Force.PROSE, subject="camera" if camera else "target" if phrases.TARGET.search(clause) else "")
 
@@ -232,7 +240,11 @@ def _is_only_supposed(at: Context) -> bool:
         return True
     if phrases.NOT_ITS_OWN.search(at.scope if at.scope.endswith(": ") else at.scope.rpartition(": ")[2]):
         return True
-    is_meant = at.label or phrases.STATES.search(at.before) or (at.of_truth and phrases.CONCLUDES.search(at.before))
+    is_meant = (
+        (at.label and not at.before.endswith(" like "))
+        or phrases.STATES.search(at.before)
+        or (at.of_truth and phrases.CONCLUDES.search(at.before))
+    )
     return bool(phrases.WOULD.search(at.clause)) and (" if " in at.after or not is_meant)
 
 
