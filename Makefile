@@ -10,7 +10,7 @@ BIN := $(VENV)/bin
 SVIB_DATA ?= ../shared/data/svib
 export SVIB_DATA
 
-.PHONY: demo test test-slow test-long test-tpu-compile test-lpips test-torch test-vlm test-trl test-newest lint speed speed-dynamics fidelity
+.PHONY: demo test test-slow test-long test-tpu-compile test-lpips test-torch test-vlm test-trl test-newest lint speed speed-dynamics fidelity recognition
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -71,6 +71,8 @@ speed: $(VENV)/.installed
 	$(BIN)/python renderers/speed.py
 	$(BIN)/python renderers/compare.py
 	$(BIN)/python renderers/costs.py
+	$(BIN)/python renderers/mesh_costs.py
+	$(BIN)/python renderers/look_costs.py
 	$(BIN)/python tasks/export_speed.py
 
 # gym-pusht needs an older Pymunk than the tests do.
@@ -81,3 +83,7 @@ speed-dynamics:
 
 fidelity: $(VENV)/.installed
 	$(BIN)/python renderers/fidelity.py --data $(SVIB_DATA) --sheet out/fidelity.png
+
+recognition: $(VLM_VENV)/.installed
+	$(VLM_VENV)/bin/python -m pip install --quiet timm
+	$(VLM_VENV)/bin/python renderers/recognition.py --sheet out/missed.png

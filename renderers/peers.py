@@ -35,8 +35,8 @@ def pillow(seconds: float) -> float:
     return calls_per_second(frame, seconds)
 
 
-def mujoco(seconds: float) -> float:
-    """Two primitives, three lights with 1,024-pixel shadow maps, and 4× multisampling, through OSMesa. No mask."""
+def mujoco(seconds: float, mesh: Path | None = None) -> float:
+    """Two primitives or meshes, three lights with 1,024-pixel shadow maps, and 4× multisampling, through OSMesa."""
     os.environ["MUJOCO_GL"] = "osmesa"
     try:
         import mujoco
@@ -47,14 +47,17 @@ def mujoco(seconds: float) -> float:
         return " ".join(map(str, values))
 
     lights = "".join(f'<light pos="{spaced(at)}" dir="{spaced(-at)}"/>' for at in np.array(list(LAMPS.values())))
+    assets = f'<asset><mesh name="own" file="{mesh}"/></asset>' if mesh else ""
+    shapes = ['type="mesh" mesh="own"'] * 2 if mesh else ['type="box" size="1.5 1.5 1.5"', 'type="sphere" size="1.5"']
     model = mujoco.MjModel.from_xml_string(
         f"""<mujoco><visual><quality shadowsize="1024" offsamples="4"/><headlight active="0"/></visual>
+        {assets}
         <worldbody>{lights}<body name="origin"/>
         <camera name="eye" pos="{spaced(np.array(CAMERA))}" mode="targetbody" target="origin"
                 fovy="{math.degrees(2 * math.atan(0.5 / FOCAL))}"/>
         <geom type="plane" size="30 30 1"/>
-        <body mocap="true"><geom type="box" size="1.5 1.5 1.5" rgba="1 0 0 1"/></body>
-        <body mocap="true"><geom type="sphere" size="1.5" rgba="0 1 0 1"/></body>
+        <body mocap="true"><geom {shapes[0]} rgba="1 0 0 1"/></body>
+        <body mocap="true"><geom {shapes[1]} rgba="0 1 0 1"/></body>
         </worldbody></mujoco>"""
     )
     data, random = mujoco.MjData(model), np.random.default_rng(0)

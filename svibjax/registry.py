@@ -83,13 +83,13 @@ def list_tasks() -> list[str]:
     return [task_id for family in families() for task_id in family.tasks]
 
 
-def _identified(document: Mapping[str, object], *stem: str) -> tuple[str, Document]:
+def _identified(document: Mapping[str, object], path: Path | None = None) -> tuple[str, Document]:
     """Its key `family` says whose definition it is, and without one it is SVIB's."""
     keys = {key: value for key, value in document.items() if str(key).strip().casefold() != "family"}
     named = [document[key] for key in document if key not in keys] or _WITH_DEFINITIONS
     definitions = family_of(match_name("value of family:", named[0], _WITH_DEFINITIONS)).definitions
     assert definitions is not None
-    return definitions.identify(keys, *stem)
+    return definitions.identify(keys, path)
 
 
 def _defined(world: TaskName) -> tuple[str, Document]:
@@ -98,7 +98,7 @@ def _defined(world: TaskName) -> tuple[str, Document]:
     path = Path(world).expanduser()
     document = read_definition(path)
     try:
-        return _identified(document, path.stem)
+        return _identified(document, path)
     except SvibjaxError as error:
         raise SvibjaxError(f"{path}: {error}") from None
 

@@ -11,7 +11,7 @@ from svibjax.cli.main import use_all_cores
 from svibjax.core.keys import random_words
 from svibjax.core.mapping import default_mesh
 from svibjax.objects.backgrounds import background_names
-from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.catalogue import DEFAULT, Catalogue
 from svibjax.renderers.vectors import floats
 from svibjax.reports.sheets import Tile, contact_sheet, write_sheet
 from svibjax.tasks.rendering import RenderRequest
@@ -19,6 +19,7 @@ from svibjax.tasks.scenery.bodies import Body
 from svibjax.tasks.scenery.boxes import about_z, corners
 from svibjax.tasks.scenery.cameras import frame_points, looking
 from svibjax.tasks.scenery.clips import DRAWN, render_clips
+from svibjax.tasks.scenery.natural import NaturalColors
 from svibjax.tasks.scenery.scene import appearance_words, draw_appearance
 
 
@@ -42,15 +43,19 @@ def portrait(variant: jax.Array, background: jax.Array, elevation: jax.Array, fi
     }
 
 
-def main(out: Path = Path("docs/images/catalogue.png"), every_variant: bool = False, size: int = 96) -> None:
+def main(
+    out: Path = Path("docs/images/catalogue.png"), look: str = "natural", every_variant: bool = False, size: int = 96
+) -> None:
     """Write a sheet of the first variant of each category, or of all of them, and of the backgrounds."""
     use_all_cores()
-    catalogue, lands = Catalogue(), background_names()
+    catalogue, lands = Catalogue(look=look), background_names(look)
     rows = {name: row for row, name in enumerate(catalogue.variant_names)}
     shown = rows if every_variant else {category.name: category.variants[0] for category in catalogue.categories}
-    jobs = [(row, lands.index("snow"), 0.4, 0.97) for row in shown.values()]
+    jobs = [(row, lands.index("snow" if look == DEFAULT else "concrete"), 0.4, 0.97) for row in shown.values()]
     jobs += [(rows["horse/saddled"], land, 0.2, 0.4) for land in range(len(lands))]
     clips = jax.jit(jax.vmap(portrait))(*map(np.array, zip(*jobs, strict=True)))
+    if look != DEFAULT:
+        clips["colors"] = NaturalColors(catalogue, 1)(None, clips)["colors"]
     modes = np.full((len(jobs), 1), DRAWN, np.int32)
     images = np.asarray(render_clips(catalogue, default_mesh(), clips, RenderRequest(image_size=size), modes)["images"])
     tiles = [Tile(name, image) for name, image in zip([*shown, *lands], images, strict=True)]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 from PIL import Image
+from renderers.meshes import write_assets
 from tasks.stupd.real_folders import write_spatialsense, write_vidvrd
 
 import svibjax
@@ -47,7 +48,8 @@ def commands(page):
 
 
 @snippets("python")
-def test_example_runs(code):
+def test_example_runs(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(write_assets(tmp_path))
     exec(code, {})
 
 
@@ -58,10 +60,14 @@ def test_pytorch_example_runs(code):
 
 
 @snippets("toml")
-def test_definition_is_sound(code, tmp_path):
+def test_definition_is_sound(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(write_assets(tmp_path))
     document = tomllib.loads(code)
     if "factors" in document:
         assert len(svibjax.make(document))
+    elif "replace" in document:
+        (tmp_path / "catalogue.toml").write_text(code)
+        assert "rubber duck" in svibjax.make("vsr/random", catalogue=tmp_path).vocabulary["noun"]
     elif "cells" in document:
         (tmp_path / "suite.toml").write_text(code)
         assert len(read_suite(tmp_path / "suite.toml").entries) == 4

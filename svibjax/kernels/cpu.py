@@ -21,7 +21,7 @@ from jax.interpreters import ad, batching, mlir
 from jaxtyping import PyTree
 
 from svibjax.core.types import Tensor
-from svibjax.kernels.shaders import Shader, Step
+from svibjax.kernels.shaders import OPAQUE, Shader, Step
 
 _NEVER_REACHED = 3e38
 _NEVER_COPIED = ("div", "sqrt", "rsqrt", "exp", "log", "sin", "cos")
@@ -69,20 +69,32 @@ def _in_one_loop(steps: Steps, shape: tuple[int, ...], values: dict[int, Any], r
 
 @functools.partial(jax.jit, static_argnums=0)
 def run_fused(shader: Shader, inputs: Sequence[Tensor]) -> list[Array]:
-    """`shader(*inputs)`, to the last bit or two, as one loop for each shape that its steps have."""
+    """`shader(*inputs)`, to the last bit or two, as one loop for each shape that its steps have.
+
+    A look-up would leave its loop unvectorised, so it runs alone, between the loops of two stages.
+    """
     values = shader.start(inputs)
     shapes = {number: np.shape(value) for number, value in values.items()}
-    by_shape = collections.defaultdict(list)
+    stages = dict.fromkeys(values, 0)
+    loops: dict[int, Any] = dict.fromkeys(values)
+    by_loop = collections.defaultdict(list)
     for number, step in shader.steps:
         shapes[number] = np.broadcast_shapes(*(shapes[source] for source in step.inputs))
-        by_shape[shapes[number]].append((number, step))
-    shared = {source for number, step in shader.steps for source in step.inputs if shapes[source] != shapes[number]}
+        latest = max(stages[source] for source in step.inputs)
+        stages[number] = latest + 1 + latest % 2 if step.primitive.name == OPAQUE else latest + latest % 2
+        loops[number] = stages[number], shapes[number]
+        by_loop[loops[number]].append((number, step))
+    shared = {source for number, step in shader.steps for source in step.inputs if loops[source] != loops[number]}
     shared.update(shader.outputs)
-    for number, step in by_shape.pop((), ()):
-        values[number] = step(*(values[source] for source in step.inputs))
-    for shape in sorted(by_shape, key=math.prod):  # a step reads only narrower ones
-        results = [number for number, _ in by_shape[shape] if number in shared]
-        values.update(zip(results, _in_one_loop(by_shape[shape], shape, values, results), strict=True))
+    # A step reads only earlier stages, and narrower steps of its own.
+    for stage, shape in sorted(by_loop, key=lambda loop: (loop[0], len(loop[1]), math.prod(loop[1]))):
+        steps = by_loop[stage, shape]
+        if stage % 2 or not shape:
+            for number, step in steps:
+                values[number] = step(*(values[source] for source in step.inputs))
+        else:
+            results = [number for number, _ in steps if number in shared]
+            values.update(zip(results, _in_one_loop(steps, shape, values, results), strict=True))
     return [values[number] for number in shader.outputs]
 
 

@@ -15,6 +15,7 @@ from jax.typing import DTypeLike
 from svibjax.core.compiling import standard_promotion
 from svibjax.core.types import Tensor
 
+OPAQUE = "svibjax_opaque"  # the primitive of `lookups`
 _CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
 
 

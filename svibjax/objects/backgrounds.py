@@ -5,21 +5,28 @@ import functools
 import jax
 import numpy as np
 
-from svibjax.objects.catalogue import read_data
+from svibjax.objects.catalogue import DEFAULT, NATURAL, read_data
+from svibjax.objects.natural import handle_of
 from svibjax.objects.paints import linear
 from svibjax.renderers.landscape import Landscape
 
-
-@functools.cache
-def background_names() -> tuple[str, ...]:
-    return tuple(read_data("backgrounds"))
+_FILES = {DEFAULT: "backgrounds", NATURAL: "natural/backgrounds"}
 
 
 @functools.cache
-def landscapes() -> Landscape:
+def background_names(look: str = DEFAULT) -> tuple[str, ...]:
+    return tuple(read_data(_FILES[look]))
+
+
+@functools.cache
+def landscapes(look: str = DEFAULT) -> Landscape:
     """All of them, stacked in the order of their names."""
     rows = []
-    for entry in read_data("backgrounds").values():
+    for entry in read_data(_FILES[look]).values():
         land = Landscape(**{name: linear(color) for name, color in entry["colors"].items()}, **entry["pattern"])
-        rows.append(Landscape(*(np.array(field, np.float32) for field in land)))
+        land = Landscape(*(None if field is None else np.array(field, np.float32) for field in land))
+        if "floor" in entry:
+            walls = handle_of(entry["walls"]) if "walls" in entry else -1
+            land = land._replace(floor=np.int32(handle_of(entry["floor"])), walls=np.int32(walls))
+        rows.append(land)
     return jax.tree.map(lambda *fields: np.stack(fields), *rows)

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import itertools
+import json
 import tomllib
 from importlib import resources
 from typing import NamedTuple
@@ -10,11 +12,13 @@ import numpy as np
 from jax.typing import DTypeLike
 
 from svibjax.core.types import Document
-from svibjax.objects.modelling import Box, Model, build_model
+from svibjax.objects.modelling import Box, Model, Piece, build_model
 from svibjax.objects.paints import DECALS, PAINTS
 from svibjax.renderers.scene import Kind, Part
 
-FILES = ("small", "furniture", "living", "vehicles", "grounded", "containers", "track", "tunnel")
+THINGS = ("small", "furniture", "living", "vehicles", "grounded", "containers")  # that a user's may replace
+FILES = (*THINGS, "track", "tunnel")
+LOOKS = DEFAULT, NATURAL = "default", "natural"
 PROBES = 32
 
 
@@ -54,41 +58,94 @@ class Shapes(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Catalogue:
-    """The objects of some files in `objects/data`. It compares by their names, and reads them when first asked."""
+    """The objects of some files in `objects/data`, and a user's. It compares by value, and reads when first asked.
+
+    Attributes:
+        own: The user's categories, as JSON. Each takes the place of one of ours that has its name or its noun.
+        own_folder: Where their meshes are. Their hashes are in `own`, so it does not count in comparisons.
+    """
 
     files: tuple[str, ...] = FILES
+    own: str = "{}"
+    own_folder: str = dataclasses.field(default="", compare=False)
+    look: str = DEFAULT
+
+    def with_own(self, document: Document | None) -> "Catalogue":
+        """With the objects of a task's option `catalogue`."""
+        if document is None:
+            return self
+        files = tuple(name for name in self.files if not (document["replace"] and name in THINGS))
+        return Catalogue(files, json.dumps(document["objects"], sort_keys=True), document["folder"])
+
+    @property
+    def own_objects(self) -> Document:
+        return _parsed(self.own)
 
     @property
     def categories(self) -> tuple[Category, ...]:
-        return _read(self.files)[0]
+        return _read(self.files, self.own)[0]
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(category.name for category in self.categories)
 
     @property
+    def entries(self) -> dict[str, tuple[Document, Document]]:
+        """For each variant's name, its category's table and its own."""
+        return _read(self.files, self.own)[1]
+
+    @property
     def variant_names(self) -> tuple[str, ...]:
-        return tuple(_read(self.files)[1])
+        return tuple(self.entries)
+
+    @property
+    def models(self) -> list[Model]:
+        return _models(self.files, self.own)
 
     @property
     def shapes(self) -> Shapes:
-        return _shapes(self.files)
+        """What labels go by, in any look. A mesh is a few boxes here."""
+        return _shapes(self.files, self.own)
+
+
+_parsed = functools.cache(json.loads)
 
 
 def read_data(name: str) -> Document:
     return tomllib.loads((resources.files("svibjax.objects") / "data" / f"{name}.toml").read_text("utf-8"))
 
 
-@functools.cache
-def _read(files: tuple[str, ...]) -> tuple[tuple[Category, ...], dict[str, tuple[Document, Document]]]:
-    categories, variants = [], {}  # type: ignore[var-annotated]
+def _tables(files: tuple[str, ...]) -> Document:
+    tables: Document = {}
     for document in map(read_data, files):
-        supercategory, role = document.pop("supercategory"), document.pop("role", "solid")
-        for name, entry in document.items():
-            rows = range(len(variants), len(variants) + len(entry["variants"]))
-            noun, fronted = entry.get("noun", name), entry.get("fronted", False)
-            categories.append(Category(name, noun, supercategory, entry.get("role", role), fronted, rows))
-            variants |= {f"{name}/{variant}": (entry, changes) for variant, changes in entry["variants"].items()}
+        shared = {"supercategory": document.pop("supercategory"), "role": document.pop("role", "solid")}
+        tables |= {name: shared | {"noun": name} | entry for name, entry in document.items()}
+    return tables
+
+
+@functools.cache
+def reserved_names() -> set[str]:
+    """Of the categories that arrangements ask for by name or by place, which a user's cannot stand in for."""
+    tables = _tables(("track", "tunnel", "fixtures", "assemblies"))
+    return {name for name, table in tables.items() if table["role"] in ("track", "tunnel", "prop", "block", "build")}
+
+
+def _without(tables: Document, taken: set[str]) -> Document:
+    """A whole and its piece, which follows it, go together."""
+    gone = {name for name, table in tables.items() if {name, table["noun"]} & taken}
+    pairs = [{whole, piece} for whole, piece in itertools.pairwise(tables) if tables[whole]["role"] == "whole"]
+    gone = gone.union(*(pair for pair in pairs if pair & gone))
+    return {name: table for name, table in tables.items() if name not in gone}
+
+
+@functools.cache
+def _read(files: tuple[str, ...], own: str) -> tuple[tuple[Category, ...], dict[str, tuple[Document, Document]]]:
+    categories, variants, users = [], {}, _parsed(own)  # type: ignore[var-annotated]
+    for name, entry in (_without(_tables(files), {*users, *(each["noun"] for each in users.values())}) | users).items():
+        rows = range(len(variants), len(variants) + len(entry["variants"]))
+        described = (entry[key] for key in ("noun", "supercategory", "role"))
+        categories.append(Category(name, *described, entry.get("fronted", False), rows))  # type: ignore[call-arg]
+        variants |= {f"{name}/{variant}": (entry, changes) for variant, changes in entry["variants"].items()}
     return tuple(categories), variants
 
 
@@ -106,29 +163,24 @@ def _probes(model: Model) -> np.ndarray:
     return np.array(points)
 
 
-def _padded(rows: list[list[object]], filler: object, dtype: DTypeLike) -> np.ndarray:
+def padded(rows: list[list], filler: object, dtype: DTypeLike) -> np.ndarray:
     most = max(map(len, rows))
     return np.array([row + [filler] * (most - len(row)) for row in rows], dtype)
 
 
 def _padded_boxes(rows: list[list[Box]]) -> Box:
     fillers = Box(np.zeros(3), np.zeros(3), np.eye(3))
-    return Box(*(_padded([[box[k] for box in row] for row in rows], fillers[k], np.float32) for k in range(3)))
+    return Box(*(padded([[box[k] for box in row] for row in rows], fillers[k], np.float32) for k in range(3)))
 
 
-@functools.cache
-def _shapes(files: tuple[str, ...]) -> Shapes:
-    models = [build_model(*entries) for entries in _read(files)[1].values()]
+def drawn_parts(rows: list[list[Piece]]) -> Part:
+    """[V, P], without their tints."""
 
     def column(name: str, filler: object, dtype: DTypeLike) -> np.ndarray:
-        return _padded([[getattr(piece, name) for piece in model.pieces] for model in models], filler, dtype)
+        return padded([[getattr(piece, name) for piece in row] for row in rows], filler, dtype)
 
-    drawn, paint = (
-        _padded_boxes([[piece.box for piece in model.pieces] for model in models]),
-        column("paint", 0, np.int32),
-    )
-    present = drawn.half[..., 0] > 0
-    parts = Part(
+    drawn = _padded_boxes([[piece.box for piece in row] for row in rows])
+    return Part(
         kind=column("kind", Kind.BOX, np.int32),
         half_size=drawn.half,
         center=drawn.center,
@@ -136,13 +188,23 @@ def _shapes(files: tuple[str, ...]) -> Shapes:
         rounding=column("rounding", 0, np.float32),
         ratio=column("ratio", 1, np.float32),
         tint=None,
-        casts_shadow=~np.isin(paint, [PAINTS.index(name) for name in DECALS]),
-        present=present,
+        casts_shadow=~np.isin(column("paint", "", str), DECALS),
+        present=drawn.half[..., 0] > 0,
     )
+
+
+@functools.cache
+def _models(files: tuple[str, ...], own: str) -> list[Model]:
+    return [build_model(*entries) for entries in _read(files, own)[1].values()]
+
+
+@functools.cache
+def _shapes(files: tuple[str, ...], own: str) -> Shapes:
+    models = _models(files, own)
     return Shapes(
         size=np.array([model.size for model in models], np.float32),
-        parts=parts,
-        paint=paint,
+        parts=drawn_parts([model.pieces for model in models]),
+        paint=padded([[PAINTS.index(piece.paint) for piece in model.pieces] for model in models], 0, np.int32),
         boxes=_padded_boxes([[box for piece in model.pieces for box in piece.solid_boxes()] for model in models]),
         seat=np.array([model.seat for model in models], np.float32),
         cavity=np.array([model.cavity for model in models], np.float32),

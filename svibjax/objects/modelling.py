@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from svibjax.core.types import Document
-from svibjax.objects.paints import ALIASES, PAINTS
+from svibjax.objects.paints import ALIASES
 from svibjax.renderers.scene import Kind, rotation
 from svibjax.renderers.vectors import Plane
 
 _KINDS = {"box": Kind.BOX, "ball": Kind.ELLIPSOID, "cylinder": Kind.CYLINDER, "ring": Kind.TORUS, "tube": Kind.TUBE}
+_SPANNING = {"rod": Kind.CYLINDER, "limb": Kind.CYLINDER, "oval": Kind.ELLIPSOID}  # they lie between two points
 _CENTIMETRE = 0.01
 
 
@@ -29,12 +30,12 @@ class Box(NamedTuple):
 class Piece:
     """One part. `box` is the tightest box along the part's own axes."""
 
-    kind: Kind
+    kind: int
     box: Box
     rounding: float
     ratio: float
-    paint: int
-    is_seat: bool
+    paint: str
+    entry: Document  # its line in the file
 
     def solid_boxes(self) -> list[Box]:
         """Boxes that hold all of the part. A tube has four, which leave its bore open."""
@@ -53,18 +54,37 @@ class Piece:
 class Model(NamedTuple):
     pieces: list[Piece]
     size: np.ndarray
+    middle: np.ndarray  # of its box, in the file's frame
     seat: np.ndarray  # centre and half size of a level rectangle; zeros if there is none
     cavity: np.ndarray  # the same for a box
 
 
+def _end_radius(entry: Document) -> float:
+    """A limb has round ends, which reach past its two points, so that a chain of them has no corners."""
+    return 0.49 * entry["limb"][1] if "limb" in entry else 0
+
+
+def _links(entry: Document) -> list[Document]:
+    """A `chain` of points and diameters is a limb from each to the next."""
+    if "chain" not in entry:
+        return [entry]
+    pairs = itertools.pairwise(entry["chain"])
+    return [entry | {"limb": [start[3], end[3]], "from": start[:3], "to": end[:3]} for start, end in pairs]
+
+
 def _box_of(entry: Document, shape: str) -> Box:
-    if shape == "rod":
+    if shape in _SPANNING:
         start, end = np.array(entry["from"], float), np.array(entry["to"], float)
         length = np.linalg.norm(end - start)
         along = (end - start) / length
         side = np.eye(3)[1 if abs(along[1]) < 0.9 else 0]
         first = np.cross(side, along) / np.linalg.norm(np.cross(side, along))
-        half = np.array([entry["rod"], entry["rod"], length]) / 2
+        sides: Document = {
+            "rod": [entry[shape]] * 2,
+            "limb": np.ravel(entry[shape])[[0, 0]],
+            "oval": np.ravel(entry[shape])[::-1],
+        }
+        half = np.array([*sides[shape], length + 2 * _end_radius(entry)]) / 2
         return Box((start + end) / 2, half, np.stack([first, np.cross(along, first), along], axis=1))
     axes = np.round(np.asarray(rotation(*np.radians(entry.get("turn", (0, 0, 0)))), float), 6)
     if entry.get("taper", 1) > 1:  # upside down, so that the wide end sets the size
@@ -82,30 +102,44 @@ def _stretched(box: Box, stretch: np.ndarray) -> Box:
 
 
 def _pieces(entry: Document, stretch: np.ndarray) -> Iterator[Piece]:
-    shape = next(name for name in (*_KINDS, "rod") if name in entry)
+    shape = next(name for name in (*_KINDS, *_SPANNING) if name in entry)
     box, taper = _stretched(_box_of(entry, shape), stretch), entry.get("taper", 1)
     ratio = entry["ring"][2] / entry["ring"][0] if shape == "ring" else 1 / taper if taper > 1 else taper
-    rounding = entry.get("round", entry.get("wall", 0) / 2 + entry.get("rod", 0) / 5) * stretch.min()
+    ratio = entry["limb"][1] / entry["limb"][0] if shape == "limb" else ratio
+    rounding = (
+        entry.get("round", entry.get("wall", 0) / 2 + entry.get("rod", 0) / 5 + _end_radius(entry)) * stretch.min()
+    )
     paint = entry.get("paint", "main")
     flips = [(1, -1) if axis in entry.get("mirror", "") else (1,) for axis in "xyz"]
     for flip in map(np.array, itertools.product(*flips)):
         # Every kind is symmetric in its own x, so flipping that too keeps the axes right-handed.
         mirrored = Box(box.center * flip, box.half, flip[:, None] * box.axes * (flip.prod(), 1, 1))
-        kind = _KINDS.get(shape, Kind.CYLINDER)
-        yield Piece(kind, mirrored, rounding, ratio, PAINTS.index(ALIASES.get(paint, paint)), "seat" in entry)
+        yield Piece((_KINDS | _SPANNING)[shape], mirrored, rounding, ratio, ALIASES.get(paint) or paint, entry)
+
+
+def _stretch_of(variant: Document) -> np.ndarray:
+    return np.array(variant.get("stretch", (1, 1, 1))) * variant.get("scale", 1) * _CENTIMETRE
+
+
+def _moved(pieces: list[Piece], shift: Plane) -> list[Piece]:
+    return [dataclasses.replace(piece, box=piece.box._replace(center=piece.box.center + shift)) for piece in pieces]
+
+
+def build_pieces(category: Document, variant: Document, origin: Plane = 0.0) -> list[Piece]:
+    kept = [entry for entry in category["parts"] if entry.get("name") not in variant.get("drop", ())]
+    entries = [link for entry in (*kept, *variant.get("add", ())) for link in _links(entry)]
+    return _moved([piece for entry in entries for piece in _pieces(entry, _stretch_of(variant))], -origin)
 
 
 def build_model(category: Document, variant: Document) -> Model:
-    stretch = np.array(variant.get("stretch", (1, 1, 1))) * variant.get("scale", 1) * _CENTIMETRE
-    kept = [entry for entry in category["parts"] if entry.get("name") not in variant.get("drop", ())]
-    pieces = [piece for entry in (*kept, *variant.get("add", ())) for piece in _pieces(entry, stretch)]
+    pieces = build_pieces(category, variant)
     centers = np.array([piece.box.center for piece in pieces])
     reaches = np.array([np.abs(piece.box.axes) @ piece.box.half for piece in pieces])
     low, high = (centers - reaches).min(axis=0), (centers + reaches).max(axis=0)
     middle = (low + high) / 2
-    pieces = [dataclasses.replace(piece, box=piece.box._replace(center=piece.box.center - middle)) for piece in pieces]
+    pieces = _moved(pieces, -middle)
     seat, cavity = np.zeros((2, 3)), np.zeros((2, 3))
-    for piece in (piece for piece in pieces if piece.is_seat):
+    for piece in (piece for piece in pieces if "seat" in piece.entry):
         center, half, _ = piece.box
         flat = (half - piece.rounding / 2) * (1.0 if piece.kind == Kind.BOX else 0.75)
         # Things rest on whatever stands just proud of the seat, such as road markings.
@@ -113,6 +147,6 @@ def build_model(category: Document, variant: Document) -> Model:
         is_over = (np.abs(centers - middle - center) < flat + reaches)[:, :2].all(axis=1)
         level = tops[is_over & (tops < center[2] + half[2] + 0.01 * flat[:2].min())].max()
         seat = np.array([(*center[:2], level), flat * (1, 1, 0)])
-    if "cavity" in category:
-        cavity = np.array([category["cavity"]["at"] * stretch - middle, category["cavity"]["box"] * stretch / 2])
-    return Model(pieces, high - low, seat, cavity)
+    if hollow := variant.get("cavity", category.get("cavity")):
+        cavity = np.array([hollow["at"] * _stretch_of(variant) - middle, hollow["box"] * _stretch_of(variant) / 2])
+    return Model(pieces, high - low, middle, seat, cavity)

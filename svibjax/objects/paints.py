@@ -4,6 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from svibjax.renderers.encoding import decode_srgb
+
 DRAWN = ("main", "trim", "skin", "fur")
 _FIXED = {
     "black": "#2a2a2e",
@@ -32,8 +34,7 @@ _FUR = ("#35302e", "#6b4529", "#b5763a", "#cdb58f", "#8e8c8c")
 
 def linear(color: str) -> np.ndarray:
     """A colour written as #rrggbb, in linear RGB."""
-    shown = np.array(list(bytes.fromhex(color.removeprefix("#")))) / 255
-    return np.where(shown > 0.04045, ((shown + 0.055) / 1.055) ** 2.4, shown / 12.92).astype(np.float32)
+    return decode_srgb(np.array(list(bytes.fromhex(color.removeprefix("#")))) / 255)
 
 
 def fixed_colors() -> np.ndarray:

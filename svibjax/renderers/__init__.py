@@ -1,6 +1,8 @@
 """Differentiable 2D and 3D rendering. See docs/rendering.md."""
 
 from svibjax.renderers.camera import Camera
+from svibjax.renderers.images import ImageTexture, load_texture
+from svibjax.renderers.meshes.files import load_mesh
 from svibjax.renderers.rendering import Frame, render
 from svibjax.renderers.scene import (
     Ambience,
@@ -23,6 +25,7 @@ __all__ = [
     "Camera",
     "Frame",
     "Ground",
+    "ImageTexture",
     "Kind",
     "Material",
     "Object",
@@ -32,6 +35,8 @@ __all__ = [
     "Sprites",
     "Texture",
     "lamp",
+    "load_mesh",
+    "load_texture",
     "make_scene",
     "render",
     "rotation",

@@ -25,6 +25,11 @@ def _srgb(light: Array) -> Array:
     return smaller(smaller(curve, 1.0), 12.92 * larger(light, 0.0))
 
 
+def decode_srgb(shown: np.ndarray) -> np.ndarray:
+    """From levels of 0 to 1 to linear light."""
+    return np.where(shown > 0.04045, ((shown + 0.055) / 1.055) ** 2.4, shown / 12.92).astype(np.float32)
+
+
 def _filmic(light: Array) -> Array:
     """An S-curve in log exposure, within 3 levels of Blender's Filmic: 0.18 shows as 0.5, and 1 as 0.81."""
     exposure = jnp.log(clamp(light, 1e-5, 100.0) * (1 / 0.18))

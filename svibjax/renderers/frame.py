@@ -9,8 +9,9 @@ from jaxtyping import PyTree
 
 from svibjax.kernels.bundles import LANES
 from svibjax.kernels.sweeps import pointwise
+from svibjax.renderers.background import background_color
 from svibjax.renderers.encoding import TONE_CURVES, pack
-from svibjax.renderers.floor import paint_floor
+from svibjax.renderers.floor import paint_floor, paint_shadows
 from svibjax.renderers.ground import HORIZON, hit_ground
 from svibjax.renderers.layers import paint_objects
 from svibjax.renderers.outdoors import paint_landscape
@@ -27,7 +28,10 @@ Planes = dict[str, PyTree]
 
 def _finish(layout: Layout, frame: FrameRow, pixel: Point, layer: Layer, behind: Vec) -> Planes:
     ground, nearest = hit_ground(frame, pixel), layer.nearest
-    if frame.around.landscape is None:
+    if layout.assets.background is not None:
+        picture = background_color(layout, pixel)
+        behind = mix(picture, behind if layout.assets.shows_floor else picture * behind, ground.coverage)
+    elif frame.around.landscape is None:
         behind = mix(frame.around.ambience.sky, behind, ground.coverage)
     image = (layer.premultiplied + behind * layer.clear).map(TONE_CURVES[layout.tone_curve])
     planes = {"image": image, "mask": nearest.id} if layout.settings.as_float else {"packed": pack(image, nearest.id)}
@@ -60,7 +64,7 @@ def render_frames(scenes: Scene, softness: Array | None, settings: Settings) -> 
     casters = list_casters(layout, tables)
     layer = paint_objects(layout, tables, casters)
     if scenes.landscape is None:
-        behind = paint_floor(layout, tables, casters)
+        behind = (paint_floor if layout.assets.shows_floor else paint_shadows)(layout, tables, casters)
     else:
         behind = paint_landscape(layout, tables, casters, layer.clear.max(axis=1) > 1e-5)
     planes = pointwise(

@@ -1,13 +1,19 @@
 """Procedural surroundings: a patterned plain, a skyline and a sky. One formula makes them all from data."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
+from svibjax.renderers.images import Atlas
 from svibjax.renderers.noise import cell, cell_value, line, noise
-from svibjax.renderers.vectors import Plane, Vec, clamp, larger, mix, positive, ramp, smaller
+from svibjax.renderers.textures import bearing
+from svibjax.renderers.vectors import Plane, Vec, choose, clamp, larger, mix, positive, ramp, smaller
+
+_IMAGE_UNITS = 2.5  # that the image on the plain spans
+_WALLS = 9  # times that their image goes round
 
 
 class Landscape(NamedTuple):
@@ -26,6 +32,8 @@ class Landscape(NamedTuple):
         unit: The length of a pattern unit.
         heading: The angle by which all of it is turned about z.
         shift: Moves the patterns, in their own units.
+        floor, walls: The handles of an image that shades the plain, and of one that stands all round it in place of
+            the sky, in the skyline's colour; −1 for none. With them, objects also darken the plain close by.
     """
 
     soil: Plane
@@ -46,6 +54,8 @@ class Landscape(NamedTuple):
     unit: Plane = 1.0
     heading: Plane = 0.0
     shift: Plane = 0.0
+    floor: Plane = None
+    walls: Plane = None
 
 
 def _turned(land: Landscape, vector: Vec, scale: Plane) -> tuple[Array, Array]:
@@ -84,3 +94,18 @@ def sky_color(land: Landscape, direction: Vec, pixel: Plane) -> Vec:
     sky = mix(land.horizon, land.zenith, rise / (0.8 * rise + 0.2))
     sky = mix(sky, land.horizon * 0.6 + 0.5 * functools.reduce(larger, land.horizon), cloud)
     return mix(sky, land.skyline * (1 + 0.25 * peaks), below)
+
+
+def floor_shade(atlas: Atlas, land: Landscape, point: Vec, pixel: Array) -> Array:
+    """What the image on the plain multiplies its colour by."""
+    per_image = 1 / (_IMAGE_UNITS * land.unit)
+    return atlas.sample(land.floor, *_turned(land, point, per_image), pixel * per_image)[1]
+
+
+def with_walls(atlas: Atlas, land: Landscape, direction: Vec, pixel: Plane, sky: Vec) -> Vec:
+    """In place of the `sky`, indoors. Like a skyline they are at infinity, so nothing can stand behind them."""
+    per_image = _WALLS / (2 * math.pi)
+    height = direction.z / Vec(direction.x, direction.y, 0.0).length() * per_image * 1.6
+    u, v = (bearing(direction.x, direction.y) + land.heading) * per_image, clamp(1 - height, 0.05, 0.98)
+    own, shade = atlas.sample(jnp.maximum(land.walls, 0), u, v, pixel * per_image * 1.6)
+    return choose(land.walls < 0, sky, (land.skyline * shade + own) * 0.8)

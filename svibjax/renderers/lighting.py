@@ -14,7 +14,7 @@ from jax import Array
 
 from svibjax.renderers.landscape import Landscape
 from svibjax.renderers.placed import PlacedPart
-from svibjax.renderers.scene import Ambience, Ground, Kind, Light, Material, Scene
+from svibjax.renderers.scene import Ambience, Ground, Light, Material, Scene
 from svibjax.renderers.textures import solidity
 from svibjax.renderers.vectors import Plane, Vec, clamp, inverse_root, larger, mix, positive, ramp, smaller, total
 
@@ -139,7 +139,7 @@ def _mirror(spot: Spot, camera: Vec) -> tuple[Vec, Array, Vec]:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def unblocked(kind: Kind, light: Light, part: PlacedPart, solidity: Array, point: Vec) -> Array:
+def unblocked(kind: int, light: Light, part: PlacedPart, solidity: Array, point: Vec) -> Array:
     """The share of one light that one part leaves at one point."""
     beam = _beam(light, point)
     blocked, travel = part.as_caster().shadow(kind, point, beam.direction, beam.spread)
@@ -147,7 +147,7 @@ def unblocked(kind: Kind, light: Light, part: PlacedPart, solidity: Array, point
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def survey(kind: Kind, camera: Vec, part: PlacedPart, glow: Glow, spot: Spot, spread: Array) -> tuple[Array, Bounce]:
+def survey(kind: int, camera: Vec, part: PlacedPart, glow: Glow, spot: Spot, spread: Array) -> tuple[Array, Bounce]:
     """The share of a point's mirror direction that one part leaves, and the light that it sends.
 
     `spread` is the point's `mirror_spread`.

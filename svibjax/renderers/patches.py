@@ -11,12 +11,15 @@ from jaxtyping import PyTree
 
 from svibjax.kernels.sweeps import Into, sweep
 from svibjax.kernels.worklists import rows_where, take_rows
+from svibjax.renderers.assets import IMAGE
 from svibjax.renderers.daylight import shade_in_daylight
 from svibjax.renderers.lighting import NEARLY_ALL, Spot, mirror_spread, shade_directly, shade_indirectly
+from svibjax.renderers.meshes.shadows import LIFT
+from svibjax.renderers.patterns import cases_of, pattern_at
 from svibjax.renderers.scene import Object
 from svibjax.renderers.shadows import NOWHERE, Bounds, Casters, clear_shares, lit_bounds, may_shade, survey_parts
 from svibjax.renderers.tables import FrameRow, Layout, Tables
-from svibjax.renderers.textures import PATTERNS, Texture, object_coordinates
+from svibjax.renderers.textures import object_coordinates
 from svibjax.renderers.tiles import Point
 from svibjax.renderers.vectors import Plane, Vec, grey, larger
 from svibjax.renderers.visibility import MISS, NO_WEIGHT, Overlap, Patches, find_surfaces, occlude, weight_of
@@ -52,15 +55,18 @@ class _Shown(NamedTuple):
     coverage: Array
     shades: Vec | None  # multiplies the object's colour
     brightness: Plane | None
+    gloss: Array | None
 
 
-def _show(layout: Layout, texture: Texture, frame: FrameRow, object: Object, patch: PyTree, whole: Point) -> PyTree:
+def _show(layout: Layout, texture: int, frame: FrameRow, object: Object, patch: PyTree, whole: Point) -> PyTree:
     """In a landscape, where objects shade themselves, also its bounds as the sun sees them."""
     corner, (blend, coverage, _) = patch
     direction, share = frame.view.ray(*corner.moved(whole))[0], 1 / (blend.weight + NO_WEIGHT)
     distance = (blend.distance + NO_WEIGHT) * share  # on a miss, a point apart from the camera
     spot = Spot(frame.view.origin + direction * distance, (blend.normal * share).unit())
-    surface = _Shown(spot, distance, coverage, blend.tint and blend.tint * share, None)
+    surface = _Shown(spot, distance, coverage, blend.tint and blend.tint * share, None, None)
+    if blend.gloss is not None:
+        surface = surface._replace(gloss=blend.gloss * share)
     if frame.around.landscape is not None:
         return surface, lit_bounds(frame.around.lights[0], spot, coverage > 0)._replace(near=None)
     if not any(layout.textures):
@@ -68,12 +74,16 @@ def _show(layout: Layout, texture: Texture, frame: FrameRow, object: Object, pat
     per_unit, own_axes = 1 / larger(object.scale, 1e-6), object.rotation.transposed
     local = own_axes.apply(spot.point - object.position) * per_unit
     u, v = object_coordinates(local, own_axes.apply(spot.normal), object.wrap)
-    pixel = distance * (per_unit / frame.view.focal) * (1.1 + 0.5 * spot.normal.dot(direction))
-    shades, opacity = PATTERNS[texture](*Vec(u, v, pixel) * object.material.texture_scale)
+    facing = -spot.normal.dot(direction)
+    pixel = (
+        distance * (per_unit / frame.view.focal) * (1 / larger(facing, 0.1) if texture == IMAGE else 1.1 - 0.5 * facing)
+    )
+    shades, opacity = pattern_at(layout.assets, texture, object.material, Vec(u, v, pixel))
     # Through the holes of a mesh its far side shows too, in its own shade.
     far_side = 0.3 * (1 - opacity)
     brightness = (opacity + 0.2 * far_side) / (opacity + far_side)
-    return _Shown(spot, distance, coverage * (opacity + far_side), shades * (surface.shades or 1.0), brightness), None
+    shades *= surface.shades or 1.0
+    return surface._replace(coverage=coverage * (opacity + far_side), shades=shades, brightness=brightness), None
 
 
 def _shade(layout: Layout, frame: FrameRow, object: Object, patch: PyTree) -> Layer:
@@ -84,7 +94,7 @@ def _shade(layout: Layout, frame: FrameRow, object: Object, patch: PyTree) -> La
         tinted, white = map(Vec.__add__, shade_directly(*lit, clear), shade_indirectly(*lit, seen, on_floor=False))
         radiance = (color * tinted + white) * (1.0 if surface.brightness is None else surface.brightness)
     else:
-        radiance = shade_in_daylight(frame.around, camera, color, surface.spot, clear[0])
+        radiance = shade_in_daylight(frame.around, camera, color, surface.spot, clear[0], surface.gloss)
     weight, is_hit = weight_of(surface.coverage, showing), closeness > -MISS
     is_nearest = is_hit & (showing[0].is_nearest * showing[1].is_nearest > 0)
     nearest = jax.tree.map(
@@ -108,6 +118,10 @@ def _light_reaching(
     layout: Layout, tables: Tables, casters: Casters, patches: Patches, shown: Array, spots: Spot, bounds: Bounds
 ) -> PyTree:
     """What the parts of each patch's frame leave of each light, and what they do to the rest of the light."""
+    if (mesh := tables.parts.mesh) is not None:  # a mesh would shade its own surface
+        lifts = jnp.where(mesh.number < 0, 0, LIFT * functools.reduce(jnp.maximum, mesh.stretch))
+        lift = take_rows(lifts.reshape(-1, layout.slots).max(axis=1), patches.object)[:, None]
+        spots = spots._replace(point=spots.point + spots.normal * lift)
     if tables.glows is None:
         wanted = jnp.where(shown[:, None, None], may_shade(casters, patches.frame, bounds), 0)
         return clear_shares(layout, tables, casters, patches.frame, wanted, spots.point), None
@@ -129,7 +143,7 @@ def draw_patches(layout: Layout, tables: Tables, casters: Casters, patches: Patc
     indices = {"patch": None, "frame": frame, "object": patches.object}
     by_texture = in_view = rows_where(shown[None], layout.chunk, **indices)
     if any(layout.textures):
-        texture = take_rows(tables.objects.material.texture, patches.object)
+        texture = take_rows(cases_of(tables.objects.material.texture), patches.object)
         masks = shown[None] & (texture[None] == np.array(layout.textures, np.int32)[:, None])
         by_texture = rows_where(masks, layout.chunk, **indices)
     visible, bounds = sweep(

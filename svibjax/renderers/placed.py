@@ -7,9 +7,13 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from svibjax.renderers.assets import MESH
+from svibjax.renderers.camera import View
+from svibjax.renderers.meshes.shadows import mesh_clearance, mesh_shadow
+from svibjax.renderers.meshes.tables import MeshInstance, MeshTables
 from svibjax.renderers.scene import Kind, Object
 from svibjax.renderers.solids import SOLIDS, Solid
-from svibjax.renderers.vectors import Matrix, Plane, Vec, clamp, inverse_root, larger, positive, ramp, smaller
+from svibjax.renderers.vectors import Matrix, Plane, Vec, clamp, inverse_root, larger, positive, ramp, smaller, total
 
 
 class Shadow(NamedTuple):
@@ -21,6 +25,7 @@ class PlacedPart(NamedTuple):
     """A part's own frame is stretched so that round sections are circles.
 
     So `part_from_world` and `world_from_part` are inverses, but not always rotations.
+    The `kind` of a mesh is its box.
     """
 
     kind: Array
@@ -35,17 +40,23 @@ class PlacedPart(NamedTuple):
     blend: Array  # the depth over which it merges with the other parts of its object
     present: Array
     casts_shadow: Array
+    mesh: MeshInstance | None = None
 
-    def solid(self, kind: Kind) -> Solid:
-        return SOLIDS[kind](self.half, self.rounding, self.ratio)
+    @property
+    def case(self) -> Array:
+        """Its kind, or `MESH`."""
+        return self.kind if self.mesh is None else jnp.where(self.mesh.number < 0, self.kind, MESH)
+
+    def solid(self, kind: int) -> Solid:
+        return SOLIDS[Kind.BOX if kind == MESH else Kind(kind)](self.half, self.rounding, self.ratio)
 
     def local_point(self, point: Vec) -> Vec:
         return self.part_from_world.apply(point - self.center)
 
-    def local_direction(self, direction: Vec, kind: Kind) -> tuple[Vec, Array | float]:
+    def local_direction(self, direction: Vec, kind: int) -> tuple[Vec, Array | float]:
         """A world unit vector as a local one, and the world distance per local unit along it."""
         local = self.part_from_world.apply(direction)
-        if kind in (Kind.ELLIPSOID, Kind.BOX):
+        if kind in (Kind.ELLIPSOID, Kind.BOX, MESH):
             return local, 1.0
         scale = inverse_root(local.dot(local))
         return local * scale, scale
@@ -57,18 +68,22 @@ class PlacedPart(NamedTuple):
         """The part as shadows see it: an icosahedron is the ball with the same mean outline."""
         return self._replace(half=self.half * jnp.where(self.kind == Kind.ICOSAHEDRON, jnp.float32(1.1), 1.0))
 
-    def clearance(self, kind: Kind, point: Vec) -> tuple[Array, Vec]:
+    def clearance(self, kind: int, point: Vec) -> tuple[Array, Vec]:
         """The distance from the part to a point, and the direction."""
+        if kind == MESH and self.mesh is not None:
+            return mesh_clearance(self.mesh, self.local_point(point)), (point - self.center).unit()
         distance, outward = self.solid(kind).surface(self.local_point(point), 0.02 * self.radius)
         return positive(distance), self.world_normal(outward)
 
-    def shadow(self, kind: Kind, point: Vec, toward: Vec, spread: Plane) -> Shadow:
+    def shadow(self, kind: int, point: Vec, toward: Vec, spread: Plane) -> Shadow:
         """How the part stands between a point and a light of angular radius `spread`."""
         solid, local = self.solid(kind), self.local_point(point)
         clearance, outward = self.clearance(kind, point)
         direction, _ = self.local_direction(toward, kind)
         travel = 0.4 * clearance + 0.6 * larger(-local.dot(direction), clearance)
         covered = ramp(-solid.shadow_gap(local, direction) / (spread * travel + 0.02 * self.radius))
+        if kind == MESH and self.mesh is not None:  # within its box's shadow, which is what the lists go by
+            return Shadow(smaller(covered, mesh_shadow(self.mesh, self.half, local, direction, spread)), travel)
         # A convex part lies wholly behind the plane that faces the point.
         ahead = clamp(-8 * outward.dot(toward), 0.0, 1.0)
         if (enclosed := solid.encloses(local)) is not None:
@@ -83,7 +98,7 @@ class PlacedPart(NamedTuple):
         ball = Vec(x, y, z).length() * jnp.where(self.kind == Kind.ICOSAHEDRON, jnp.float32(1.26), 1.0)
         return jnp.where((self.kind == Kind.ELLIPSOID) | (self.kind == Kind.ICOSAHEDRON), ball, across + z)
 
-    def farthest(self, along: Vec, kinds: Sequence[Kind]) -> Array:
+    def farthest(self, along: Vec, kinds: Sequence[int]) -> Array:
         """The greatest dot product of the part's points with `along`."""
         local = self.world_from_part.transposed.apply(along)
         extent = self.solid(kinds[0]).extent(local)
@@ -92,13 +107,13 @@ class PlacedPart(NamedTuple):
         return along.dot(self.center) + extent
 
 
-def caster_kind(kind: Kind) -> Kind:
+def caster_kind(kind: int) -> int:
     return Kind.ELLIPSOID if kind == Kind.ICOSAHEDRON else kind
 
 
 def place_part(owner: Object) -> PlacedPart:
     """`owner` and its `parts` are planes."""
-    part = owner.parts
+    part = owner.parts._replace(kind=jnp.where(owner.parts.kind < MESH, owner.parts.kind, Kind.BOX.value))
     half = (part.half_size * owner.scale).map(larger, 1e-4)
     is_torus, is_icosahedron = part.kind == Kind.TORUS, part.kind == Kind.ICOSAHEDRON
     is_round = (part.kind == Kind.CYLINDER) | (part.kind == Kind.TUBE) | is_torus | is_icosahedron
@@ -128,3 +143,11 @@ def place_part(owner: Object) -> PlacedPart:
         present=present,
         casts_shadow=present & part.casts_shadow,
     )
+
+
+def with_mesh(tables: MeshTables, part: PlacedPart, kind: Array, view: View) -> PlacedPart:
+    """In a scene that has meshes. `kind` is the part's own."""
+    nearest = (part.center - view.origin).dot(view.forward) - part.bound(view.forward)
+    mesh = MeshInstance.of(tables, larger(kind - MESH, -1), part.half, nearest / view.focal)
+    radius = tables.radii[mesh.number] * total(mesh.stretch) / 3
+    return part._replace(mesh=mesh, radius=jnp.where(mesh.number < 0, part.radius, radius))

@@ -6,6 +6,7 @@ Each number in them may be traced. World z is up, and colours are linear RGB.
 import dataclasses
 import enum
 import math
+import os
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -18,9 +19,12 @@ from jaxtyping import PyTree
 
 from svibjax.core.compiling import is_traced
 from svibjax.core.errors import SvibjaxError, match_name
+from svibjax.renderers.assets import IMAGE, MESH, Assets
 from svibjax.renderers.camera import Camera
 from svibjax.renderers.encoding import TONE_CURVES
+from svibjax.renderers.images import ImageTexture
 from svibjax.renderers.landscape import Landscape
+from svibjax.renderers.meshes.mesh import Mesh
 from svibjax.renderers.textures import Texture
 from svibjax.renderers.vectors import TINY, Plane
 
@@ -45,6 +49,7 @@ class Part(NamedTuple):
     """One solid, in its object's frame.
 
     Attributes:
+        kind: A `Kind`; or in what `load_mesh` gives, a mesh, which is stretched to fill the part's box.
         half_size: Half the extent along the part's own axes. For an icosahedron, which rests on a
             face, the distance to the faces.
         rounding: The radius of a box's edges or a cylinder's rims; half the thickness of a tube's wall.
@@ -75,7 +80,8 @@ class Material(NamedTuple):
         sheen: The share that it mirrors in addition at a grazing angle.
         roughness: The sharp lobe's; the GGX width is its square.
         haze: The hazy lobe's share of the mirror.
-        texture: A pattern that multiplies `color` and leaves its mean about the same.
+        texture: A pattern that multiplies `color` and leaves its mean about the same; or an image from
+            `load_texture`, which multiplies it too, and is one pattern unit high.
         texture_scale: Pattern units per unit of the object's own frame.
     """
 
@@ -108,6 +114,25 @@ class Object(NamedTuple):
     blend: Plane = 0.0
     wrap: Plane = False
     present: Plane = True
+
+
+class Finish(NamedTuple):
+    """What a part has of its own, in a landscape.
+
+    Attributes:
+        front, back, side, top: The handles of the images on its faces. An image fills its face, but ~handle tiles it.
+        repeats: Of a tiled image, along each of the part's axes.
+        gloss: From 0, matte, to 1, glass.
+        blend: As an object's.
+    """
+
+    front: Plane
+    back: Plane
+    side: Plane
+    top: Plane
+    repeats: Plane
+    gloss: Plane
+    blend: Plane
 
 
 class Light(NamedTuple):
@@ -170,11 +195,13 @@ class Scene:
     ground: Ground
     ambience: Ambience
     pixel_filter: Plane
-    kinds: tuple[Kind, ...] = dataclasses.field(metadata={"static": True})
-    textures: tuple[Texture, ...] = dataclasses.field(metadata={"static": True})
+    kinds: tuple[int, ...] = dataclasses.field(metadata={"static": True})
+    textures: tuple[int, ...] = dataclasses.field(metadata={"static": True})
     tinted: bool = dataclasses.field(metadata={"static": True})
     tone_curve: str = dataclasses.field(metadata={"static": True})
     landscape: Landscape | None = None
+    finishes: Finish | None = None
+    assets: Assets = dataclasses.field(default=Assets(), metadata={"static": True})
 
 
 def array_module(*values: object) -> ModuleType:
@@ -224,6 +251,7 @@ def make_scene(
     *,
     pixel_filter: Plane = 0.95,
     tone_curve: str = "srgb",
+    background: ImageTexture | None = None,
 ) -> Scene:
     """Check the records, pad the objects to one part count, and stack everything into arrays.
 
@@ -232,17 +260,27 @@ def make_scene(
         ambience: A black sky by default.
         pixel_filter: The radius in pixels over which edges are smoothed.
         tone_curve: "srgb", "filmic" or "linear".
+        background: An image from `load_texture`, in place of the sky. Unless `ground` is given, it fills the
+            picture, and the floor shows only as the shadows on it.
     """
     if not 1 <= len(objects) <= MAX_OBJECTS:
         raise SvibjaxError(f"The scene has {len(objects)} objects; give 1 to {MAX_OBJECTS} (present=False hides one).")
     if not lights:
         raise SvibjaxError("The scene has no light; give at least one lamp() or sun() (its power may be 0).")
-    ground = ground or Ground()
+    if not isinstance(background, ImageTexture | None):
+        raise SvibjaxError(f"background is a {type(background).__name__}; pass what load_texture() gives.")
+    shows_floor, ground = background is None or ground is not None, ground or Ground()
     part_lists = [[item.parts] if isinstance(item.parts, Part) else list(item.parts) for item in objects]
     if not all(part_lists):
         raise SvibjaxError("An object has no parts; give each at least one Part.")
+    meshes: dict[Mesh, int] = {}
+    images: dict[ImageTexture, int] = {}
+    part_lists = [[part._replace(kind=numbered(part.kind, meshes)) for part in each] for each in part_lists]
     parts = [part for part_list in part_lists for part in part_list]
     materials = [ground.material, *(item.material for item in objects)]
+    materials = [material._replace(texture=numbered(material.texture, images)) for material in materials]
+    ground = ground._replace(material=materials[0])
+    objects = [item._replace(material=material) for item, material in zip(objects, materials[1:], strict=True)]
     most = max(map(len, part_lists))
     padding = Part(parts[0].kind, present=False)
     stacked_parts = [stack_records(part_list + [padding] * (most - len(part_list))) for part_list in part_lists]
@@ -254,11 +292,21 @@ def make_scene(
         ground=as_arrays(ground),
         ambience=as_arrays(ambience or Ambience()),
         pixel_filter=_vector(pixel_filter),
-        kinds=_in_use(Kind, [part.kind for part in parts]),
-        textures=_in_use(Texture, [material.texture for material in materials]),
-        tinted=any(part.tint is not WHITE for part in parts),
+        kinds=_in_use(Kind, [part.kind for part in parts], range(MESH, MESH + len(meshes))),
+        textures=_in_use(Texture, [each.texture for each in materials], range(IMAGE, IMAGE + len(images))),
+        tinted=bool(meshes) or any(part.tint is not WHITE for part in parts),
         tone_curve=match_name("tone curve", tone_curve, TONE_CURVES),
+        assets=Assets(tuple(meshes), tuple(images), background, shows_floor),
     )
+
+
+def numbered(value: Plane, numbers: dict[Any, int]) -> Plane:
+    """A mesh as a part's kind, or an image as a material's texture. A new one joins `numbers`."""
+    if isinstance(value, str | os.PathLike):
+        raise SvibjaxError(f"{value!r} is no Kind or Texture; read a file with load_mesh() or load_texture().")
+    if not isinstance(value, Mesh | ImageTexture):
+        return value
+    return numbers.setdefault(value, (MESH if isinstance(value, Mesh) else IMAGE) + len(numbers))
 
 
 def _checked_camera(camera: Camera) -> Camera:
@@ -303,11 +351,11 @@ def _stack(trees: Sequence[PyTree]) -> PyTree:
     return jax.tree.map(lambda *leaves: array_module(leaves).stack(leaves), *trees)
 
 
-def _in_use(choices: Any, values: Sequence[Plane]) -> tuple[Any, ...]:
-    """The members of an enum that `values` take. A traced value may be any of them."""
+def _in_use(choices: Any, values: Sequence[Plane], assets: range) -> tuple[int, ...]:
+    """The members of an enum that `values` take, and the first of `assets` for them all. A traced one may be any."""
     if is_traced(values):
-        return tuple(choices)
+        return (*choices, *assets[:1])
     used = {int(value) for value in values}
-    if unknown := used - set(choices):
+    if unknown := used - {*choices, *assets}:
         raise SvibjaxError(f"{min(unknown)} is no {choices.__name__}; use a member of {choices.__name__}.")
-    return tuple(choice for choice in choices if choice in used)
+    return (*(choice for choice in choices if choice in used), *assets[:1])

@@ -14,8 +14,9 @@ from jaxtyping import PyTree
 
 from svibjax.kernels.bundles import LANES
 from svibjax.kernels.sweeps import Into, pointwise, sweep
-from svibjax.kernels.worklists import Indices, divide, entries, pack_bits, take_rows
-from svibjax.renderers.daylight import sunlit
+from svibjax.kernels.worklists import Indices, WorkList, divide, entries, pack_bits, take_rows
+from svibjax.renderers.assets import MESH
+from svibjax.renderers.daylight import left_open, sunlit
 from svibjax.renderers.lighting import Bounce, Spot, survey, unblocked
 from svibjax.renderers.placed import PlacedPart, caster_kind
 from svibjax.renderers.scene import Kind, Light
@@ -90,13 +91,13 @@ def _may_shade(light: Light, row: Bounds, part: Bounds) -> Array:
     return (behind > 0) & (functools.reduce(jnp.minimum, gaps) > -penumbra)
 
 
-def _kinds(layout: Layout) -> list[Kind]:
+def _kinds(layout: Layout) -> list[int]:
     return sorted(set(map(caster_kind, layout.kinds)))
 
 
 def list_casters(layout: Layout, tables: Tables) -> Casters:
     parts = reshaped(tables.parts, layout.frames, 1, -1)
-    kind = jnp.where(parts.kind == Kind.ICOSAHEDRON, Kind.ELLIPSOID.value, parts.kind)
+    kind = jnp.where(parts.kind == Kind.ICOSAHEDRON, Kind.ELLIPSOID.value, parts.case)
     by_kind = pack_bits(parts.casts_shadow & (kind == np.array(_kinds(layout), np.int32)[None, :, None]))
     lights = jax.tree.map(lambda *columns: jnp.stack(columns, axis=1), *tables.frames.around.lights)
     bounds = pointwise(_part_bounds, reshaped(lights, layout.frames, -1, 1), parts)
@@ -112,11 +113,12 @@ def list_casters(layout: Layout, tables: Tables) -> Casters:
 
 
 def _seen_by_objects(layout: Layout, tables: Tables) -> Array:
-    """The other objects' parts; and with self-shadows, an object's own if it has several."""
+    """The other objects' parts; and with self-shadows, an object's own if it has several, or a mesh."""
     owners = np.arange(layout.objects * layout.slots)[None] // layout.slots
     seen = jnp.asarray(np.tile(owners != np.arange(layout.objects)[:, None], (layout.frames, 1)))
     if layout.quality.self_shadows:
-        seen |= tables.parts.present.reshape(-1, layout.slots).sum(axis=1, keepdims=True) > 1
+        pieces = tables.parts.present * jnp.where(tables.parts.case == MESH, 2, 1)
+        seen |= pieces.reshape(-1, layout.slots).sum(axis=1, keepdims=True) > 1
     return pack_bits(seen)[:, None]
 
 
@@ -145,20 +147,41 @@ def _by_kind(casters: Casters, frames: Array, wanted: Array) -> Array:
     return masks.reshape(len(masks), -1, masks.shape[-1])
 
 
-def survey_parts(
-    layout: Layout, tables: Tables, casters: Casters, frames: Array, wanted: Array, spots: Spot, spreads: Array
-) -> tuple[Array, Bounce]:
-    """What the parts in `wanted` [R, words] do to indirect light. Row r of `spots` lies in frame `frames[r]`."""
+def _pairs(layout: Layout, casters: Casters, frames: Array, wanted: Array, chunk: int) -> WorkList:
+    """Of a row and a part, from `wanted` [R, 1, words]."""
 
     def locate(frames: Array, row: Array, part: Array) -> Indices:
         frame = take_rows(frames, row)
         return {"row": row, "frame": frame, "part": frame * (layout.objects * layout.slots) + part}
 
-    def shader(kind: Kind, frame: Vec, part: PyTree, row: PyTree) -> tuple[Array, Bounce]:
+    return entries(_by_kind(casters, frames, wanted), chunk, locate, frames)
+
+
+def open_shares(layout: Layout, tables: Tables, casters: Casters, frames: Array, wanted: Array, points: Vec) -> Array:
+    """How open each row of `points` lies, among the parts in `wanted` [R, 1, words]."""
+
+    def shader(kind: int, part: PlacedPart, row: Vec) -> Array:
+        return left_open(kind, part, row)
+
+    shaders, into = (
+        [functools.partial(shader, kind) for kind in _kinds(layout)],
+        Into("row", len(frames), "multiply", 1),
+    )
+    return sweep(
+        _pairs(layout, casters, frames, wanted, layout.long_chunk), shaders, into, part=tables.parts, row=points
+    )
+
+
+def survey_parts(
+    layout: Layout, tables: Tables, casters: Casters, frames: Array, wanted: Array, spots: Spot, spreads: Array
+) -> tuple[Array, Bounce]:
+    """What the parts in `wanted` [R, words] do to indirect light. Row r of `spots` lies in frame `frames[r]`."""
+
+    def shader(kind: int, frame: Vec, part: PyTree, row: PyTree) -> tuple[Array, Bounce]:
         return survey(kind, frame, *part, *row)
 
     return sweep(
-        entries(_by_kind(casters, frames, wanted[:, None]), layout.chunk, locate, frames),
+        _pairs(layout, casters, frames, wanted[:, None], layout.chunk),
         [functools.partial(shader, kind) for kind in _kinds(layout)],
         (Into("row", len(frames), "multiply", 1), Into("row", len(frames))),
         frame=tables.frames.view.origin,
@@ -179,7 +202,7 @@ def clear_shares(
         part += frame * (layout.objects * layout.slots)
         return {"row": row, "ray": light * len(frames) + row, "light": frame * lights + light, "part": part}
 
-    def shader(kind: Kind, light: Light, part: PyTree, row: Vec) -> Array:
+    def shader(kind: int, light: Light, part: PyTree, row: Vec) -> Array:
         placed, glow = part
         return sunlit(kind, light, placed, row) if glow is None else unblocked(kind, light, placed, glow.solidity, row)
 

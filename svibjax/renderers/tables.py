@@ -11,12 +11,13 @@ from jax import Array
 from jaxtyping import PyTree
 
 from svibjax.kernels.sweeps import pointwise
+from svibjax.renderers.assets import Assets
 from svibjax.renderers.camera import View
 from svibjax.renderers.lighting import Glow, Surroundings, part_glow, surroundings_of
-from svibjax.renderers.placed import PlacedPart, place_part
-from svibjax.renderers.scene import Kind, Light, Object, Scene
+from svibjax.renderers.meshes.tables import mesh_tables
+from svibjax.renderers.placed import PlacedPart, place_part, with_mesh
+from svibjax.renderers.scene import Finish, Light, Object, Scene
 from svibjax.renderers.settings import QUALITIES, Quality, Settings
-from svibjax.renderers.textures import Texture
 from svibjax.renderers.tiles import Grid, grid_of
 from svibjax.renderers.vectors import as_planes, larger
 
@@ -35,10 +36,11 @@ class Layout:
     frames: int
     objects: int  # in a frame
     slots: int  # for parts, in an object
-    kinds: tuple[Kind, ...]
-    textures: tuple[Texture, ...]
+    kinds: tuple[int, ...]
+    textures: tuple[int, ...]
     tinted: bool
     tone_curve: str
+    assets: Assets
     settings: Settings
 
     @property
@@ -76,6 +78,7 @@ class Tables(NamedTuple):
     objects: Object  # [F × O], without parts
     parts: PlacedPart  # [F × O × P]
     glows: Glow | None  # [F × O × P]; a landscape has no bounced light
+    finishes: Finish | None  # [F × O × P]
 
 
 def reshaped(table: PyTree, *shape: int) -> PyTree:
@@ -83,8 +86,9 @@ def reshaped(table: PyTree, *shape: int) -> PyTree:
 
 
 def layout_of(scenes: Scene, settings: Settings) -> Layout:
+    static = scenes.kinds, scenes.textures, scenes.tinted, scenes.tone_curve, scenes.assets
     frames, objects, slots = scenes.objects.parts.kind.shape
-    return Layout(frames, objects, slots, scenes.kinds, scenes.textures, scenes.tinted, scenes.tone_curve, settings)
+    return Layout(frames, objects, slots, *static, settings)
 
 
 def object_planes(objects: Object) -> Object:
@@ -103,6 +107,7 @@ def _frame_planes(scenes: Scene) -> Scene:
     ground, land = scenes.ground, scenes.landscape
     fields: dict[str, PyTree] = {
         "objects": None,
+        "finishes": None,
         "lights": tuple(map(Light, *map(columns, scenes.lights))),
         "ground": ground._replace(distances=columns(ground.distances), heights=columns(ground.heights)),
         "landscape": land and land._replace(slab_size=columns(land.slab_size)),
@@ -115,8 +120,10 @@ def _frame_row(layout: Layout, scene: Scene, softness: Array | None) -> FrameRow
     return FrameRow(View.aimed(scene.camera, layout.settings.size), softness, edge, surroundings_of(scene))
 
 
-def _part_row(owner: Object, around: Surroundings) -> tuple[PlacedPart, Glow | None]:
-    part = place_part(owner)
+def _part_row(layout: Layout, owner: Object, frame: FrameRow) -> tuple[PlacedPart, Glow | None]:
+    part, around = place_part(owner), frame.around
+    if layout.assets.meshes:
+        part = with_mesh(mesh_tables(layout.assets.meshes), part, owner.parts.kind, frame.view)
     return part, part_glow(around, part, owner.material) if around.landscape is None else None
 
 
@@ -124,5 +131,5 @@ def make_tables(layout: Layout, scenes: Scene, softness: Array | None) -> Tables
     """`scenes` and `softness` have a first axis of frames."""
     frames = pointwise(functools.partial(_frame_row, layout), _frame_planes(scenes), softness)
     objects = object_planes(scenes.objects)
-    parts, glows = pointwise(_part_row, objects, reshaped(frames.around, -1, 1, 1))
-    return Tables(frames, *reshaped((objects._replace(parts=None), parts, glows), -1))
+    parts, glows = pointwise(functools.partial(_part_row, layout), objects, reshaped(frames, -1, 1, 1))
+    return Tables(frames, *reshaped((objects._replace(parts=None), parts, glows, as_planes(scenes.finishes, 3)), -1))

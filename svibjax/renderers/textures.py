@@ -112,7 +112,7 @@ def solidity(texture: Array) -> Array:
     return jnp.where(texture == Texture.CHAINMAIL, jnp.float32(0.5), jnp.float32(1.0))
 
 
-def _bearing(x: Array, y: Array) -> Array:
+def bearing(x: Array, y: Array) -> Array:
     """atan2(y, x) within 0.005 rad. The exact one does not vectorise on CPUs."""
     ratio = smaller(jnp.abs(x), jnp.abs(y)) / (larger(jnp.abs(x), jnp.abs(y)) + 1e-6)
     angle = ratio * (math.pi / 4 + 0.273 * (1 - ratio))
@@ -129,4 +129,4 @@ def object_coordinates(point: Vec, normal: Vec, wrap: Array) -> tuple[Array, Arr
     box_v = jnp.where(on_top, point.y, point.z)
     # Towards the poles, going inwards continues going up.
     inward = (1 - Vec(point.x, point.y, 0.0).length()) * clamp(2 * normal.z, -1.0, 1.0)
-    return jnp.where(wrap, 0.8 * _bearing(point.x, point.y), box_u), jnp.where(wrap, point.z + 0.7 * inward, box_v)
+    return jnp.where(wrap, 0.8 * bearing(point.x, point.y), box_u), jnp.where(wrap, point.z + 0.7 * inward, box_v)

@@ -7,6 +7,7 @@ no particular order. So edges are smooth, and gradients cross silhouettes and oc
 import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -14,13 +15,16 @@ from jaxtyping import PyTree
 
 from svibjax.kernels.sweeps import Into, sweep
 from svibjax.kernels.worklists import Bitset, Indices, entries, first_rows, pack_bits, rows_where, take_rows
+from svibjax.renderers.assets import MESH
 from svibjax.renderers.camera import NEAR
+from svibjax.renderers.finishes import finished_color
 from svibjax.renderers.lighting import NEARLY_ALL
+from svibjax.renderers.meshes.rasterizer import Raster, rasterize
+from svibjax.renderers.meshes.surface import mesh_point
 from svibjax.renderers.placed import PlacedPart
-from svibjax.renderers.scene import Kind
 from svibjax.renderers.tables import FrameRow, Layout, Tables
 from svibjax.renderers.tiles import Point
-from svibjax.renderers.vectors import Plane, Vec, larger, positive, ramp
+from svibjax.renderers.vectors import Plane, Vec, grey, larger, positive, ramp, smaller
 
 MISS = 1e9
 NO_WEIGHT = 1e-14  # added to a sum of weights before it divides
@@ -42,6 +46,9 @@ class Fragment(NamedTuple):
     coverage: Array
     distance: Array
     normal: Vec
+    # In a scene with meshes: a factor on the part's tint, and 1 where the ray hits, which coverage does not tell.
+    color: Vec | None = None
+    is_hit: Array | None = None
 
 
 class Blend(NamedTuple):
@@ -51,6 +58,7 @@ class Blend(NamedTuple):
     distance: Array
     normal: Vec
     tint: Vec | None
+    gloss: Array | None
 
 
 class Surface(NamedTuple):
@@ -82,7 +90,7 @@ def weight_of(coverage: Array, showing: tuple[Showing, Showing]) -> Array:
 
 
 def _overlap(first: Overlap, second: Overlap) -> tuple[Showing, Showing]:
-    depth = larger(0.5 * (first.distance + second.distance), NEAR) * first.seam + first.blend
+    depth = larger(0.5 * (first.distance + second.distance), NEAR) * first.seam + smaller(first.blend, second.blend)
     ahead = ramp((second.distance - first.distance) / depth)
     left = 1 - NEARLY_ALL * second.coverage * (1 - ahead), 1 - NEARLY_ALL * first.coverage * ahead
     if first.closeness is None or second.closeness is None:
@@ -108,29 +116,60 @@ def occlude(surfaces: Overlap, groups: Array, shown: Array, most: int, chunk: in
     return sweep(work, [_overlap], into, first=surfaces, second=surfaces)
 
 
-def _meet(kind: Kind, frame: FrameRow, part: PlacedPart, patch: Point, whole: Point) -> tuple[Fragment, Array]:
+def _sunk(frame: FrameRow, direction: Vec, distance: Array) -> Array:
+    """How far below the floor a point on a ray lies."""
+    return frame.around.ground.heights[0] - frame.view.origin.z - direction.z * distance
+
+
+def _covered(frame: FrameRow, gap: Array, distance: Array) -> Array:
+    coverage = ramp(-gap / (larger(distance, NEAR) * (frame.edge / frame.view.focal)))
+    return jnp.where(distance > NEAR, positive(coverage), 0.0)  # rounding may leave a ramp below 0
+
+
+def _meet_solid(kind: int, frame: FrameRow, part: PlacedPart, pixel: Point) -> Fragment:
     view = frame.view
-    direction, _ = view.ray(*patch.moved(whole))
+    direction, _ = view.ray(*pixel)
     solid, origin = part.solid(kind), part.local_point(view.origin)
     local, to_world = part.local_direction(direction, kind)
     closest = -origin.dot(local)
     start = origin + local * closest
     gap = solid.gap(start, local)
-    pixel = origin.length() / view.focal
-    entry = solid.entry(start, local, None if frame.softness is None else frame.softness * pixel)
-    _, normal = solid.surface(start + local * entry, frame.edge * pixel)
+    width = origin.length() / view.focal
+    entry = solid.entry(start, local, None if frame.softness is None else frame.softness * width)
+    _, normal = solid.surface(start + local * entry, frame.edge * width)
     distance = (closest + entry) * to_world
-    sunk = frame.around.ground.heights[0] - view.origin.z - direction.z * distance
-    coverage = ramp(-larger(gap, sunk) / (larger(distance, NEAR) * (frame.edge / view.focal)))
-    coverage = jnp.where(distance > NEAR, positive(coverage), 0.0)  # rounding may leave a ramp below 0
-    return Fragment(coverage, distance, part.world_normal(normal)), lax.stop_gradient(coverage)
+    coverage = _covered(frame, larger(gap, _sunk(frame, direction, distance)), distance)
+    fragment = Fragment(coverage, distance, part.world_normal(normal))
+    return fragment if part.mesh is None else fragment._replace(color=grey(1.0), is_hit=jnp.int32(coverage > 0.5))
 
 
-def _merge(tinted: bool, part: PlacedPart, pair: PyTree) -> Surface:
-    (coverage, distance, normal), showing = pair
-    weight = weight_of(coverage, showing)
-    blend = Blend(weight, distance * weight, normal * weight, part.tint * weight if tinted else None)
-    return Surface(blend, coverage, jnp.where(coverage > 0.5, -distance, -MISS))
+def _meet_mesh(frame: FrameRow, part: PlacedPart, pixel: Point, raster: Raster) -> Fragment:
+    coverage, is_hit, distance, normal, color = mesh_point(frame.view, part, pixel, raster)
+    # A flat mesh may lie on the floor, so it counts as sunk only from a pixel below.
+    pixel_below = distance * (frame.edge / frame.view.focal)
+    above = _covered(frame, _sunk(frame, frame.view.ray(*pixel)[0], distance) - pixel_below, distance)
+    return Fragment(coverage * above, distance, normal, color, jnp.int32(is_hit & (above > 0.5)))
+
+
+def _meet(
+    kind: int, frame: FrameRow, part: PlacedPart, patch: Point, pair: Raster, whole: Point
+) -> tuple[Fragment, Array]:
+    pixel = patch.moved(whole)
+    fragment = _meet_mesh(frame, part, pixel, pair) if kind == MESH else _meet_solid(kind, frame, part, pixel)
+    return fragment, lax.stop_gradient(fragment.coverage)
+
+
+def _merge(layout: Layout, frame: FrameRow, part: PyTree, patch: Point, pair: PyTree, whole: Point) -> Surface:
+    (placed, finish), ((coverage, distance, normal, color, is_hit), showing) = part, pair
+    weight, tint = weight_of(coverage, showing), placed.tint
+    if finish is not None:
+        direction = frame.view.ray(*patch.moved(whole))[0]
+        pixel = distance / (frame.view.focal * jnp.sqrt(larger(-normal.dot(direction), 0.1)))
+        point = frame.view.origin + direction * distance
+        tint = finished_color(layout.assets.atlas, finish, placed, point, normal, pixel)
+    tint = (tint if color is None else tint * color) * weight if layout.tinted else None
+    blend = Blend(weight, distance * weight, normal * weight, tint, None if finish is None else finish.gloss * weight)
+    return Surface(blend, coverage, jnp.where(coverage > 0.5 if is_hit is None else is_hit > 0, -distance, -MISS))
 
 
 def find_surfaces(layout: Layout, tables: Tables, patches: Patches, lanes: Point, room: int) -> tuple[Surface, Array]:
@@ -138,29 +177,39 @@ def find_surfaces(layout: Layout, tables: Tables, patches: Patches, lanes: Point
     listed, numbers, count = Bitset.of(patches.parts), np.arange(room, dtype=np.int32), len(patches.tile)
     patch, slot = listed.locate(numbers, patches.parts.shape[1])
     frame, part = take_rows(patches.frame, patch), take_rows(patches.object, patch) * layout.slots + slot
-    kind = jnp.where(numbers < listed.size, take_rows(tables.parts.kind, part), -1)
-    by_kind = kind[None] == np.array(layout.kinds, np.int32)[:, None]
+    kind = jnp.where(numbers < listed.size, take_rows(tables.parts.case, part), -1)
+    indices, rasters = {"pair": None, "patch": patch, "frame": frame, "part": part}, None
+    if layout.assets.meshes:
+        sources = (tables.frames, frame), (tables.parts, part), (patches.corner, patch)
+        pairs: PyTree = [jax.tree.map(functools.partial(take_rows, rows=rows), table) for table, rows in sources]
+        rasters = rasterize(layout, pairs, kind == MESH, lanes)
     fragments, most_covered = sweep(
-        rows_where(by_kind, layout.chunk, pair=None, patch=patch, frame=frame, part=part),
+        rows_where(kind[None] == np.array(layout.kinds, np.int32)[:, None], layout.chunk, **indices),
         [functools.partial(_meet, kind) for kind in layout.kinds],
         (Into("pair", room), Into("pair", room, "max", has_lanes=False)),
         frame=tables.frames,
         part=tables.parts,
         patch=patches.corner,
+        pair=rasters,
         whole=lanes,
     )
     shown = most_covered > 0
     # Catalogue objects have windows and labels that stand only just proud of other parts.
     seam = tables.frames.edge / tables.frames.view.focal * (1.0 if tables.glows is not None else 0.12)
-    overlaps = Overlap(
-        fragments.coverage, fragments.distance, take_rows(seam, frame), take_rows(tables.parts.blend, part)
-    )
+    blend = (tables.finishes or tables.parts).blend
+    overlaps = Overlap(fragments.coverage, fragments.distance, take_rows(seam, frame), take_rows(blend, part))
     showing = occlude(overlaps, patch, shown, layout.slots, layout.long_chunk)
+    work = first_rows(listed.size, layout.long_chunk, **indices)
+    if tables.finishes is not None:  # their images cost more than a search for the pairs that show
+        work = rows_where(shown[None], layout.chunk, **indices)
     surfaces = sweep(
-        first_rows(listed.size, layout.long_chunk, pair=None, patch=patch, part=part),
-        [functools.partial(_merge, layout.tinted)],
+        work,
+        [functools.partial(_merge, layout)],
         Surface(Into("patch", count), Into("patch", count, "max"), Into("patch", count, "max", -MISS)),  # type: ignore[arg-type]
-        part=tables.parts,
+        frame=tables.frames,
+        part=(tables.parts, tables.finishes),
+        patch=patches.corner,
         pair=(fragments, showing),
+        whole=lanes,
     )
     return surfaces, jnp.zeros(count, jnp.float32).at[patch].max(most_covered) > 0

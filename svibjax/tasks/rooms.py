@@ -88,8 +88,8 @@ class Promises(Protocol):
 class Definitions(Protocol):
     """Users' own worlds."""
 
-    def identify(self, document: object, stem: str = ...) -> tuple[str, Document]:
-        """The id and options of a document's task. `stem` is the name of its file."""
+    def identify(self, document: object, path: Path | None = None) -> tuple[str, Document]:
+        """The id and options of a document's task. `path` is its file, if it has one."""
 
     def own_id(self, task_id: str) -> str | None:
         """The id as it is spelled, if it is that of an own world."""

@@ -248,8 +248,12 @@ class Task(abc.ABC, Generic[Examples]):
     def __repr__(self) -> str:
         """The call that makes it, without the options that are at their defaults."""
         defaults = self.options_type().checked(self.id).as_dict()
-        given = [f"{name}={value!r}" for name, value in self.options.items() if value != defaults.get(name)]
+        given = [f"{name}={value!r}" for name, value in self._as_given().items() if value != defaults.get(name)]
         return f"svibjax.make({', '.join([repr(self.id), *given])})"
+
+    def _as_given(self) -> Document:
+        """The options, as short as `make` takes them."""
+        return self.options
 
     def _check_fields(self, scenes: object, needed: Iterable[str]) -> None:
         if not isinstance(scenes, Mapping) or any(name not in scenes for name in needed):

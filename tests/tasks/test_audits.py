@@ -44,7 +44,7 @@ def draw_captions(task, count, rng):
     binds = np.repeat(draw_binds(task, in_runs(range(70), count // 2, rng), rng), 2, axis=0)
     fields = dict(zip(("subject", "relation", "object"), binds.T, strict=True))
     fields["label"] = np.repeat(rng.integers(2, size=count // 2), 2) == np.arange(count) % 2
-    fields["tokens"] = np.array(jax.jit(jax.vmap(encode))(binds))
+    fields["tokens"] = np.array(jax.jit(jax.vmap(functools.partial(encode, task.catalogue)))(binds))
     fields["categories"] = np.pad(binds[:, ::2], ((0, 0), (0, 3)), constant_values=-1)
     fields["unnamed_boxes"] = rng.normal(size=(count, 4))
     return fields | {"shown": np.full((count, 2), 200), "outlines": np.full((count, 2), 400)}
@@ -77,7 +77,7 @@ def draw_plain(task, count, rng):
     return (
         draw_captions(svibjax.make("vsr/random"), count, rng)
         | named
-        | {"tokens": np.array(jax.jit(jax.vmap(encode))(binds))}
+        | {"tokens": np.array(jax.jit(jax.vmap(functools.partial(encode, task.catalogue)))(binds))}
     )
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import json
+from pathlib import Path
 
 from svibjax.core.errors import SvibjaxError, match_name
 from svibjax.core.types import Document
@@ -103,9 +104,9 @@ def built_in_definition(task_id: str) -> Definition:
     return parse_definition({"world": world, "rule": RULES[rule]})
 
 
-def identify(document: object, stem: str = "world") -> tuple[str, Document]:
+def identify(document: object, path: Path | None = None) -> tuple[str, Document]:
     """The id and options of a document's task. One that says the same as a built-in task is that task."""
     definition = parse_definition(document)
-    own = OWN_IDS.named(check_table("the definition", document, _KEYS).get("name"), stem)
+    own = OWN_IDS.named(check_table("the definition", document, _KEYS).get("name"), path.stem if path else "world")
     same = [task_id for task_id in TASK_IDS if built_in_definition(task_id) == definition]
     return (same[0], {}) if same else (own, {"definition": definition.document})

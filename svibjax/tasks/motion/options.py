@@ -15,7 +15,8 @@ from svibjax.tasks.motion.vocabulary import (
     QUESTIONS,
     QUESTIONS_WITH_CUE,
 )
-from svibjax.tasks.options import Names, Options, check_frames, choose_names, option
+from svibjax.tasks.options import Names, check_frames, choose_names, option
+from svibjax.tasks.scenery.task import SceneryOptions
 
 
 def _check_groups(names: Names) -> tuple[str, ...]:
@@ -36,7 +37,7 @@ def _check_questions(names: Names, cue: str | None) -> tuple[str, ...]:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class StrictOptions(Options):
+class StrictOptions(SceneryOptions):
     """Its groups and cues are measured, and cannot be chosen."""
 
     questions: Names = option(None, "Only these question types.", syntax=NAMES)

@@ -11,13 +11,14 @@ from PIL import Image, ImageDraw, ImageFont
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.formats.native import Texts
+from svibjax.objects.catalogue import Catalogue
 from svibjax.reports.sheets import Tile
 from svibjax.tasks.motion.records import Questions
 from svibjax.tasks.motion.scene import COLOR_NAMES, COLORS
-from svibjax.tasks.motion.vocabulary import ACTORS, CATALOGUE, CUES, GROUPS, MEASURED_FRAMES, OPTIONS, QUESTIONS, STRIDE
+from svibjax.tasks.motion.vocabulary import ACTORS, CUES, GROUPS, MEASURED_FRAMES, OPTIONS, QUESTIONS, STRIDE
 from svibjax.tasks.questions import Question
+from svibjax.tasks.scenery.task import SceneryTask
 from svibjax.tasks.scenery.wording import amounts
-from svibjax.tasks.task import Task
 
 _AXES = (
     "Use the camera's own axes as they were at {start}: right and down as in that picture, "
@@ -46,17 +47,19 @@ class Wording(NamedTuple):
     prompt: str
 
 
-def target_descriptions(example: Questions) -> dict[str, str]:
+def target_descriptions(catalogue: Catalogue, example: Questions) -> dict[str, str]:
     """Of the objects that are asked about, by their letters."""
     return {
-        name: f"the {CATALOGUE.categories[example.categories[slot]].noun} outlined in {COLOR_NAMES[slot]}"
+        name: f"the {catalogue.categories[example.categories[slot]].noun} outlined in {COLOR_NAMES[slot]}"
         for slot, name in enumerate(ACTORS)
         if example.targets[slot]
     }
 
 
-def word(example: Questions) -> Wording:
-    targets = [f"Object {name} ({description})" for name, description in target_descriptions(example).items()]
+def word(catalogue: Catalogue, example: Questions) -> Wording:
+    targets = [
+        f"Object {name} ({description})" for name, description in target_descriptions(catalogue, example).items()
+    ]
     start, end = (f"F{frame}" for frame in example.window)
     question = _TEMPLATES[example.question].format(*targets, start=start, end=end)
     options = tuple(OPTIONS[option] for option in example.options if option >= 0)
@@ -67,7 +70,7 @@ def _shown(question: str, options: tuple[str, ...]) -> tuple[str, tuple[str, ...
     return f"{_OPENING}\n{question}", tuple(f"Object {option}" if option in ACTORS else option for option in options)
 
 
-def video_name(task: Task, index: int) -> str:
+def video_name(task: SceneryTask, index: int) -> str:
     return f"{task.options['split']}_{index:08d}"
 
 
@@ -84,12 +87,12 @@ def _rationale(example: Questions) -> str:
     return reasons[example.question]
 
 
-def question(task: Task, index: int, record: Questions) -> Question:
-    words, name = word(record), f"{video_name(task, index)}__{QUESTIONS[record.question]}__00"
+def question(task: SceneryTask, index: int, record: Questions) -> Question:
+    words, name = word(task.catalogue, record), f"{video_name(task, index)}__{QUESTIONS[record.question]}__00"
     return Question(name, *_shown(words.question, words.options), int(record.answer_index), _rationale(record))
 
 
-def pictures(task: Task, example: Questions) -> list[np.ndarray]:
+def pictures(task: SceneryTask, example: Questions) -> list[np.ndarray]:
     numbers = example.frame_numbers.tolist()
     if not set(numbers).issuperset(MEASURED_FRAMES):
         raise SvibjaxError("A motion question shows frames 0, 4, ... 32, and some are left out; leave --frames out.")
@@ -99,20 +102,20 @@ def pictures(task: Task, example: Questions) -> list[np.ndarray]:
     ]
 
 
-def texts(task: Task, example: Questions) -> Texts:
-    words = word(example)
+def texts(task: SceneryTask, example: Questions) -> Texts:
+    words = word(task.catalogue, example)
     return {"question": words.question, "options": list(words.options), "answer": words.answer, "prompt": words.prompt}
 
 
-def tiles(task: Task, example: Questions) -> list[Tile]:
+def tiles(task: SceneryTask, example: Questions) -> list[Tile]:
     numbers, (start, end) = example.frame_numbers, example.window
     shown = zip(example.images, example.masks, numbers.tolist(), strict=True)
     frames = np.stack([labelled(image, mask, example.targets, number) for image, mask, number in shown])
     # The still sheet shows the window, which is all that the answer depends on.
     nearest = np.abs(numbers - STRIDE * np.linspace(start, end, 4).round()[:, None]).argmin(axis=1)
     notes = [GROUPS[example.group], *([CUES[example.cue]] if example.cue >= 0 else [])]
-    subject = " ".join([QUESTIONS[example.question].replace("_", " "), *target_descriptions(example)])
-    caption = f"{subject}, F{start} to F{end}: {word(example).answer.upper()} ({', '.join(notes)})"
+    subject = " ".join([QUESTIONS[example.question].replace("_", " "), *target_descriptions(task.catalogue, example)])
+    caption = f"{subject}, F{start} to F{end}: {word(task.catalogue, example).answer.upper()} ({', '.join(notes)})"
     return [Tile(caption, frames, Tile(caption, frames[np.unique(nearest)]).strip)]
 
 

@@ -12,10 +12,10 @@ from svibjax.core.compiling import compiled
 from svibjax.core.errors import match_names
 from svibjax.core.mapping import WHOLE_SHARD, map_examples
 from svibjax.core.types import Tensor
+from svibjax.objects.catalogue import Catalogue
 from svibjax.renderers.scene import array_module
 from svibjax.renderers.settings import STILL_OUTPUTS
 from svibjax.tasks.motion.records import Questions
-from svibjax.tasks.motion.vocabulary import CATALOGUE
 from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.scenery.clips import choose_frames, render_clips
 from svibjax.tasks.scenery.scene import FRAME_FIELDS
@@ -54,16 +54,16 @@ def _columns(fields: dict[str, Array], numbers: tuple[int, ...]) -> dict[str, Ar
 
 
 def render_outlined(
-    mesh: Mesh, scenes: Questions, numbers: tuple[int, ...], request: RenderRequest
+    catalogue: Catalogue, mesh: Mesh, scenes: Questions, numbers: tuple[int, ...], request: RenderRequest
 ) -> dict[str, Array]:
     """The frames with these numbers; and for the output "context", all 33 without outlines."""
     outputs = set(match_names("output", request.outputs, (*STILL_OUTPUTS[True], "context")))
     request = request._replace(outputs=outputs - {"context"})
     chosen, frame_numbers = choose_frames({name: scenes[name] for name in FRAME_FIELDS}, numbers)
     if "context" in outputs:
-        whole = render_clips(CATALOGUE, mesh, scenes, request)
+        whole = render_clips(catalogue, mesh, scenes, request)
         pixels = _columns(whole, numbers) | {f"context_{name}": whole[name] for name in ("images", "masks")}
     else:
-        pixels = render_clips(CATALOGUE, mesh, scenes | chosen, request)
+        pixels = render_clips(catalogue, mesh, scenes | chosen, request)
     marked = map_examples(_mark, mesh, WHOLE_SHARD, None, (pixels["images"], pixels["masks"], scenes.targets))
     return {"frame_numbers": frame_numbers} | pixels | {"images": marked}

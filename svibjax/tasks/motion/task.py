@@ -1,5 +1,6 @@
 """The motion question task."""
 
+import functools
 import string
 
 import numpy as np
@@ -8,10 +9,11 @@ from jax import Array
 from svibjax.core.compiling import is_traced
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Alpha, Document
-from svibjax.objects.backgrounds import background_names
+from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.motion.options import MotionOptions, StrictOptions
 from svibjax.tasks.motion.prompts import Wording, word
 from svibjax.tasks.motion.records import Questions
+from svibjax.tasks.motion.sampler.actors import cast_of
 from svibjax.tasks.motion.sampler.questions import Choices, MotionSampler, Source
 from svibjax.tasks.motion.sampler.search import ROUNDS
 from svibjax.tasks.motion.sampler.strict import StrictSampler
@@ -31,13 +33,14 @@ from svibjax.tasks.motion.vocabulary import (
 from svibjax.tasks.options import check_frames
 from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.scenery.scene import FRAME_FIELDS, SCENE_FIELDS
-from svibjax.tasks.task import Codes, ExampleSampler, Task
+from svibjax.tasks.scenery.task import SceneryTask
+from svibjax.tasks.task import Codes, ExampleSampler
 
 SPLIT_SIZES = {"train": 20_000, "val": 1_200, "test": 2_400}
 _WORDED = ("question", "window", "targets", "categories", "options", "answer")
 
 
-class MotionTask(Task[Questions]):
+class MotionTask(SceneryTask[Questions]):
     """Clips with one multiple-choice question each. Made by `svibjax.make`."""
 
     version = 1
@@ -47,6 +50,17 @@ class MotionTask(Task[Questions]):
     options_type: type[StrictOptions] = MotionOptions
     quantities = ("window", "frame_numbers")
     _scene_fields, _rank_of_first = ("focal", "targets", *SCENE_FIELDS, *FRAME_FIELDS), 0
+    _built_in = CATALOGUE
+
+    def __init__(self, task_id: str, **options: object) -> None:
+        super().__init__(task_id, **options)
+        self.cast = cast_of(self.catalogue, only_own_actors=self.options.get("catalogue", {}).get("replace", False))
+
+    @functools.cached_property
+    def catalogue(self) -> Catalogue:
+        """Our props stay in any case, as their parallax shows how the camera moves."""
+        own = self.options.get("catalogue")
+        return CATALOGUE.with_own(own and own | {"replace": False})
 
     @property
     def frames_per_example(self) -> int:
@@ -56,7 +70,7 @@ class MotionTask(Task[Questions]):
     def identity(self) -> Document:
         return {
             name: self.options[name] for name in ("split", "seed", "questions", "groups", "cue") if name in self.options
-        }
+        } | self._scenery_identity
 
     @property
     def vocabulary(self) -> dict[str, tuple[str, ...]]:
@@ -67,20 +81,19 @@ class MotionTask(Task[Questions]):
             "group": GROUPS,
             "cue": CUES,
             "trap": TRAPS,
-            "category": CATALOGUE.names,
-            "variant": CATALOGUE.variant_names,
-            "background": background_names(),
+            "category": self.catalogue.names,
+            **self._scenery_names,
         }
 
     @property
     def codes(self) -> Codes:
         letters = dict.fromkeys(("answer_index", "image_motion_index"), tuple(string.ascii_uppercase[:MOST_OPTIONS]))
-        objects = {"categories": CATALOGUE.names, "variants": CATALOGUE.variant_names}
+        objects = {"categories": self.catalogue.names, "variants": self.catalogue.variant_names}
         return {**super().codes, **letters, **objects, "options": OPTIONS, "answer": OPTIONS}
 
     def sampler(self, alpha: Alpha) -> tuple[ExampleSampler, Source]:
         options = self.options
-        return MotionSampler(), Source(
+        return MotionSampler(self.catalogue, self.cast), Source(
             root=self.root_key,
             questions=Choices.of(options["questions"], QUESTIONS),
             groups=Choices.of(options.get("groups", GROUPS), GROUPS),
@@ -95,11 +108,11 @@ class MotionTask(Task[Questions]):
             raise SvibjaxError("texts() makes strings, which jit cannot hold; call it on the batch that jit returns.")
         rows = Questions({name: np.asarray(batch[name]) for name in _WORDED})
         rows = rows.select(None) if rows.question.ndim == 0 else rows
-        return [word(rows.select(row)) for row in range(len(rows.question))]
+        return [word(self.catalogue, rows.select(row)) for row in range(len(rows.question))]
 
     def _pixels(self, scenes: Questions, request: RenderRequest) -> dict[str, Array]:
         numbers = self.options["frames"] if request.frames is None else check_frames(request.frames, CONTEXT_FRAMES)
-        return render_outlined(self.mesh, scenes, numbers, request)
+        return render_outlined(self._drawn, self.mesh, scenes, numbers, request)
 
 
 class StrictTask(MotionTask):
@@ -108,7 +121,7 @@ class StrictTask(MotionTask):
     options_type = StrictOptions
 
     def sampler(self, alpha: Alpha) -> tuple[ExampleSampler, Source]:
-        return StrictSampler(), super().sampler(alpha)[1]
+        return StrictSampler(self.catalogue, self.cast), super().sampler(alpha)[1]
 
 
 TASKS = {"motion/qa": MotionTask, STRICT: StrictTask}

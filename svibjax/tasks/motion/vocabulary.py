@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.catalogue import THINGS, Catalogue
 
-CATALOGUE = Catalogue(("small", "furniture", "living", "vehicles", "grounded", "containers"))
+CATALOGUE = Catalogue(THINGS)
 
 STRICT = "motion/strict"
 

@@ -11,11 +11,13 @@ from jax import Array
 from svibjax.core.keys import below, uniform
 from svibjax.core.types import Tensor
 from svibjax.objects.backgrounds import background_names, landscapes
-from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.catalogue import DEFAULT, NATURAL, Catalogue
+from svibjax.objects.drawing import drawing_of
 from svibjax.objects.modelling import Box
-from svibjax.objects.paints import COLOR_DRAWS, draw_colors, fixed_colors
+from svibjax.objects.paints import COLOR_DRAWS, draw_colors
+from svibjax.renderers.assets import MESH
 from svibjax.renderers.camera import Camera
-from svibjax.renderers.scene import Ambience, Ground, Kind, Light, Material, Object, Scene, as_arrays
+from svibjax.renderers.scene import Ambience, Ground, Light, Material, Object, Scene, as_arrays
 from svibjax.renderers.textures import Texture
 from svibjax.renderers.vectors import floats
 from svibjax.tasks.scenery.boxes import stretched
@@ -26,7 +28,7 @@ SCENE_FIELDS = ("variants", "sizes", "colors", "focal", "background", "terrain",
 FRAME_FIELDS = ("positions", "rotations", "camera_position", "camera_rotation")
 """What has a row for each frame."""
 
-_SUN_RADIUS = 0.025
+_SUN_RADII = {DEFAULT: 0.025, NATURAL: 0.07}
 _SUNLIGHT = floats([1.0, 0.96, 0.9])
 
 
@@ -54,11 +56,14 @@ def draw_appearance(words: Array, distance: Array) -> dict[str, Array]:
 
 def build_scene(catalogue: Catalogue, frame: Mapping[str, Tensor], size: tuple[int, int]) -> Scene:
     """The scene of one frame, from its `SCENE_FIELDS` and `FRAME_FIELDS`."""
-    shapes, variants, count = catalogue.shapes, jnp.maximum(frame["variants"], 0), frame["variants"].shape[0]
-    natural, parts, paint = jax.tree.map(lambda field: jnp.asarray(field)[variants], shapes[:3])
-    stretch = (frame["sizes"] / natural)[:, None]
+    drawing, variants, count = drawing_of(catalogue), jnp.maximum(frame["variants"], 0), frame["variants"].shape[0]
+    rows = catalogue.shapes.size, drawing.parts, drawing.paint, drawing.finishes
+    own_size, parts, paint, finishes = jax.tree.map(lambda field: jnp.asarray(field)[variants], rows)
+    if finishes is not None:
+        finishes = finishes._replace(blend=finishes.blend * frame["sizes"].max(axis=1, keepdims=True))
+    stretch = (frame["sizes"] / own_size)[:, None]
     center, half, _ = stretched(Box(parts.center, parts.half_size, parts.rotation), stretch)
-    fixed = np.broadcast_to(fixed_colors(), (count, *fixed_colors().shape))
+    fixed = np.broadcast_to(drawing.colors, (count, *drawing.colors.shape))
     tint = jnp.take_along_axis(jnp.concatenate([frame["colors"], fixed], axis=1), paint[..., None], axis=1)
     rounding = parts.rounding * stretch[..., :2].min(axis=-1)
     plain = as_arrays(Object(None, material=Material(color=1.0)))
@@ -68,19 +73,21 @@ def build_scene(catalogue: Catalogue, frame: Mapping[str, Tensor], size: tuple[i
         rotation=frame["rotations"],
         present=frame["variants"] >= 0,
     )
-    land = jax.tree.map(lambda field: jnp.asarray(field)[frame["background"]], landscapes())
+    land = jax.tree.map(lambda field: jnp.asarray(field)[frame["background"]], landscapes(catalogue.look))
     (unit, heading, shift), (sunlight, skylight), sun = frame["terrain"], frame["light"], frame["sun"][None]
     position, (_, down, forward) = frame["camera_position"], frame["camera_rotation"]
     return Scene(
         objects=objects,
         camera=Camera(position, position + forward * (10 * unit), frame["focal"] * (min(size) / size[1]), -down),
-        lights=Light(sun, -sun, sunlight * _SUNLIGHT[None], floats([_SUN_RADIUS]), floats([0])),
+        lights=Light(sun, -sun, sunlight * _SUNLIGHT[None], floats([_SUN_RADII[catalogue.look]]), floats([0])),
         ground=as_arrays(Ground()),
         ambience=as_arrays(Ambience(sky=skylight * (0.8 + 0.25 * land.zenith / land.zenith.max()))),
         pixel_filter=np.float32(0.8),
-        kinds=tuple(map(Kind, np.unique(shapes.parts.kind))),
+        kinds=tuple(np.unique(np.minimum(drawing.parts.kind, MESH)).tolist()),
         textures=(Texture.PLAIN,),
         tinted=True,
         tone_curve="srgb",
         landscape=land._replace(unit=unit, heading=heading, shift=shift),
+        finishes=finishes,
+        assets=drawing.assets,
     )

@@ -15,8 +15,22 @@ from jax import Array
 from svibjax.core.records import Record
 from svibjax.core.types import Document, T, Tensor
 from svibjax.objects.paints import linear
+from svibjax.objects.sources import is_image_file, pinned_image
+from svibjax.renderers.assets import IMAGE, Assets
 from svibjax.renderers.camera import Camera
-from svibjax.renderers.scene import Ambience, Ground, Material, Object, Scene, lamp, make_scene, stack_records, sun
+from svibjax.renderers.images import ImageTexture
+from svibjax.renderers.scene import (
+    Ambience,
+    Ground,
+    Material,
+    Object,
+    Scene,
+    lamp,
+    make_scene,
+    numbered,
+    stack_records,
+    sun,
+)
 from svibjax.renderers.sprites import Sprites
 from svibjax.renderers.textures import Texture
 from svibjax.tasks.studio.shapes import WRAPPED, unit_shapes
@@ -32,6 +46,7 @@ _SWEEP_HEIGHTS = {
 }
 _TONE_CURVES = {"clevr": "srgb", "clevrtex": "filmic"}
 _DYED = 0.6
+_IMAGE_SCALE, _GROUND_IMAGE_SCALE = 0.5, 0.25  # an image is as high as a unit shape, or four units on the ground
 
 
 class StudioTables(NamedTuple):
@@ -61,9 +76,17 @@ def make_studio(world: World, constants: Document) -> StudioTables:
     if "color" in names:  # the colour replaces a texture's own, and keeps its pattern
         optics |= {name: optics[name] | {"color": _DYED} for name in TEXTURES}
     finishes = names.get("material", ("rubber",))
-    materials = [_material(name, optics[name]) for name in finishes]
-    grounds = [_material(name, look["grounds"][name]) for name in world.grounds or look["grounds"]]
-    shapes = unit_shapes(world.name, names["shape"], constants["shapes"])
+    images: dict[ImageTexture, int] = {}
+
+    def material(name: str, known: Document, scale: float) -> Material:
+        if not is_image_file(name):
+            return _material(name, known[name])
+        texture = numbered(pinned_image(world.asset(name), world.asset_folder), images)
+        return Material(color=0.9, gloss=0.02, roughness=0.5, texture=texture, texture_scale=scale)
+
+    materials = [material(name, optics, _IMAGE_SCALE) for name in finishes]
+    grounds = [material(name, look["grounds"], _GROUND_IMAGE_SCALE) for name in world.grounds or look["grounds"]]
+    shapes = unit_shapes(world, constants["shapes"])
     studio = make_scene(
         [
             Object(parts, blend=constants["shapes"].get(name, {}).get("blend", 0.0), wrap=name in WRAPPED)
@@ -71,13 +94,16 @@ def make_studio(world: World, constants: Document) -> StudioTables:
         ],
         Camera(CAMERA, focal=FOCAL),
         [*(lamp(place, **look["lights"][name]) for name, place in LAMPS.items()), sun(_SUN, **look["lights"]["sun"])],
-        Ground(grounds[0], _SWEEP_HEADING, _SWEEP_DISTANCES, _SWEEP_HEIGHTS[world.name]),
+        Ground(
+            grounds[0]._replace(texture=Texture.PLAIN), _SWEEP_HEADING, _SWEEP_DISTANCES, _SWEEP_HEIGHTS[world.name]
+        ),
         Ambience(**look["ambience"]),
         pixel_filter=look["pixel_filter"],
         tone_curve=_TONE_CURVES[world.name],
     )
-    studio = dataclasses.replace(studio, textures=tuple(sorted({item.texture for item in materials + grounds})))
-    relief = jnp.array([optics[name].get("relief", 0.0) for name in finishes], jnp.float32)
+    textures = tuple(sorted({min(item.texture, IMAGE) for item in materials + grounds}))
+    studio = dataclasses.replace(studio, textures=textures, assets=Assets(studio.assets.meshes, tuple(images)))
+    relief = jnp.array([optics.get(name, {}).get("relief", 0.0) for name in finishes], jnp.float32)
     return StudioTables(studio, stack_records(materials), relief, stack_records(grounds))
 
 

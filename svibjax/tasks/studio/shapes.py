@@ -1,7 +1,6 @@
-"""The unit shapes, as parts: eight solids, and the catalogue's objects."""
+"""The unit shapes, as parts: eight solids, the catalogue's objects, and users' meshes."""
 
 import operator
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -10,9 +9,12 @@ import numpy as np
 from svibjax.core.types import Document
 from svibjax.objects.catalogue import Catalogue
 from svibjax.objects.paints import fixed_colors
+from svibjax.objects.sources import is_mesh_file, pinned_mesh
+from svibjax.renderers.meshes.mesh import Mesh
 from svibjax.renderers.scene import Kind, Part, array_module, rotation
 from svibjax.renderers.vectors import compose
 from svibjax.tasks.studio.values import variant_row
+from svibjax.tasks.studio.worlds import World
 
 
 class _Piece(NamedTuple):
@@ -87,9 +89,15 @@ def _catalogue_parts(name: str) -> list[Part]:
     ]
 
 
-def unit_shapes(world: str, names: Sequence[str], fitted: Document) -> list[list[Part]]:
-    """The parts of each named shape. It reaches down to z = −1."""
-    cube_rounding, rim_rounding = {"clevr": (0.18, 0.05), "clevrtex": (0.13, 0.08)}[world]
+def _mesh_parts(mesh: Mesh) -> list[Part]:
+    """Likewise, but in the colours of its file, which the factor's multiplies."""
+    half = mesh.half / max(np.hypot(*mesh.half[:2]), mesh.half[2])
+    return [Part(mesh, half, (0, 0, half[2] - 1))]
+
+
+def unit_shapes(world: World, fitted: Document) -> list[list[Part]]:
+    """The parts of each of a world's shapes. It reaches down to z = −1."""
+    cube_rounding, rim_rounding = {"clevr": (0.18, 0.05), "clevrtex": (0.13, 0.08)}[world.name]
     simple = {
         "sphere": Part(Kind.ELLIPSOID),
         "cube": Part(Kind.BOX, rounding=cube_rounding),
@@ -97,5 +105,10 @@ def unit_shapes(world: str, names: Sequence[str], fitted: Document) -> list[list
         "torus": Part(Kind.TORUS, (1.0, 1.0, 0.47), (0, 0, -0.52), ratio=0.35),
         "icosahedron": Part(Kind.ICOSAHEDRON, (0.795,) * 3, (0, 0, -0.195)),
     }
+    names = world.space.vocabulary["shape"]
     compound = {name: _fitted_parts(name, fitted[name]) for name in names if name in _FITTED}
+    compound |= {
+        name: _mesh_parts(pinned_mesh(world.asset(name), world.asset_folder).mesh)
+        for name in filter(is_mesh_file, names)
+    }
     return [[simple[name]] if name in simple else compound.get(name) or _catalogue_parts(name) for name in names]

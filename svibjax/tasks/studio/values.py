@@ -11,6 +11,7 @@ import numpy as np
 from svibjax.core.errors import SvibjaxError, check_integer, match_name
 from svibjax.core.types import Document, T
 from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.sources import is_image_file, is_mesh_file
 
 MAX_VALUES = 1024
 SPRITES = ("circle", "triangle", "square", "star")  # in the order of `Sprite`
@@ -99,14 +100,19 @@ def check_colors(key: str, values: object) -> tuple[str, ...]:
 
 def check_shapes(key: str, values: object) -> tuple[str, ...]:
     def check(shape: object) -> str:
-        if shape in (*SPRITES, *SOLIDS):  # without reading the catalogue
+        if shape in (*SPRITES, *SOLIDS) or is_mesh_file(shape):  # without reading the catalogue
             return str(shape)
         category, slash, _ = str(shape).partition("/")
         name = match_name(f"value of {key}:", category, (*SPRITES, *SOLIDS, *Catalogue().names))
         variants = [variant for variant in Catalogue().variant_names if variant.startswith(f"{name}/")]
         return match_name(f"value of {key}:", shape, variants or [name]) if slash else name
 
-    shapes = _checked(key, values, check, lambda shape: shape if shape in (*SPRITES, *SOLIDS) else variant_row(shape))
+    shapes = _checked(
+        key,
+        values,
+        check,
+        lambda shape: shape if shape in (*SPRITES, *SOLIDS) or is_mesh_file(shape) else variant_row(shape),
+    )
     flat, solid = ([shape for shape in shapes if (shape in SPRITES) == is_flat] for is_flat in (True, False))
     if flat and solid:
         raise SvibjaxError(f"{key} has the 2D {flat[0]!r} and the 3D {solid[0]!r}; a world is one or the other.")
@@ -126,4 +132,6 @@ def check_levels(key: str, values: object, low: float, high: float) -> tuple[flo
 
 
 def check_materials(key: str, values: object, choices: Sequence[str] = MATERIALS) -> tuple[str, ...]:
-    return _checked(key, values, lambda material: match_name(f"value of {key}:", material, choices))
+    return _checked(
+        key, values, lambda name: str(name) if is_image_file(name) else match_name(f"value of {key}:", name, choices)
+    )

@@ -4,9 +4,10 @@ import dataclasses
 import functools
 import math
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from importlib import resources
+from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,6 +17,7 @@ from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.factors import Factor, FactorSpace
 from svibjax.core.splits import MAX_BINDS
 from svibjax.core.types import Document, Either
+from svibjax.objects.sources import Source, is_image_file, is_mesh_file
 from svibjax.tasks.studio.values import (
     SPRITES,
     TEXTURES,
@@ -36,6 +38,8 @@ LAMP_JITTER = 1.0
 MAX_OBJECTS = 10
 FACTORS = ("color", "shape", "size", "material")  # a fixed order, since JSON and TOML tables promise none
 WORLD_KEYS = ("objects", "factors", "ground", "spacing", "room_to_grow")
+ASSET_KEYS = ("assets", "folder")
+_MAX_ASSETS = 256
 _FOLDERS = {"dsprites": "dSprites", "clevr": "CLEVR", "clevrtex": "CLEVRTex"}
 
 
@@ -50,6 +54,7 @@ class World:
         spacing: Two objects stand at least this many times the sum of their sizes apart.
         spaces_target: That distance must hold for the target's sizes too.
         grounds: The materials that the ground is drawn from.
+        assets: The files that its values name, in `asset_folder`.
     """
 
     name: str
@@ -63,6 +68,8 @@ class World:
     spaces_target: bool = False
     grounds: tuple[str, ...] = ()
     objects: int = 2
+    assets: tuple[Source, ...] = ()
+    asset_folder: str = dataclasses.field(default="", compare=False)
 
     @property
     def folder(self) -> str:
@@ -77,7 +84,13 @@ class World:
         """What `parse_world` makes it from."""
         factors = {name: list(values) for name, values in self.space.vocabulary.items()}
         values = self.objects, factors, list(self.grounds), self.spacing, self.spaces_target
-        return dict(zip(WORLD_KEYS, values, strict=True))
+        assets = {source.file: dict(zip(Source._fields[1:], source[1:], strict=True)) for source in self.assets}
+        return dict(zip(WORLD_KEYS, values, strict=True)) | (
+            {"assets": assets, "folder": self.asset_folder} if assets else {}
+        )
+
+    def asset(self, file: str) -> Source:
+        return next(source for source in self.assets if source.file == file)
 
     @property
     def grid_reach(self) -> int:
@@ -113,7 +126,7 @@ def packaged(name: str, folder: str = "studio") -> Document:
 
 def check_factors_apart(keys: Document, names: Sequence[str]) -> None:
     """In TOML, every key after a table's heading is the table's."""
-    for table in ("factors", "properties"):
+    for table in ("factors", "properties", "assets"):
         if isinstance(held := keys.get(table), Mapping) and (strays := [key for key in names if key in held]):
             raise SvibjaxError(f"{strays[0]} is among the {table}; in TOML, move it above the line [{table}].")
 
@@ -134,8 +147,25 @@ def parse_factors(document: object) -> FactorSpace:
     return space
 
 
+def _pinned(names: Iterable[object], described: object, folder: str) -> tuple[Source, ...]:
+    """A file is read here only if its hash is not given, so a stored definition does without it."""
+    files = sorted({str(name) for name in names if is_mesh_file(name) or is_image_file(name)})
+    if len(files) > _MAX_ASSETS:
+        raise SvibjaxError(f"The world names {len(files):,} files; use up to {_MAX_ASSETS}.")
+    if not isinstance(described, Mapping) or described.keys() - set(files):
+        raise SvibjaxError(f"assets describes what the world does not use; its keys are among: {', '.join(files)}.")
+    pinned = []
+    for file in files:
+        source = Source.of(file, check_table(f'assets."{file}"', described.get(file, {}), Source._fields[1:]))
+        found = source.sha256 or (
+            source.read_mesh(folder).sha256 if is_mesh_file(file) else source.read_image(folder)[1]
+        )
+        pinned.append(source._replace(sha256=found))
+    return tuple(pinned)
+
+
 def parse_world(keys: Document) -> World:
-    """From the `WORLD_KEYS` of a definition."""
+    """From the `WORLD_KEYS` and `ASSET_KEYS` of a definition."""
     space = parse_factors(keys.get("factors", {}))
     grounds = () if keys.get("ground", []) == [] else check_materials("ground", keys["ground"], TEXTURES)
     if space.vocabulary["shape"][0] not in SPRITES:
@@ -147,8 +177,12 @@ def parse_world(keys: Document) -> World:
         world = World("dsprites", space, is_3d=False, grid=2**14, center=0.5, reach=0.5, margin=0.4, spacing=0.4)
     if not isinstance(room := keys.get("room_to_grow", True), bool):
         raise SvibjaxError(f"room_to_grow is {room!r}; use true or false.")
+    folder = str(Path(str(keys.get("folder", ""))).expanduser().absolute())
+    names = (*space.vocabulary["shape"], *space.vocabulary.get("material", ()), *grounds)
     return dataclasses.replace(
         world,
+        assets=_pinned(names, keys.get("assets", {}), folder),
+        asset_folder=folder,
         objects=check_integer("objects", keys.get("objects", world.objects), 1, MAX_OBJECTS),
         spacing=check_number("spacing", keys.get("spacing", world.spacing), 0, 10),
         spaces_target=room,

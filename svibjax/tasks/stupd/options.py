@@ -7,6 +7,7 @@ from typing import Self
 from svibjax.core.errors import SvibjaxError, match_name
 from svibjax.tasks.flags import FRAME_NUMBERS, NAMES
 from svibjax.tasks.options import HoldOutOptions, Names, added_option, check_frames, choose_names, option
+from svibjax.tasks.scenery.task import SceneryOptions
 from svibjax.tasks.stupd.labels.intervals import LONGEST, RULES, TEMPORAL
 from svibjax.tasks.stupd.vocabulary import CATALOGUE, DYNAMIC, FRAMES, SPATIAL, STATIC
 
@@ -15,7 +16,7 @@ CLIP_LENGTHS = {"stupd/static": 1, "stupd/dynamic": FRAMES, "stupd/spatial": FRA
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class StupdOptions(HoldOutOptions):
+class StupdOptions(SceneryOptions, HoldOutOptions):
     relations: Names = option(None, "Only these relations.", syntax=NAMES)
     categories: Names = option(None, "Only these object categories.", syntax=NAMES)
     frames: int | Iterable[int] | None = option(None, "Only these frames of each clip.", syntax=FRAME_NUMBERS)
@@ -24,10 +25,11 @@ class StupdOptions(HoldOutOptions):
         frames = check_frames(self.frames, CLIP_LENGTHS[task_id])
         if task_id == "stupd/temporal" and frames[0]:
             raise SvibjaxError(f"frames is {self.frames!r}, and a time point has frame 0 alone; add 0.")
+        checked = super().checked(task_id)
         return dataclasses.replace(
-            super().checked(task_id),
+            checked,
             relations=choose_names("relation", self.relations, RELATIONS_OF[task_id]),
-            categories=choose_names("category", self.categories, CATALOGUE.names),
+            categories=choose_names("category", self.categories, CATALOGUE.with_own(checked.catalogue).names),  # type: ignore[arg-type]
             frames=frames,
         )
 

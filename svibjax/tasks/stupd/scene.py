@@ -7,12 +7,12 @@ from jax import Array
 from jax.sharding import Mesh
 
 from svibjax.core.compiling import compiled
+from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.scenery.clips import BLACK, DRAWN, HELD, choose_frames, render_clips
 from svibjax.tasks.scenery.scene import FRAME_FIELDS
 from svibjax.tasks.stupd.labels.intervals import WINDOW
 from svibjax.tasks.stupd.records import Clips
-from svibjax.tasks.stupd.vocabulary import CATALOGUE
 
 
 def _timing(scenes: Clips) -> tuple[Array, Array | None]:
@@ -37,10 +37,12 @@ def count_drawn(batch: Clips, numbers: tuple[int, ...]) -> Array:
     return (_frame_modes(_timing(batch), numbers)[0] == DRAWN).sum()
 
 
-def render_chosen(mesh: Mesh, scenes: Clips, numbers: tuple[int, ...], request: RenderRequest) -> dict[str, Array]:
+def render_chosen(
+    catalogue: Catalogue, mesh: Mesh, scenes: Clips, numbers: tuple[int, ...], request: RenderRequest
+) -> dict[str, Array]:
     chosen, frame_numbers = choose_frames({name: scenes[name] for name in FRAME_FIELDS}, numbers)
     modes, frame_valid = _frame_modes(_timing(scenes), numbers)
-    pixels = render_clips(CATALOGUE, mesh, scenes | chosen, request, modes)
+    pixels = render_clips(catalogue, mesh, scenes | chosen, request, modes)
     return {"frame_numbers": frame_numbers, "frame_valid": frame_valid} | pixels
 
 

@@ -8,11 +8,12 @@ from jax import Array
 from svibjax.core.errors import SvibjaxError, match_name
 from svibjax.core.pools import BindSplit
 from svibjax.core.types import Alpha, Document
-from svibjax.objects.backgrounds import background_names
+from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.options import check_frames
 from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.scenery.clips import PIXEL_FIELDS
 from svibjax.tasks.scenery.scene import FRAME_FIELDS, SCENE_FIELDS
+from svibjax.tasks.scenery.task import SceneryTask, check_shown
 from svibjax.tasks.stupd.labels.intervals import LONGEST, TEMPORAL
 from svibjax.tasks.stupd.options import CLIP_LENGTHS, RELATIONS_OF, SpatialOptions, StupdOptions, TemporalOptions
 from svibjax.tasks.stupd.records import Clips
@@ -21,21 +22,21 @@ from svibjax.tasks.stupd.sampler.spatial import SceneSampler, Source, SpatialSam
 from svibjax.tasks.stupd.sampler.temporal import PairSplit, TemporalSampler, TemporalSource, kind_binds, strict_binds
 from svibjax.tasks.stupd.scene import count_drawn, over_window, render_chosen
 from svibjax.tasks.stupd.vocabulary import CATALOGUE, ROLES, SPATIAL, column
-from svibjax.tasks.task import Codes, Task
+from svibjax.tasks.task import Codes
 
 EXAMPLES_PER_RELATION = {"train": 4_000, "val": 500, "test_id": 1_000, "test": 1_000}
 
 
-def _spatial_binds(relations: Iterable[str], categories: tuple[str, ...]) -> np.ndarray:
+def _spatial_binds(catalogue: Catalogue, relations: Iterable[str], categories: tuple[str, ...]) -> np.ndarray:
     """[N, 3]: the allowed (subject, relation, object) among these."""
-    kept = [-1, *map(CATALOGUE.names.index, categories)]
-    tables = [(allowed_pairs(name), SPATIAL.index(name)) for name in relations]
+    kept = [-1, *map(catalogue.names.index, categories)]
+    tables = [(allowed_pairs(catalogue, name), SPATIAL.index(name)) for name in relations]
     return np.concatenate(
         [np.insert(pairs[np.isin(pairs, kept).all(axis=1)], 1, number, axis=1) for pairs, number in tables]
     )
 
 
-class StupdTask(Task[Clips]):
+class StupdTask(SceneryTask[Clips]):
     """What the spatial and the temporal tasks share."""
 
     version = 1
@@ -45,6 +46,8 @@ class StupdTask(Task[Clips]):
     options_type = StupdOptions
     quantities = ("intervals", "frame_numbers")
     _scene_fields, _rank_of_first = ("valid", "dynamic", *SCENE_FIELDS, *FRAME_FIELDS), 0
+    _built_in = CATALOGUE
+    _setting_slots = 0  # nouns hint at the relation, and the background must not
     _split: BindSplit
 
     def __init__(self, task_id: str, **options: object) -> None:
@@ -58,6 +61,11 @@ class StupdTask(Task[Clips]):
     ) -> BindSplit:
         """The `needed` groups are the relations, each of which must keep a bind."""
         options = self.options
+        if "catalogue" in options:
+            missing = [
+                name for name, group in zip(options["relations"], groups[needed], strict=True) if not group.any()
+            ]
+            check_shown(missing, options["relations"])
         for name, group in zip(options["relations"], groups[needed], strict=True):
             if not group.any():
                 raise SvibjaxError(
@@ -78,10 +86,9 @@ class StupdTask(Task[Clips]):
         """The names behind the integer fields."""
         return {
             "relation": SPATIAL,
-            "category": CATALOGUE.names,
-            "supercategory": tuple(category.supercategory for category in CATALOGUE.categories),
-            "variant": CATALOGUE.variant_names,
-            "background": background_names(),
+            "category": self.catalogue.names,
+            "supercategory": tuple(category.supercategory for category in self.catalogue.categories),
+            **self._scenery_names,
             "role": ROLES,
         }
 
@@ -99,7 +106,11 @@ class StupdTask(Task[Clips]):
     @property
     def identity(self) -> Document:
         names = ("split", "seed", "relations", "categories", "rules", "strict", "everyday")
-        return {name: self.options[name] for name in names if name in self.options} | self._split.identity
+        return (
+            {name: self.options[name] for name in names if name in self.options}
+            | self._split.identity
+            | self._scenery_identity
+        )
 
     def _frames_drawn(self, batch: Clips) -> Array:
         return count_drawn(batch, self.options["frames"])
@@ -110,7 +121,7 @@ class StupdTask(Task[Clips]):
                 f"These are no scenes of {self.id}, as they have {found} frames; pass what its sample() returned."
             )
         numbers = self.options["frames"] if request.frames is None else check_frames(request.frames, length)
-        return render_chosen(self.mesh, scenes, numbers, request)
+        return render_chosen(self._drawn, self.mesh, scenes, numbers, request)
 
 
 class SpatialTask(StupdTask):
@@ -121,12 +132,15 @@ class SpatialTask(StupdTask):
     def __init__(self, task_id: str, **options: object) -> None:
         super().__init__(task_id, **options)
         chosen = self.options["relations"]
-        binds = _spatial_binds(chosen, self.options["categories"])
+        binds = _spatial_binds(self.catalogue, chosen, self.options["categories"])
         self._split = self._split_binds(
             binds, binds[:, 1] == np.c_[[SPATIAL.index(name) for name in chosen]], slice(None)
         )
         self._scene_sampler = SceneSampler(
-            task_id != "stupd/dynamic", task_id != "stupd/static", everyday=self.options.get("everyday", False)
+            task_id != "stupd/dynamic",
+            task_id != "stupd/static",
+            everyday=self.options.get("everyday", False),
+            catalogue=self.catalogue,
         )
 
     @property
@@ -144,7 +158,7 @@ class TemporalTask(StupdTask):
 
     def __init__(self, task_id: str, **options: object) -> None:
         super().__init__(task_id, **options)
-        actors = _spatial_binds(SPATIAL, self.options["categories"])
+        actors = _spatial_binds(self.catalogue, SPATIAL, self.options["categories"])
         senses = np.unique(actors[:, 1])
         binds, kind = (strict_binds, PairSplit) if self.options.get("strict") else (kind_binds, BindSplit)
         self._split = self._split_binds(*binds(self.options["relations"], senses), slice(None, None, 2), kind)
@@ -165,7 +179,9 @@ class TemporalTask(StupdTask):
 
     def sampler(self, alpha: Alpha) -> tuple[TemporalSampler, TemporalSource]:
         source = TemporalSource(self.root_key, self._split.pools(alpha), self._senses.pools(), self._actors.pools())
-        return TemporalSampler(SceneSampler(stills=True, clips=True), self.options["rules"]), source
+        return TemporalSampler(
+            SceneSampler(stills=True, clips=True, catalogue=self.catalogue), self.options["rules"]
+        ), source
 
     def expand(self, batch: Clips, field: str = "images") -> Array:
         """[..., 3, 150, ...]: a rendered field over the whole window, black outside each interval. Traceable."""

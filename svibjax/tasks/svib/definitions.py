@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 from collections.abc import Mapping
+from pathlib import Path
 
 from svibjax.core.errors import SvibjaxError, match_name
 from svibjax.core.types import Document
@@ -12,13 +13,22 @@ from svibjax.tasks.studio.own_ids import OwnIds
 from svibjax.tasks.studio.rule_text import TextRule, parse_rule
 from svibjax.tasks.studio.rules import RULE_FOLDERS
 from svibjax.tasks.studio.values import check_table
-from svibjax.tasks.studio.worlds import FACTORS, WORLD_KEYS, WORLDS, World, check_factors_apart, packaged, parse_world
+from svibjax.tasks.studio.worlds import (
+    ASSET_KEYS,
+    FACTORS,
+    WORLD_KEYS,
+    WORLDS,
+    World,
+    check_factors_apart,
+    packaged,
+    parse_world,
+)
 from svibjax.tasks.svib.labels.rule_function import FunctionRule, function_rule
 
 OWN_IDS = OwnIds("svib/own")
 own_id = OWN_IDS.own_id
 PUBLISHED_IDS = tuple(f"svib/{world}/{rule}" for world in WORLDS for rule in (*RULE_FOLDERS, "omni"))
-_KEYS = ("name", "world", "rule", *WORLD_KEYS)
+_KEYS = ("name", "world", "rule", *WORLD_KEYS, *ASSET_KEYS)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +49,7 @@ class Definition:
     def digest(self) -> str:
         """A function has no text to go by, so it counts by what it does."""
         document = self.document | ({"rule": self.rule.behaviour} if isinstance(self.rule, FunctionRule) else {})
+        document.pop("folder", None)  # the files count by their hashes, wherever they are
         return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -64,9 +75,11 @@ def published_definition(task_id: str) -> Definition:
     return parse_definition(packaged(world) if rule == "omni" else packaged(f"{world}/{rule}", "svib"))
 
 
-def identify(document: object, stem: str = "world") -> tuple[str, Document]:
+def identify(document: object, path: Path | None = None) -> tuple[str, Document]:
     """The id and options of a document's task. One that says the same as a published task is that task."""
+    if path and isinstance(document, Mapping):
+        document = {**document, "folder": path.parent / Path(str(document.get("folder", ""))).expanduser()}
     definition = parse_definition(document)
-    own = OWN_IDS.named(check_table("the definition", document, _KEYS).get("name"), stem)
+    own = OWN_IDS.named(check_table("the definition", document, _KEYS).get("name"), path.stem if path else "world")
     published = [task_id for task_id in PUBLISHED_IDS if published_definition(task_id) == definition]
     return (published[0], {}) if published else (own, {"definition": definition.document})

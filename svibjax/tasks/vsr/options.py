@@ -5,7 +5,8 @@ from typing import Self
 
 from svibjax.core.errors import SvibjaxError, match_name
 from svibjax.tasks.flags import NAMES
-from svibjax.tasks.options import HoldOutOptions, Names, Options, added_option, choose_names, option
+from svibjax.tasks.options import HoldOutOptions, Names, added_option, choose_names, option
+from svibjax.tasks.scenery.task import SceneryOptions
 from svibjax.tasks.vsr.vocabulary.grammar import MEASURED_ROWS, PLAIN_RELATIONS, REFERENCE_FRAMES, RELATIONS
 
 PLAIN = "vsr/plain"
@@ -23,7 +24,7 @@ def _chosen_relations(names: Names, mix: str, offered: tuple[str, ...]) -> tuple
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PlainOptions(Options):
+class PlainOptions(SceneryOptions):
     """Those of every caption task."""
 
     relations: Names = option(None, "Only these relations.", syntax=NAMES)

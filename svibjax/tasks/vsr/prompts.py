@@ -11,7 +11,6 @@ from svibjax.tasks.vsr.labels.relations import DIRECTIONS_OF
 from svibjax.tasks.vsr.records import Captions
 from svibjax.tasks.vsr.task import CaptionTask
 from svibjax.tasks.vsr.vocabulary.grammar import RELATIONS
-from svibjax.tasks.vsr.vocabulary.nouns import nouns
 
 _FRAME_NOTES = {
     "either": "A direction counts if it holds for the viewer or, if the {} has a front, from its own point of view.",
@@ -27,8 +26,8 @@ def _degrees(first: Tensor, second: Tensor) -> int:
     return round(abs(np.angle(complex(*first[:2]) * complex(*second[:2]).conjugate(), deg=True)))
 
 
-def _rationale(example: Captions) -> str:
-    subject, other, relation = nouns()[example.subject], nouns()[example.object], RELATIONS[example.relation]
+def _rationale(nouns: tuple[str | None, ...], example: Captions) -> str:
+    subject, other, relation = nouns[example.subject], nouns[example.object], RELATIONS[example.relation]
     if relation == "consists of":
         is_alike = example.part_kinds[0, 0] == example.part_kinds[1, 0]
         return f"The parts of the {subject} {'have' if is_alike else 'do not have'} the shape of the {other}."
@@ -50,9 +49,10 @@ def _rationale(example: Captions) -> str:
 
 def question(task: CaptionTask, index: int, record: Captions) -> Question:
     (caption,), note = task.captions(record), _FRAME_NOTES[task.options["reference_frame"]]
-    note = f" {note.format(nouns()[record.object])}" if RELATIONS[record.relation] in DIRECTIONS_OF else ""
+    nouns = task.vocabulary["noun"]
+    note = f" {note.format(nouns[record.object])}" if RELATIONS[record.relation] in DIRECTIONS_OF else ""
     text = f'Is this statement about the image true or false? "{caption}"{note}'
-    return Question(f"{task.options['split']}-{index:08d}", text, (), int(record.label), _rationale(record))
+    return Question(f"{task.options['split']}-{index:08d}", text, (), int(record.label), _rationale(nouns, record))
 
 
 def pictures(task: CaptionTask, example: Captions) -> list[np.ndarray]:

@@ -4,11 +4,11 @@ from jax import Array
 from jax.sharding import Mesh
 
 from svibjax.core.compiling import compiled
+from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.scenery.clips import render_clips
 from svibjax.tasks.scenery.scene import FRAME_FIELDS
 from svibjax.tasks.vsr.records import Captions
-from svibjax.tasks.vsr.vocabulary.nouns import CATALOGUE
 
 _SINGULARS = {"images": "image", "masks": "mask"}
 
@@ -18,7 +18,7 @@ def _as_clips(fields: dict[str, Array]) -> dict[str, Array]:
     return {name: field[:, None] for name, field in fields.items()}
 
 
-def render_pictures(mesh: Mesh, scenes: Captions, request: RenderRequest) -> dict[str, Array]:
+def render_pictures(catalogue: Catalogue, mesh: Mesh, scenes: Captions, request: RenderRequest) -> dict[str, Array]:
     request.refuse_frames()
-    pixels = render_clips(CATALOGUE, mesh, scenes | _as_clips({name: scenes[name] for name in FRAME_FIELDS}), request)
+    pixels = render_clips(catalogue, mesh, scenes | _as_clips({name: scenes[name] for name in FRAME_FIELDS}), request)
     return {_SINGULARS.get(name, name): field.squeeze(1) for name, field in pixels.items()}

@@ -11,17 +11,17 @@ from svibjax.core.keys import permutation
 from svibjax.core.pools import BindSplit, Pools
 from svibjax.core.splits import check_traceable_alpha
 from svibjax.core.types import Alpha, Document, Tensor
-from svibjax.objects.backgrounds import background_names
 from svibjax.renderers.scene import Kind
 from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.scenery.scene import FRAME_FIELDS, SCENE_FIELDS
-from svibjax.tasks.task import Codes, ExampleSampler, Task
+from svibjax.tasks.scenery.task import SceneryTask, check_shown
+from svibjax.tasks.task import Codes, ExampleSampler
 from svibjax.tasks.vsr.labels.relations import TRUE_IN
 from svibjax.tasks.vsr.options import PLAIN, CaptionOptions, PlainOptions
 from svibjax.tasks.vsr.records import Captions
 from svibjax.tasks.vsr.sampler.binds import CaptionSplit, allowed_binds
 from svibjax.tasks.vsr.sampler.captions import CaptionSampler, Source
-from svibjax.tasks.vsr.sampler.plain import PlainSampler
+from svibjax.tasks.vsr.sampler.plain import SLOTS, PlainSampler
 from svibjax.tasks.vsr.sampler.plausible import plain_binds
 from svibjax.tasks.vsr.scene import render_pictures
 from svibjax.tasks.vsr.vocabulary.grammar import MEASURED_ROWS, REFERENCE_FRAMES, RELATIONS
@@ -32,7 +32,7 @@ SPLIT_SIZES = {"train": 7_680, "val": 1_096, "test": 2_196}
 _ORDER_LENGTH = sum(MEASURED_ROWS.values())
 
 
-class CaptionTask(Task[Captions]):
+class CaptionTask(SceneryTask[Captions]):
     """Captions that are true of one picture of a pair and false of the other. Made by `svibjax.make`."""
 
     version = 1
@@ -41,6 +41,7 @@ class CaptionTask(Task[Captions]):
     options_type: type[PlainOptions] = CaptionOptions
     quantities = ("pair",)
     _scene_fields = ("tokens", *SCENE_FIELDS, *FRAME_FIELDS)
+    _built_in = CATALOGUE
 
     def __init__(self, task_id: str, **options: object) -> None:
         super().__init__(task_id, **options)
@@ -52,12 +53,11 @@ class CaptionTask(Task[Captions]):
     def vocabulary(self) -> dict[str, tuple[str | None, ...]]:
         """The names behind the integer fields."""
         return {
-            "token": words(),
+            "token": words(self.catalogue),
             "relation": RELATIONS,
-            "noun": nouns(),
+            "noun": nouns(self.catalogue),
             "true_in": TRUE_IN,
-            "variant": CATALOGUE.variant_names,
-            "background": background_names(),
+            **self._scenery_names,
             "part_kind": tuple(kind.name.lower() for kind in Kind),
         }
 
@@ -77,26 +77,32 @@ class CaptionTask(Task[Captions]):
     def identity(self) -> Document:
         identity = {name: self.options[name] for name in ("split", "seed", "relations", "reference_frame", "mix")}
         cut = {"split_seed": self.options["split_seed"]} if self._is_zero_shot else {}
-        return identity | cut | self._split.identity
+        return identity | cut | self._split.identity | self._scenery_identity
 
     def captions(self, batch: Mapping[str, Tensor]) -> list[str]:
         """The sentence of each example in a batch, or of one example. It runs on the host."""
         self._check_fields(batch, ["tokens"])
         tokens = np.asarray(batch["tokens"])
-        return [decode(row) for row in tokens.reshape(-1, tokens.shape[-1]).tolist()]
+        return [decode(self.catalogue, row) for row in tokens.reshape(-1, tokens.shape[-1]).tolist()]
 
     def _pixels(self, scenes: Captions, request: RenderRequest) -> dict[str, Array]:
-        return render_pictures(self.mesh, scenes, request)
+        return render_pictures(self._drawn, self.mesh, scenes, request)
 
     @property
     def _allowed(self) -> tuple[np.ndarray, np.ndarray]:
         cut = (self.options["split"], self.options["split_seed"]) if self._is_zero_shot else None
-        return allowed_binds(self.options["reference_frame"], cut)
+        return allowed_binds(self.catalogue, self.options["reference_frame"], cut)
+
+    def _check_own_nouns(self, binds: np.ndarray) -> None:
+        if "catalogue" in self.options:
+            shown = {RELATIONS[number] for number in np.unique(binds[:, 1])}
+            check_shown([name for name in self.options["relations"] if name not in shown], self.options["relations"])
 
     @functools.cached_property
     def _split(self) -> BindSplit:
         """It spans all relations, so that `relations` does not change what is held out."""
         binds, options = self._allowed[0], self.options
+        self._check_own_nouns(binds)
         groups, alpha = binds[:, 1] == np.c_[: len(RELATIONS)], None if self._ignores_alpha else options["alpha"]
         split = CaptionSplit(binds, groups, options["split"], alpha, options["split_seed"])
         if empty := np.setdiff1d(self._relation_order, split.binds[:, 1]).tolist():
@@ -123,18 +129,19 @@ class CaptionTask(Task[Captions]):
         source = self._source
         if alpha is not None:
             source = source._replace(pools=source.pools._replace(sizes=self._split.pools(alpha).sizes))
-        return CaptionSampler(), source
+        return CaptionSampler(catalogue=self.catalogue), source
 
     @functools.cached_property
     def _source(self) -> Source:
         options, (binds, sizes) = self.options, self._split.pools()
-        most = np.bincount(allowed_binds("viewer", None)[0][:, 1]).max()  # no task has more binds of one relation
+        # Tasks share a program if they are padded alike, and none of ours has more binds of one relation.
+        most = max(binds.shape[1], np.bincount(allowed_binds(self.catalogue, "viewer", None)[0][:, 1]).max())
         return Source(
             self.root_key,
             Pools(np.pad(binds, ((0, 0), (0, most - binds.shape[1]), (0, 0))), sizes),
             np.resize(self._relation_order, _ORDER_LENGTH),
             np.uint32(len(self._relation_order)),
-            roles()["distractor"] & self._allowed[1],
+            roles(self.catalogue)["distractor"] & self._allowed[1],
             np.int32(REFERENCE_FRAMES.index(options["reference_frame"])),
         )
 
@@ -143,10 +150,12 @@ class PlainTask(CaptionTask):
     """Plausible captions, on pictures that each hold a second couple that stands the other way."""
 
     options_type = PlainOptions
+    _setting_slots = SLOTS  # a picture is the same whichever couple comes first
 
     @functools.cached_property
     def _split(self) -> BindSplit:
-        binds = plain_binds(self.options["reference_frame"])
+        binds = plain_binds(self.catalogue, self.options["reference_frame"])
+        self._check_own_nouns(binds)
         if empty := np.setdiff1d(self._relation_order, binds[:, 1]).tolist():
             raise SvibjaxError(
                 f"No plausible nouns show {RELATIONS[empty[0]]!r} in this frame; leave it out with relations=."
@@ -154,7 +163,7 @@ class PlainTask(CaptionTask):
         return BindSplit(binds, binds[:, 1] == np.c_[: len(RELATIONS)], self.options["split"], None, 0)
 
     def sampler(self, alpha: Alpha) -> tuple[ExampleSampler, Source]:
-        return PlainSampler(), self._source
+        return PlainSampler(self.catalogue), self._source
 
 
 TASKS = dict.fromkeys(("vsr/random", "vsr/zeroshot"), CaptionTask) | {PLAIN: PlainTask}

@@ -124,7 +124,7 @@ def test_distractors_are_other_things_that_stand_clear():
 @pytest.mark.long
 def test_running_out_of_retries_keeps_the_caption_and_the_label(monkeypatch):
     usual = survey().select(slice(20 * BATCH))
-    monkeypatch.setattr(task_module, "CaptionSampler", lambda: sampler.CaptionSampler(retries=0))
+    monkeypatch.setattr(task_module, "CaptionSampler", lambda catalogue: sampler.CaptionSampler(0, catalogue))
     task = make()
     forced = [jax.device_get(task._sample(start + np.arange(BATCH), None)) for start in range(0, 20 * BATCH, BATCH)]
     forced = jax.tree.map(lambda *fields: np.concatenate(fields), *forced)

@@ -9,7 +9,7 @@ import numpy as np
 from tasks.vsr import plane
 from tasks.vsr.plane import degrees_between, degrees_between_lines
 
-CONTAINERS, ENCLOSURES = {"basket", "bowl", "crate", "pot"}, {"fence", "hedge", "wall"}
+CONTAINERS, ENCLOSURES = {"basket", "bowl", "crate", "pot", "tub"}, {"fence", "hedge", "wall"}
 WAYS = {"front": (1, 1), "back": (-1, -1), "left": (-1j, 1j), "right": (1j, -1j)}  # from the camera; from a front
 
 

@@ -6,12 +6,13 @@ import numpy as np
 
 from svibjax.core.types import Document
 from svibjax.formats.native import rounded
+from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.motion.prompts import target_descriptions, video_name, word
 from svibjax.tasks.motion.records import Questions
 from svibjax.tasks.motion.scene import COLOR_NAMES
+from svibjax.tasks.motion.task import MotionTask
 from svibjax.tasks.motion.vocabulary import (
     ACTORS,
-    CATALOGUE,
     COHORTS,
     CUES,
     GROUPS,
@@ -24,7 +25,6 @@ from svibjax.tasks.motion.vocabulary import (
     TRAPS,
     TRAVEL,
 )
-from svibjax.tasks.task import Task
 
 _COHORT_NAMES = {group: "+".join(groups) for groups in COHORTS.values() for group in groups}
 
@@ -34,8 +34,8 @@ def object_id(slot: int) -> str:
     return f"g{slot + 1}"
 
 
-def media_paths(video_id: str, example: Questions) -> list[str]:
-    targets = "".join(target_descriptions(example))
+def media_paths(task: MotionTask, video_id: str, example: Questions) -> list[str]:
+    targets = "".join(target_descriptions(task.catalogue, example))
     folder = hashlib.sha256(f"{video_id}/{targets}".encode()).hexdigest()[:20]
     return [f"media/{folder}/F{frame}.jpg" for frame in range(STEPS + 1)]
 
@@ -66,10 +66,10 @@ def _evidence(example: Questions) -> Document:
     return {"anchors_a": rounded(anchors[:, 0]), "anchors_b": rounded(anchors[:, 1])} | pair
 
 
-def question_rows(task: Task, index: int, example: Questions) -> dict[str, Document]:
+def question_rows(task: MotionTask, index: int, example: Questions) -> dict[str, Document]:
     """The question's row in `qa.jsonl`, `visual_audit.jsonl`, `inputs.jsonl` and `reference_answers.jsonl`."""
     video_id, split = video_name(task, index), task.options["split"]
-    text, kind, (start, end) = word(example), QUESTIONS[example.question], example.window.tolist()
+    text, kind, (start, end) = word(task.catalogue, example), QUESTIONS[example.question], example.window.tolist()
     names = {"qa_id": f"{video_id}__{kind}__00", "video_id": video_id, "task": kind, "group": GROUPS[example.group]}
     mapping = {ACTORS[slot]: object_id(slot) for slot in range(len(ACTORS)) if example.targets[slot]}
     asked = names | {"question": text.question, "options": text.options, "target_mapping": mapping}
@@ -97,7 +97,7 @@ def question_rows(task: Task, index: int, example: Questions) -> dict[str, Docum
         "frame_indices": frames,
         "frame_references": references,
         "object_ids": list(mapping.values()),
-        "target_descriptions": target_descriptions(example),
+        "target_descriptions": target_descriptions(task.catalogue, example),
         "evidence": _evidence(example),
         "thresholds": THRESHOLDS | {"margin": MARGIN},
         "units": "background depths",
@@ -112,7 +112,7 @@ def question_rows(task: Task, index: int, example: Questions) -> dict[str, Docum
     }
     inputs = {
         "group4": _COHORT_NAMES[names["group"]],
-        "frame_paths": media_paths(video_id, example),
+        "frame_paths": media_paths(task, video_id, example),
         "frame_indices": list(range(STEPS + 1)),
         "requested_object_ids": list(mapping.values()),
         "prompt": text.prompt,
@@ -122,14 +122,14 @@ def question_rows(task: Task, index: int, example: Questions) -> dict[str, Docum
     return {"qa": asked | answer | details, "audit": audit, "inputs": asked | inputs, "answers": names | answer}
 
 
-def case_documents(video: Document, example: Questions) -> Document:
+def case_documents(catalogue: Catalogue, video: Document, example: Questions) -> Document:
     """The JSON files of a case, by name. `video` is its row in `videos/index.csv`."""
     objects = [
         {
             "id": object_id(slot),
             "slot": slot,
-            "name": CATALOGUE.categories[example.categories[slot]].noun,
-            "variant": CATALOGUE.variant_names[example.variants[slot]],
+            "name": catalogue.categories[example.categories[slot]].noun,
+            "variant": catalogue.variant_names[example.variants[slot]],
             "label": ACTORS[slot] if slot < len(ACTORS) else None,
             "outline": COLOR_NAMES[slot] if slot < len(ACTORS) and example.targets[slot] else None,
         }

@@ -85,10 +85,10 @@ def entry(task: MotionTask, index: int, example: Questions) -> Entry:
     slots = np.flatnonzero(example.variants >= 0).tolist()
     instances = {object_id(slot): (masks == slot + 1).view(np.uint8) for slot in slots}
     case = {f"rgb_{frame}.jpg": plain[number] for frame, number in enumerate(nine)}
-    case |= {name: _json(document) for name, document in case_documents(video, example).items()}
+    case |= {name: _json(document) for name, document in case_documents(task.catalogue, video, example).items()}
     case |= {"instance_masks.npz": _npz(instances), "geometry.npz": _npz({name: example[name] for name in _GEOMETRY})}
     files = {f"cases/{video_id}/{name}": content for name, content in case.items()}
-    files |= dict(zip(media_paths(video_id, example), media, strict=True))
+    files |= dict(zip(media_paths(task, video_id, example), media, strict=True))
     files[video["zip"]] = _zipped(
         {f"{number:02d}.jpg": image for number, image in enumerate(plain)}, zipfile.ZIP_STORED
     )

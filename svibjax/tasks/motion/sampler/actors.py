@@ -7,8 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from svibjax.core.errors import SvibjaxError
 from svibjax.core.keys import below
 from svibjax.core.types import Tensor
+from svibjax.objects.catalogue import Catalogue
 from svibjax.objects.modelling import Box
 from svibjax.tasks.motion.vocabulary import CATALOGUE
 from svibjax.tasks.scenery.visibility import outline_area
@@ -31,9 +33,9 @@ class Dimensions(NamedTuple):
 
 
 @functools.cache
-def all_dimensions() -> Dimensions:
+def all_dimensions(catalogue: Catalogue) -> Dimensions:
     """Of every variant."""
-    shapes = CATALOGUE.shapes
+    shapes = catalogue.shapes
     around, above = np.radians(np.mgrid[0:180:22.5, 0:91:30]).reshape(2, -1, 1)
     toward = np.stack([np.cos(around) * np.cos(above), np.sin(around) * np.cos(above), np.sin(above)], axis=-1)
     parts, half = Box(shapes.parts.center, shapes.parts.half_size, shapes.parts.rotation), shapes.size / 2
@@ -44,15 +46,52 @@ def all_dimensions() -> Dimensions:
 def largest_dimensions() -> Dimensions:
     """A ball on the ground that holds any actor."""
     rows = [row for name in ACTOR_NAMES for row in CATALOGUE.categories[CATALOGUE.names.index(name)].variants]
-    return Dimensions(*[all_dimensions().radius[rows].max()] * 2)
+    return Dimensions(*[all_dimensions(CATALOGUE).radius[rows].max()] * 2)
 
 
-def category_among(names: tuple[str, ...], choice: Array) -> Array:
-    return jnp.asarray([CATALOGUE.names.index(name) for name in names], jnp.int32)[choice]
+class Cast(NamedTuple):
+    """The names of the categories that take each part."""
+
+    actors: tuple[str, ...]
+    near_props: tuple[str, ...]
+    far_props: tuple[str, ...]
 
 
-def draw_actors(words: Array) -> Array:
-    """Two different categories, from two random words."""
-    count = len(ACTOR_NAMES)
+def _are_bulky(catalogue: Catalogue) -> Tensor:
+    """For each variant. The outline of a frame with much air in it would be overrated."""
+    filled = 8 * catalogue.shapes.boxes.half.prod(axis=2).sum(axis=1) / catalogue.shapes.size.prod(axis=1)
+    return (all_dimensions(catalogue).radius <= largest_dimensions().radius) & (filled > 0.4)
+
+
+def cast_of(catalogue: Catalogue, *, only_own_actors: bool) -> Cast:
+    """A user's solids move if they are as bulky as our actors, and else stand by."""
+    own = [category for category in catalogue.categories if category.name in catalogue.own_objects]
+    is_bulky = _are_bulky(catalogue) if own else ()
+    actors = [each.name for each in own if each.role == "solid" and all(is_bulky[row] for row in each.variants)]
+    far = [each.name for each in own if each.role == "grounded"]
+    near = [each.name for each in own if each.name not in (*actors, *far)]
+    ours = set(catalogue.names) - catalogue.own_objects.keys()
+    lists = (() if only_own_actors else ACTOR_NAMES, actors), (NEAR_PROP_NAMES, near), (FAR_PROP_NAMES, far)
+    cast = Cast(*((*(name for name in built_in if name in ours), *added) for built_in, added in lists))
+    if len(cast.actors) < 2 or not all(cast):
+        raise SvibjaxError(
+            f"Motion needs two objects that move, and props near and far. Of this catalogue's, {actors or 'none'} can "
+            "move; add solids that are bulky from every side, or set replace = false."
+        )
+    return cast
+
+
+def category_among(catalogue: Catalogue, names: tuple[str, ...], choice: Array) -> Array:
+    return jnp.asarray([catalogue.names.index(name) for name in names], jnp.int32)[choice]
+
+
+def draw_categories(catalogue: Catalogue, cast: Cast, words: Array, near_props: int) -> Array:
+    """From a random word each: two different actors, the near props, and then the far ones."""
+    count = len(cast.actors)
     first = below(words[0], count)
-    return category_among(ACTOR_NAMES, jnp.stack([first, (first + 1 + below(words[1], count - 1)) % count]))
+    choices = (
+        jnp.stack([first, (first + 1 + below(words[1], count - 1)) % count]),
+        below(words[2 : 2 + near_props], len(cast.near_props)),
+        below(words[2 + near_props :], len(cast.far_props)),
+    )
+    return jnp.concatenate([category_among(catalogue, *each) for each in zip(cast, choices, strict=True)])

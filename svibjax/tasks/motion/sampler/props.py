@@ -4,9 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from svibjax.core.keys import below
 from svibjax.renderers.vectors import Plane, Vec, clamp, floats
-from svibjax.tasks.motion.sampler.actors import FAR_PROP_NAMES, NEAR_PROP_NAMES, category_among
 from svibjax.tasks.motion.sampler.search import Candidate
 from svibjax.tasks.motion.vocabulary import STEPS, STRIDE
 from svibjax.tasks.scenery.rng import Rng
@@ -22,16 +20,10 @@ _BANDS = floats(
         [4.5, 7.0, 0.70, 1.20],
     ]
 )
-PROPS, _NEAR_PROPS = len(_BANDS), 4
+PROPS, NEAR_PROPS = len(_BANDS), 4
 _SPREAD = 0.62
 _SPOTS = 16  # tried for each
 PROP_NUMBERS = PROPS * (1 + 3 * _SPOTS)
-
-
-def draw_props(words: Array) -> Array:
-    """Their categories, from a random word each."""
-    groups = (NEAR_PROP_NAMES, words[:_NEAR_PROPS]), (FAR_PROP_NAMES, words[_NEAR_PROPS:])
-    return jnp.concatenate([category_among(names, below(part, len(names))) for names, part in groups])
 
 
 def _is_out_of_the_way(candidate: Candidate, spots: Vec, radii: Array) -> Array:

@@ -16,17 +16,17 @@ from jax import Array
 
 from svibjax.core.keys import balanced_choice, below, example_key, permutation, random_words, uniform
 from svibjax.core.types import Tensor
+from svibjax.objects.catalogue import Catalogue
 from svibjax.renderers.vectors import Vec
 from svibjax.tasks.motion.labels.rules import classify, decide, measure, step_motion
 from svibjax.tasks.motion.labels.trajectories import Trajectory
 from svibjax.tasks.motion.labels.traps import read_image_motion, tag_traps
 from svibjax.tasks.motion.records import Questions
-from svibjax.tasks.motion.sampler.actors import all_dimensions, draw_actors
+from svibjax.tasks.motion.sampler.actors import Cast, all_dimensions, draw_categories
 from svibjax.tasks.motion.sampler.paths import Goal
-from svibjax.tasks.motion.sampler.props import PROP_NUMBERS, PROPS, draw_props, place_props
+from svibjax.tasks.motion.sampler.props import NEAR_PROPS, PROP_NUMBERS, PROPS, place_props
 from svibjax.tasks.motion.sampler.search import Candidate, search
 from svibjax.tasks.motion.vocabulary import (
-    CATALOGUE,
     CONFLICT,
     CONSISTENT,
     CONTEXT_FRAMES,
@@ -100,6 +100,7 @@ def shuffled_options(question: Array, words: Array) -> Array:
 
 
 def scene_fields(
+    catalogue: Catalogue,
     rng: Rng,
     candidate: Candidate,
     order: Array,
@@ -108,7 +109,7 @@ def scene_fields(
     place: Callable[[Array], tuple[Array, Array, Array]],
 ) -> dict[str, Array]:
     """`order` [2] gives the candidate's actor for each of A and B. `place` places props of some natural sizes."""
-    natural, trajectory = jnp.asarray(CATALOGUE.shapes.size)[variants], candidate.trajectory
+    natural, trajectory = jnp.asarray(catalogue.shapes.size)[variants], candidate.trajectory
     # An actor faces any way, or one frame would tell where it is going.
     rotations = about_z(rng.angle(0.0, shape=(SLOTS,)))
     prop_sizes, spots, has_room = place(natural[2:])
@@ -158,6 +159,8 @@ def measure_labels(
 
 @dataclasses.dataclass(frozen=True)
 class MotionSampler:
+    catalogue: Catalogue
+    cast: Cast
     retries_often = True
 
     def __call__(self, source: Source, index: Array) -> Questions:
@@ -166,15 +169,15 @@ class MotionSampler:
         for_goal, for_options, for_categories, for_variants, for_places, for_appearance = words
         goal, lead = draw_goal(source, index, for_goal)
         options = shuffled_options(goal.question, for_options)
-        categories = jnp.concatenate([draw_actors(for_categories[:2]), draw_props(for_categories[2:])])
-        variants, order = draw_variants(CATALOGUE, for_variants, categories), jnp.stack([lead, 1 - lead])
-        dimensions = jax.tree.map(lambda column: jnp.asarray(column)[variants[order]], all_dimensions())
+        categories = draw_categories(self.catalogue, self.cast, for_categories, NEAR_PROPS)
+        variants, order = draw_variants(self.catalogue, for_variants, categories), jnp.stack([lead, 1 - lead])
+        dimensions = jax.tree.map(lambda column: jnp.asarray(column)[variants[order]], all_dimensions(self.catalogue))
         # The lead always travels farther; its slot makes it A or B.
         for_lead = goal._replace(answer=jnp.where(goal.question == TRAVEL, 0, goal.answer))
         candidate, is_found, fallback = search(key, for_lead, dimensions, source.rounds)
         rng = Rng(uniform(for_places))
         scene = scene_fields(
-            rng, candidate, order, categories, variants, functools.partial(place_props, rng, candidate)
+            self.catalogue, rng, candidate, order, categories, variants, functools.partial(place_props, rng, candidate)
         )
         labels, is_answered, is_distinct = measure_labels(scene, goal, lead, options)
         are_sound = is_answered & is_distinct & (labels["group"] == goal.group) & (labels["cue"] == goal.cue)

@@ -13,12 +13,13 @@ from jax import Array
 
 from svibjax.core.keys import below, example_key, random_words, uniform
 from svibjax.core.retries import best_attempt
+from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.motion.labels.rules import decide, measure, step_motion
 from svibjax.tasks.motion.labels.trajectories import Trajectory, background_depth, rough_background_depth
 from svibjax.tasks.motion.records import Questions
-from svibjax.tasks.motion.sampler.actors import Dimensions, all_dimensions, draw_actors
+from svibjax.tasks.motion.sampler.actors import Cast, Dimensions, all_dimensions, draw_categories
 from svibjax.tasks.motion.sampler.paths import Goal
-from svibjax.tasks.motion.sampler.props import draw_props, place_props
+from svibjax.tasks.motion.sampler.props import NEAR_PROPS, place_props
 from svibjax.tasks.motion.sampler.questions import (
     BLOCKS,
     NEAR_GROUND,
@@ -31,7 +32,6 @@ from svibjax.tasks.motion.sampler.questions import (
 from svibjax.tasks.motion.sampler.reversible import NUMBERS, START, propose
 from svibjax.tasks.motion.sampler.search import Candidate, is_well_seen, keeps_clear
 from svibjax.tasks.motion.vocabulary import (
-    CATALOGUE,
     GROUP_THRESHOLDS,
     MARGIN,
     OPTION_COUNTS,
@@ -108,6 +108,8 @@ def _anywhere(rng: Rng, scene: dict[str, Array]) -> dict[str, Array]:
 
 @dataclasses.dataclass(frozen=True)
 class StrictSampler:
+    catalogue: Catalogue
+    cast: Cast
     retries_often = True
 
     def __call__(self, source: Source, index: Array) -> Questions:
@@ -123,9 +125,9 @@ class StrictSampler:
             answer=goal.answer ^ (index[1] & 1).astype(jnp.int32), window=jnp.stack([jnp.int32(START), end])
         )
         options, lead = shuffled_options(goal.question, for_options), below(for_goal[2], 2)
-        categories = jnp.concatenate([draw_actors(for_categories[:2]), draw_props(for_categories[2:])])
-        variants, order = draw_variants(CATALOGUE, for_variants, categories), jnp.stack([lead, 1 - lead])
-        dimensions = jax.tree.map(lambda column: jnp.asarray(column)[variants[order]], all_dimensions())
+        categories = draw_categories(self.catalogue, self.cast, for_categories, NEAR_PROPS)
+        variants, order = draw_variants(self.catalogue, for_variants, categories), jnp.stack([lead, 1 - lead])
+        dimensions = jax.tree.map(lambda column: jnp.asarray(column)[variants[order]], all_dimensions(self.catalogue))
         # The high word keeps these keys clear of the pair's own block of words.
         every, score, _ = best_attempt(
             lambda number: _round(
@@ -149,7 +151,7 @@ class StrictSampler:
             jnp.where(goal.question < SHIFT, 0.9, 0.62),
         )
         scene = scene_fields(
-            rng, own._replace(trajectory=played), order, categories, variants,
+            self.catalogue, rng, own._replace(trajectory=played), order, categories, variants,
             lambda natural: place_props(rng, own._replace(trajectory=joined), natural, aim, spread),
         )  # fmt: skip
         scene = _anywhere(world, scene)

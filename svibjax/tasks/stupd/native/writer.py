@@ -11,25 +11,26 @@ from svibjax.core.types import Document
 from svibjax.formats.native import Entry, rounded
 from svibjax.formats.output import writing
 from svibjax.formats.pictures import png, read_picture
+from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.stupd.native.reader import ANNOTATIONS, FRAME_FOLDER, SIDES, TEMPORAL_TABLE
 from svibjax.tasks.stupd.prompts import temporal_labels
 from svibjax.tasks.stupd.records import STREAMS, Clips, streams_of
 from svibjax.tasks.stupd.task import StupdTask
-from svibjax.tasks.stupd.vocabulary import CATALOGUE, NOBODY, SPATIAL
+from svibjax.tasks.stupd.vocabulary import NOBODY, SPATIAL
 
 OUTPUTS = ("boxes_2d",)
 
 _EVENT_COLUMNS = [f"event_{name}_{field}" for field in ("id", "category", "type", "start_end") for name in STREAMS]
 
 
-def _instance(episode: Clips, slot: int, rows: np.ndarray) -> Document:
+def _instance(catalogue: Catalogue, episode: Clips, slot: int, rows: np.ndarray) -> Document:
     """One object. `rows` are the places of the written frames among the rendered ones."""
     side, frames = episode.roles[slot] - 1, episode.frame_numbers[rows]
     is_part = episode.part_sizes[side, :, 0] > 0
     boxes = episode.boxes_2d[rows, slot].astype(float).tolist()
     return {
         "role": SIDES[side],
-        "variant": CATALOGUE.variant_names[episode.variants[slot]],
+        "variant": catalogue.variant_names[episode.variants[slot]],
         "mask_id": slot + 1,
         "size": rounded(episode.sizes[slot]),
         "positions": rounded(episode.positions[frames, slot]),
@@ -51,7 +52,7 @@ def _paths(episode: Clips, name: str) -> dict[str, list[str]]:
     return {"images": [f"{stem}.png" for stem in stems], "masks": [f"{stem}_mask.png" for stem in stems]}
 
 
-def _episode(episode: Clips, name: str) -> tuple[dict[str, bytes], dict[str, str]]:
+def _episode(catalogue: Catalogue, episode: Clips, name: str) -> tuple[dict[str, bytes], dict[str, str]]:
     """The files of one spatial episode, and the cells of its row."""
     relation, rows, paths = SPATIAL[episode.relation], _written_rows(episode), _paths(episode, name)
     files = {
@@ -59,11 +60,13 @@ def _episode(episode: Clips, name: str) -> tuple[dict[str, bytes], dict[str, str
         for field, names in paths.items()
         for path, row in zip(names, rows, strict=True)
     }
-    instances = {slot: _instance(episode, slot, rows) for slot in np.flatnonzero(episode.roles != NOBODY).tolist()}
+    instances = {
+        slot: _instance(catalogue, episode, slot, rows) for slot in np.flatnonzero(episode.roles != NOBODY).tolist()
+    }
     position, rotation = episode.camera_position[0], episode.camera_rotation[0]
     cells: Document = {"relation": relation}
     for slot, side in enumerate(SIDES):
-        category = CATALOGUE.categories[episode[side]] if slot in instances else None
+        category = catalogue.categories[episode[side]] if slot in instances else None
         boxes = instances[slot]["bbox2d"] if category else [None] * len(rows)
         # The published frame is the camera's, with y up.
         centers = (episode.positions[episode.frame_numbers[rows], slot] - position) @ rotation.T * (1, -1, 1)
@@ -80,7 +83,7 @@ def _episode(episode: Clips, name: str) -> tuple[dict[str, bytes], dict[str, str
 
 def entry(task: StupdTask, index: int, example: Clips) -> Entry:
     streams = streams_of(example)
-    written = [_episode(stream, f"{index:08d}{name}") for name, stream in streams.items()]
+    written = [_episode(task.catalogue, stream, f"{index:08d}{name}") for name, stream in streams.items()]
     row: Document = {"index": index, "episodes": [cells for _, cells in written]}
     if "intervals" in example:
         row |= {"labels": temporal_labels(example), "intervals": example.intervals[: len(streams)].tolist()}

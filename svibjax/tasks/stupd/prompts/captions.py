@@ -7,7 +7,7 @@ from svibjax.reports.sheets import Tile
 from svibjax.tasks.stupd.labels.intervals import TEMPORAL, WINDOW
 from svibjax.tasks.stupd.records import Clips, streams_of
 from svibjax.tasks.stupd.task import StupdTask
-from svibjax.tasks.stupd.vocabulary import CATALOGUE, SPATIAL
+from svibjax.tasks.stupd.vocabulary import SPATIAL
 
 _PUBLISHED_ORDER = ("after", "beyond", "before", "by", "between", "during", "while", "around", "at", "since")
 
@@ -16,24 +16,25 @@ def temporal_labels(example: Clips) -> list[str]:
     return [name for name in _PUBLISHED_ORDER if example.labels[TEMPORAL.index(name)]]
 
 
-def _phrase(episode: Clips) -> str:
-    other = f" {CATALOGUE.names[episode.object]}" if episode.object >= 0 else ""
-    return f"{CATALOGUE.names[episode.subject]} {SPATIAL[episode.relation].upper()}{other}"
+def _phrase(task: StupdTask, episode: Clips) -> str:
+    names = task.vocabulary["category"]
+    other = f" {names[episode.object]}" if episode.object >= 0 else ""
+    return f"{names[episode.subject]} {SPATIAL[episode.relation].upper()}{other}"
 
 
 def texts(task: StupdTask, example: Clips) -> Texts:
     if "intervals" in example:
         return {
             "labels": temporal_labels(example),
-            "events": [_phrase(stream) for stream in streams_of(example).values()],
+            "events": [_phrase(task, stream) for stream in streams_of(example).values()],
         }
-    names = (*CATALOGUE.names, "")
+    names = (*task.vocabulary["category"], "")
     return {"subject": names[example.subject], "relation": SPATIAL[example.relation], "object": names[example.object]}
 
 
 def tiles(task: StupdTask, example: Clips) -> list[Tile]:
     if "intervals" not in example:
-        return [Tile(_phrase(example), np.asarray(example.images[example.frame_valid]))]
+        return [Tile(_phrase(task, example), np.asarray(example.images[example.frame_valid]))]
     streams, window = streams_of(example), np.arange(0, WINDOW, 2)
     videos, texts, middles = [], [], []
     for name, stream in streams.items():
@@ -42,7 +43,7 @@ def tiles(task: StupdTask, example: Clips) -> list[Tile]:
         latest = np.searchsorted(stream.frame_numbers, np.minimum(window + 1, end - 1) - start, "right") - 1
         is_shown = (window + 1 >= start) & (window < end) & (latest >= 0)
         videos.append(stream.images[latest] * is_shown[:, None, None, None])
-        texts.append(f"{name} [{start}, {end}): {_phrase(stream)}")
+        texts.append(f"{name} [{start}, {end}): {_phrase(task, stream)}")
         middles.append(min((start + end - 1) // 4, len(window) - 1))
     caption = f"A {', '.join(temporal_labels(example)).upper()} {' and '.join(list(streams)[1:])}. {'; '.join(texts)}"
     stills = np.hstack([video[middle] for video, middle in zip(videos, middles, strict=True)])

@@ -9,7 +9,7 @@ from svibjax.tasks.scenery.wording import seen_offset
 from svibjax.tasks.stupd.labels.intervals import TEMPORAL, TOLERANCE, WINDOW
 from svibjax.tasks.stupd.records import STREAMS, Clips, streams_of
 from svibjax.tasks.stupd.task import StupdTask
-from svibjax.tasks.stupd.vocabulary import CATALOGUE, FRAMES, SPATIAL, SUBJECT
+from svibjax.tasks.stupd.vocabulary import FRAMES, SPATIAL, SUBJECT
 
 _WHERE = "Seen from the camera, where is the {subject} in relation to the {object}?"
 _HOW = "How does the {subject} move in relation to the {object}?"
@@ -107,7 +107,7 @@ def _spatial_rationale(record: Clips, names: dict[str, str]) -> str:
 
 def _spatial(task: StupdTask, index: int, record: Clips) -> tuple[str, dict[str, str], str, str]:
     sense = SPATIAL[record.relation]
-    names = {side: CATALOGUE.categories[record[side]].noun for side in ("subject", "object")}
+    names = {side: task.catalogue.categories[record[side]].noun for side in ("subject", "object")}
     text, phrases = _SET_OF[sense]
     opening = "These pictures are frames of one clip, in order. " * bool(record.dynamic)
     options = {name: phrases[name].format(**names) for name in _shuffled(task, index, list(phrases))}

@@ -9,12 +9,13 @@ import numpy as np
 from jax import Array
 
 from svibjax.core.types import Tensor
+from svibjax.objects.catalogue import Catalogue
 from svibjax.objects.modelling import Box
 from svibjax.renderers.scene import array_module
 from svibjax.tasks.scenery.bodies import Body
 from svibjax.tasks.scenery.rng import Rng
 from svibjax.tasks.scenery.visibility import outline_area
-from svibjax.tasks.stupd.vocabulary import CATALOGUE, SENSES, Partner
+from svibjax.tasks.stupd.vocabulary import SENSES, Partner
 
 _JITTER = 0.12
 _EVENNESS = 0.42  # the smaller peer's bulk over the larger's, so that it can show from behind that one
@@ -51,9 +52,9 @@ class Dimensions(NamedTuple):
 
 
 @functools.cache
-def all_dimensions() -> Dimensions:
+def all_dimensions(catalogue: Catalogue) -> Dimensions:
     """All variants, rounded so that no platform draws a line elsewhere."""
-    shapes, owners = CATALOGUE.shapes, [category for category in CATALOGUE.categories for _ in category.variants]
+    shapes, owners = catalogue.shapes, [category for category in catalogue.categories for _ in category.variants]
     half, parts = shapes.size / 2, Box(shapes.parts.center, shapes.parts.half_size, shapes.parts.rotation)
     views = np.array([[0.45, 0.79, 0.42], [0.79, 0.45, 0.42]])
     area = np.mean([outline_area(parts, shapes.parts.kind, shapes.parts.ratio, half, view) for view in views], axis=0)
@@ -66,8 +67,8 @@ def all_dimensions() -> Dimensions:
     )  # type: ignore[call-arg]
 
 
-def dimensions_of(variant: Array) -> Dimensions:
-    return jax.tree.map(lambda field: jnp.asarray(field)[variant], all_dimensions())
+def dimensions_of(catalogue: Catalogue, variant: Array) -> Dimensions:
+    return jax.tree.map(lambda field: jnp.asarray(field)[variant], all_dimensions(catalogue))
 
 
 def _ratio_range(
@@ -92,24 +93,24 @@ def _container_stretch(subject: Dimensions, container: Dimensions) -> tuple[Tens
     return across, xp.maximum(0.93 * height, 0.15 * rim * across) / container.cavity[..., 2]
 
 
-def _can_lean() -> Tensor:
+def _can_lean(catalogue: Catalogue) -> Tensor:
     """[V, V]: whether the subject tips past its balance by 43°, and meets the object above its own middle."""
-    thickness, height = (length[:, None] for length in all_dimensions().leaning)
-    return (thickness < 0.86 * height) & (all_dimensions().half[:, 2] > 0.75 * height)
+    thickness, height = (length[:, None] for length in all_dimensions(catalogue).leaning)
+    return (thickness < 0.86 * height) & (all_dimensions(catalogue).half[:, 2] > 0.75 * height)
 
 
 @functools.cache
-def _variant_pairs(partner: Partner) -> Tensor:
+def _variant_pairs(catalogue: Catalogue, partner: Partner) -> Tensor:
     """[V, V]: whether these two variants suit each other."""
     subject, other = (
-        jax.tree.map(lambda field, axis=axis: np.expand_dims(field, axis), all_dimensions()) for axis in (1, 0)
+        jax.tree.map(lambda field, axis=axis: np.expand_dims(field, axis), all_dimensions(catalogue)) for axis in (1, 0)
     )
     if partner in _LEAST_BULK:
         low, high = _ratio_range(subject, other, partner)
         suited = (low <= high) & (low <= 1.7) & (high >= 1 / 1.7)
         if partner == Partner.SUPPORT:
             # Few pairs may rest that cannot lean, or their names would tell the two apart.
-            suited &= _can_lean() | ((low <= 0.9) & (high >= 1.3))
+            suited &= _can_lean(catalogue) | ((low <= 0.9) & (high >= 1.3))
         return suited
     if partner == Partner.CONTAINER:
         with np.errstate(all="ignore"):  # most objects have no cavity
@@ -122,9 +123,9 @@ def _variant_pairs(partner: Partner) -> Tensor:
 
 
 @functools.cache
-def allowed_pairs(relation: str) -> np.ndarray:
+def allowed_pairs(catalogue: Catalogue, relation: str) -> np.ndarray:
     """[n, 2]: the subject and object categories of a sense. All their variants suit. No object is −1."""
-    sense, categories = SENSES[relation], CATALOGUE.categories
+    sense, categories = SENSES[relation], catalogue.categories
     roles, starts = np.array([item.role for item in categories]), [item.variants.start for item in categories]
     movable, upright = roles == "solid", np.isin(roles, ("solid", "grounded"))
     subjects = movable if sense.lifted in ("subject", "both") else upright
@@ -133,9 +134,9 @@ def allowed_pairs(relation: str) -> np.ndarray:
     objects = {Partner.PEER: movable if sense.lifted in ("object", "both") else upright, Partner.SUPPORT: upright}.get(
         sense.partner, roles == sense.partner.name.lower()
     )
-    suited = _variant_pairs(sense.partner)
+    suited = _variant_pairs(catalogue, sense.partner)
     if sense.arrangement == "lean":
-        suited = suited & _can_lean()
+        suited = suited & _can_lean(catalogue)
     suited = np.logical_and.reduceat(np.logical_and.reduceat(suited, starts, axis=0), starts, axis=1)
     return np.argwhere(suited & subjects[:, None] & objects)
 

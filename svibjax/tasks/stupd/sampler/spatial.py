@@ -16,6 +16,7 @@ from jax import Array, lax
 from svibjax.core.keys import balanced_choice, example_key, random_words, uniform
 from svibjax.core.pools import Pools
 from svibjax.core.types import T
+from svibjax.objects.catalogue import Catalogue
 from svibjax.renderers.vectors import compose, floats
 from svibjax.tasks.scenery.bodies import Body, draw_variants
 from svibjax.tasks.scenery.boxes import about_z, turned
@@ -58,11 +59,11 @@ class Draw(NamedTuple):
         numbers = {function.__name__: number for number, function in enumerate(functions)}
         return jnp.asarray([numbers.get(sense.arrangement, 0) for sense in SENSES.values()], jnp.int32)[self.relation]
 
-    def actors(self, stretches: Array) -> Actors:
-        subject, other = (Body.of(CATALOGUE.shapes, self.variants[side]).stretched(stretches[side]) for side in (0, 1))
-        is_grounded = jnp.asarray([category.role == "grounded" for category in CATALOGUE.categories])
+    def actors(self, catalogue: Catalogue, stretches: Array) -> Actors:
+        subject, other = (Body.of(catalogue.shapes, self.variants[side]).stretched(stretches[side]) for side in (0, 1))
+        is_grounded = jnp.asarray([category.role == "grounded" for category in catalogue.categories])
         row = map(self.sense, ("partner", "bearing", "swapped", "backwards"))
-        all_dimensions = dimensions_of(self.variants[0]), dimensions_of(self.variants[1])
+        all_dimensions = [dimensions_of(catalogue, variant) for variant in self.variants]
         return Actors(subject, other, all_dimensions[0], all_dimensions[1], is_grounded[self.categories[1]], *row)
 
 
@@ -98,6 +99,7 @@ class SceneSampler:
     clips: bool
     retries: int = RETRIES
     everyday: bool = False
+    catalogue: Catalogue = CATALOGUE
 
     @property
     def slots(self) -> int:
@@ -107,7 +109,7 @@ class SceneSampler:
         """`bind` is (subject, relation, object), and `times` [T] run from 0 to 1."""
         categories = bind[::2]
         for_variants, for_camera, for_appearance = jnp.split(random_words(key, _BLOCKS[-1]), _BLOCKS[:-1])
-        variants, rng = draw_variants(CATALOGUE, for_variants, categories), Rng(uniform(for_camera))
+        variants, rng = draw_variants(self.catalogue, for_variants, categories), Rng(uniform(for_camera))
         draw, world = Draw(key, bind[1], categories, variants, Lens.draw(rng, self.everyday)), about_z(rng.angle(0.0))
 
         samplers = [self._still] * self.stills + [self._clip] * self.clips
@@ -115,7 +117,7 @@ class SceneSampler:
             draw.sense("dynamic").astype(jnp.int32), samplers, draw, times
         )
 
-        actors, sides, present = draw.actors(stretches), _sides(poses.roles), poses.roles != NOBODY
+        actors, sides, present = draw.actors(self.catalogue, stretches), _sides(poses.roles), poses.roles != NOBODY
         pair = actors.pair
         look = draw_appearance(
             for_appearance, jnp.sqrt(((eye.position - poses.positions[:, 0].mean(axis=0)) ** 2).sum())
@@ -153,8 +155,10 @@ class SceneSampler:
 
         def attempt(rng: Rng) -> tuple[tuple[Array, Pinhole, Array, T], Array]:
             framing = draw.lens.framing(rng, self.everyday)
-            stretches = draw_stretches(rng, draw.sense("partner"), *map(dimensions_of, draw.variants))
-            arranged, eye, score = arrange(rng, draw.actors(stretches), framing)
+            stretches = draw_stretches(
+                rng, draw.sense("partner"), *(dimensions_of(self.catalogue, variant) for variant in draw.variants)
+            )
+            arranged, eye, score = arrange(rng, draw.actors(self.catalogue, stretches), framing)
             return (stretches, eye, rng.is_late, arranged), score
 
         (stretches, eye, was_late, arranged), score, ran_out = retry(draw.key, attempt, _NUMBERS, self.retries)
@@ -172,7 +176,9 @@ class SceneSampler:
             return layout, *score_still(actors, framing, layout, which, self.everyday)
 
         settled, layout = self._settle(draw, arrange)
-        bodies = jax.tree.map(lambda field: field[_sides(layout.roles)], draw.actors(settled.stretches).pair)
+        bodies = jax.tree.map(
+            lambda field: field[_sides(layout.roles)], draw.actors(self.catalogue, settled.stretches).pair
+        )
         fields = layout.positions, layout.rotations, projected_boxes(bodies, layout[0], layout[1], settled.eye)
         positions, rotations, boxes = (jnp.broadcast_to(field, (len(times), *field.shape)) for field in fields)
         return settled, Poses(layout.roles, positions, rotations, boxes, jnp.float32(0))
@@ -184,7 +190,7 @@ class SceneSampler:
             return action, *score_clip(actors, framing, action)
 
         settled, (motion, *_) = self._settle(draw, arrange)
-        actors = draw.actors(settled.stretches)
+        actors = draw.actors(self.catalogue, settled.stretches)
         poses = motion.poses(jnp.where(actors.backwards, 1 - times, times))
         positions, rotations, boxes = (
             jnp.pad(field, [(0, 0), (0, self.slots - 2)] + [(0, 0)] * (field.ndim - 2))

@@ -25,8 +25,8 @@ _GEOMETRY = (
 )
 
 
-def _scene(example: Captions) -> Document:
-    names = [nouns()[category] if category >= 0 else None for category in example.categories]
+def _scene(task: CaptionTask, example: Captions) -> Document:
+    names = [nouns(task.catalogue)[category] if category >= 0 else None for category in example.categories]
     geometry = {name: rounded(example[name], 7) for name in _GEOMETRY}
     return {"nouns": names, "part_kinds": np.asarray(example.part_kinds).tolist(), **geometry}
 
@@ -41,7 +41,11 @@ def _image_name(task: CaptionTask, index: int) -> str:
 
 def table_row(task: CaptionTask, index: int, example: Captions) -> Document:
     split, (caption,), relation = task.options["split"], task.captions(example), RELATIONS[example.relation]
-    name, subject, reference = _name(task, index), nouns()[example.subject], nouns()[example.object]
+    name, subject, reference = (
+        _name(task, index),
+        nouns(task.catalogue)[example.subject],
+        nouns(task.catalogue)[example.object],
+    )
     return {
         "image": _image_name(task, index),
         "image_link": f"images/{_image_name(task, index)}",
@@ -66,7 +70,7 @@ def entry(task: CaptionTask, index: int, example: Captions) -> Entry:
     name, row = _name(task, index), table_row(task, index, example)
     encode = png if row["image"].endswith(".png") else jpeg
     files = {row["image_link"]: encode(example.image), f"masks/{name}.png": png(example.mask)}
-    return Entry(files | {f"scenes/{name}.json": json.dumps(_scene(example)).encode()}, row)
+    return Entry(files | {f"scenes/{name}.json": json.dumps(_scene(task, example)).encode()}, row)
 
 
 def write_tables(task: CaptionTask, out: Path, rows: Iterator[Document]) -> list[str]:

@@ -10,12 +10,13 @@ from svibjax.core.keys import permutation
 from svibjax.core.pools import BindSplit
 from svibjax.core.splits import SplitFamily
 from svibjax.core.types import Tensor
+from svibjax.objects.catalogue import Catalogue
 from svibjax.objects.modelling import Box
 from svibjax.renderers.scene import array_module
 from svibjax.tasks.scenery.visibility import outline_area
 from svibjax.tasks.vsr.sampler.templates import TEMPLATES, TEMPLATES_OF, Room, Template
 from svibjax.tasks.vsr.vocabulary.grammar import RELATIONS
-from svibjax.tasks.vsr.vocabulary.nouns import CATALOGUE, in_all_variants, roles, zero_shot_nouns
+from svibjax.tasks.vsr.vocabulary.nouns import in_all_variants, roles, zero_shot_nouns
 
 _LEAST_BULK = 0.105  # of either object, over the width of the scene
 _MOST_DISTORTION = 2.0  # of two objects' sizes, relative to each other
@@ -34,9 +35,9 @@ class Dimensions(NamedTuple):
 
 
 @functools.cache
-def dimensions() -> Dimensions:
+def dimensions(catalogue: Catalogue) -> Dimensions:
     """All variants, rounded so that no platform draws a line elsewhere."""
-    shapes = CATALOGUE.shapes
+    shapes = catalogue.shapes
     half, parts, seat, cavity = shapes.size / 2, shapes.parts, shapes.seat[:, 1], shapes.cavity[:, 1]
     boxes, views = Box(parts.center, parts.half_size, parts.rotation), np.array([[4, 7, 5], [7, 4, 5]]) / 90**0.5
     area = np.mean([outline_area(boxes, parts.kind, parts.ratio, half, view) for view in views], axis=0)
@@ -67,12 +68,18 @@ def scale_range(template: Template, figure: Dimensions, ground: Dimensions) -> t
 
 
 @functools.cache
-def distortions_of(template: Template) -> np.ndarray:
+def distortions_of(catalogue: Catalogue, template: Template) -> np.ndarray:
     """[C, C]: by what factor a subject and an object must differ from life in size; infinite if they never suit."""
-    figure, ground = (jax.tree.map(functools.partial(np.expand_dims, axis=axis), dimensions()) for axis in (1, 0))
+    figure, ground = (
+        jax.tree.map(functools.partial(np.expand_dims, axis=axis), dimensions(catalogue)) for axis in (1, 0)
+    )
     low, high = scale_range(template, figure, ground)
-    table, starts = roles(), [category.variants.start for category in CATALOGUE.categories]
-    suits = in_all_variants(in_all_variants(low <= high), 1) & table[template.figure][:, None] & table[template.ground]
+    table, starts = roles(catalogue), [category.variants.start for category in catalogue.categories]
+    suits = (
+        in_all_variants(catalogue, in_all_variants(catalogue, low <= high), 1)
+        & table[template.figure][:, None]
+        & table[template.ground]
+    )
     suits &= np.eye(len(starts), k=-1, dtype=bool) if template.ground == "whole" else ~np.eye(len(starts), dtype=bool)
     needed = np.maximum(low, 1 / np.maximum(high, 1e-6))[starts][:, starts]
     needed = np.where(table["any size"][:, None] | table["any size"], 1, needed)
@@ -84,10 +91,12 @@ def in_frame(template: Template, frame: str) -> Template:
     return template._replace(ground=_ORIENTED[frame]) if template.ground == "oriented" else template
 
 
-def _relation_binds(relation: str, frame: str, is_named: np.ndarray) -> np.ndarray:
+def _relation_binds(catalogue: Catalogue, relation: str, frame: str, is_named: np.ndarray) -> np.ndarray:
     templates = TEMPLATES_OF[relation]
     actors = [in_frame(template, frame) for template in templates]
-    by_template = np.where(is_named[:, None] & is_named, [distortions_of(template) for template in actors], np.inf)
+    by_template = np.where(
+        is_named[:, None] & is_named, [distortions_of(catalogue, template) for template in actors], np.inf
+    )
     least = by_template.min(axis=0)
     limit = np.partition(least, _LEAST_PAIRS, axis=None)[_LEAST_PAIRS]
     subjects, objects = np.nonzero((least <= limit) & np.isfinite(least))
@@ -98,13 +107,13 @@ def _relation_binds(relation: str, frame: str, is_named: np.ndarray) -> np.ndarr
 
 
 @functools.lru_cache(maxsize=16)
-def allowed_binds(frame: str, zero_shot: tuple[str, int] | None) -> tuple[np.ndarray, np.ndarray]:
+def allowed_binds(catalogue: Catalogue, frame: str, zero_shot: tuple[str, int] | None) -> tuple[np.ndarray, np.ndarray]:
     """[N, 4]: every (subject, relation, object, template), and which categories are in use.
 
     `zero_shot` is a split and the seed of the cut.
     """
-    is_named = zero_shot_nouns(*zero_shot) if zero_shot else np.ones(len(CATALOGUE.categories), bool)
-    return np.concatenate([_relation_binds(relation, frame, is_named) for relation in RELATIONS]), is_named
+    is_named = zero_shot_nouns(catalogue, *zero_shot) if zero_shot else np.ones(len(catalogue.categories), bool)
+    return np.concatenate([_relation_binds(catalogue, relation, frame, is_named) for relation in RELATIONS]), is_named
 
 
 class CaptionSplit(BindSplit):

@@ -15,6 +15,7 @@ from jax import Array, lax
 from svibjax.core.keys import below, example_key, random_words, uniform
 from svibjax.core.pools import Pools
 from svibjax.core.types import Tensor
+from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.scenery.bodies import Body, draw_variants
 from svibjax.tasks.scenery.boxes import about_z
 from svibjax.tasks.scenery.cameras import Pinhole
@@ -59,18 +60,21 @@ class Attempt(NamedTuple):
     true_in: Array
 
 
-def _draw_objects(words: Array, bind: Array, swapped: Array, distractors: Array) -> tuple[Array, Array]:
+def _draw_objects(
+    catalogue: Catalogue, words: Array, bind: Array, swapped: Array, distractors: Array
+) -> tuple[Array, Array]:
     """The categories [5] of the figure, ground, prop and distractors, and their variants [2, 5] in each scene."""
     named, numbers = jnp.where(swapped, bind[2::-2], bind[:3:2]), np.arange(len(distractors), dtype=np.int32)
-    prop = prop_of(bind[3])
+    prop = prop_of(catalogue, bind[3])
     # A build is of the ground's blocks in the scene, and of the prop's in the foil.
-    blocks, is_built = numbers[roles()["block"]], jnp.asarray(roles()["build"])[named[0]]
+    blocks, is_built = numbers[roles(catalogue)["block"]], jnp.asarray(roles(catalogue)["build"])[named[0]]
     block = (named[1] - blocks[0] + jnp.stack([jnp.int32(0), 1 + below(words[SLOTS], len(blocks) - 1)])) % len(blocks)
     is_free = distractors & (numbers != named[0]) & (numbers != named[1])
     extras = lax.top_k(jnp.where(is_free, uniform(words[SLOTS + 1 :]), -1), DISTRACTORS)[1]
+    extras = jnp.where(is_free[extras], extras, -1)  # a user's catalogue may have too few
     categories = jnp.concatenate([named, jnp.where(is_built, blocks[0] + block[1], prop)[None], extras])
-    variants = draw_variants(CATALOGUE, words[:SLOTS], categories)
-    first = draw_variants(CATALOGUE, jnp.uint32(0), categories[0])
+    variants = draw_variants(catalogue, words[:SLOTS], categories)
+    first = draw_variants(catalogue, jnp.uint32(0), categories[0])
     return categories, jnp.where(is_built & (np.arange(SLOTS) == 0), first + block[:, None], variants)
 
 
@@ -87,6 +91,7 @@ class CaptionSampler:
     """After `retries` redraws, the safest placement is tried."""
 
     retries: int = RETRIES
+    catalogue: Catalogue = CATALOGUE
     retries_often = True
 
     def __call__(self, source: Source, index: Array) -> Captions:
@@ -100,21 +105,25 @@ class CaptionSampler:
         bind, is_drawn = source.pools.draw(relation, for_caption[0])
         scene = ((index[1] ^ for_caption[1]) & 1).astype(jnp.int32)
         template = jax.tree.map(lambda column: jnp.asarray(column)[bind[3]], template_columns())
-        categories, variants = _draw_objects(for_objects, bind, template.swapped, jnp.asarray(source.distractors))
+        categories, variants = _draw_objects(
+            self.catalogue, for_objects, bind, template.swapped, jnp.asarray(source.distractors)
+        )
 
         frame, arrangement = jnp.asarray(source.frame), arrangement_of(bind[3])
-        couple = draw_couple(for_caption[2], template, bind[3], relation, frame, categories[:3], variants[:, :3])
+        couple = draw_couple(
+            self.catalogue, for_caption[2], template, bind[3], relation, frame, categories[:3], variants[:, :3]
+        )
         context, natural = couple.context, couple.natural
         accepted, score, fallback = retry(key, lambda rng: _attempt(rng, couple, arrangement), NUMBERS, self.retries)
 
-        extras, eye = Body.of(upright_shapes()[0], variants[0, 3:]), accepted.eye
+        extras, eye = Body.of(upright_shapes(self.catalogue)[0], variants[0, 3:]), accepted.eye
         bodies = natural.stretched(accepted.stretches)
         scales, positions, yaws, found = place_distractors(
             Rng(uniform(for_distractors)), context, bodies, accepted.poses, eye, extras
         )
         # From the figure and the ground to the subject and the object.
         order = jnp.where(template.swapped, np.array([1, 0, 2, 3, 4], np.int32), np.arange(SLOTS, dtype=np.int32))
-        present = jnp.concatenate([context.present, found])
+        present = jnp.concatenate([context.present, found & (categories[3:] >= 0)])
         named = jax.tree.map(lambda field: field[scene, order[:2]], bodies)
 
         def slots(actors: Array, bystanders: Array, empty: Tensor | int) -> Array:
@@ -128,7 +137,7 @@ class CaptionSampler:
             pair=pair,
             valid=(score >= LEAST_SCORE) & is_drawn & (index[0] >> 31 == 0),
             fallback=fallback,
-            tokens=encode(bind[:3]),
+            tokens=encode(self.catalogue, bind[:3]),
             label=accepted.labels[scene],
             subject=bind[0],
             relation=relation,
@@ -139,7 +148,7 @@ class CaptionSampler:
             sizes=2 * slots(bodies.half, extras.half * scales[:, None], 0),
             positions=slots(accepted.poses.positions, positions, 0),
             rotations=rotations,
-            **named_parts(named, variants[scene, order[:2]], rotations[:2], context.fronted[order[:2]]),
+            **named_parts(self.catalogue, named, variants[scene, order[:2]], rotations[:2], context.fronted[order[:2]]),
             camera_position=eye.position,
             camera_rotation=eye.rotation,
             focal=eye.focal,

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from svibjax.core.keys import below
+from svibjax.objects.catalogue import Catalogue
 from svibjax.renderers.scene import rotation
 from svibjax.renderers.vectors import compose, floats
 from svibjax.tasks.scenery.bodies import Body
@@ -21,7 +22,7 @@ from svibjax.tasks.vsr.sampler.acceptance import PairContext, Poses
 from svibjax.tasks.vsr.sampler.binds import dimensions, scale_range
 from svibjax.tasks.vsr.sampler.layouts import Actors, Layout
 from svibjax.tasks.vsr.sampler.templates import TEMPLATES, Room, Template
-from svibjax.tasks.vsr.vocabulary.nouns import CATALOGUE, roles, upright_shapes
+from svibjax.tasks.vsr.vocabulary.nouns import roles, upright_shapes
 
 NUMBERS = 40  # that `arrange` takes from its generator, at most
 _ARRANGEMENTS = (
@@ -49,9 +50,9 @@ def of_template(number: Array, read: Callable[[Template], object]) -> Array:
     return jnp.asarray(np.array([read(template) for template in TEMPLATES], np.int32))[number]
 
 
-def prop_of(number: Array) -> Array:
+def prop_of(catalogue: Catalogue, number: Array) -> Array:
     """A template's category, or −1."""
-    return of_template(number, lambda template: CATALOGUE.names.index(template.prop) if template.prop else -1)
+    return of_template(number, lambda template: catalogue.names.index(template.prop) if template.prop else -1)
 
 
 def arrangement_of(number: Array) -> Array:
@@ -66,25 +67,33 @@ def _may_turn(template: Template) -> tuple[bool, bool, bool]:
 
 
 def draw_couple(
-    word: Array, template: Template, number: Array, relation: Array, frame: Array, categories: Array, variants: Array
+    catalogue: Catalogue,
+    word: Array,
+    template: Template,
+    number: Array,
+    relation: Array,
+    frame: Array,
+    categories: Array,
+    variants: Array,
 ) -> Couple:
     """`number` is the template's. `categories` [3] and `variants` [2, 3] are of the figure, the ground and the prop."""
     present = categories >= 0
-    fronted = jnp.asarray([category.fronted for category in CATALOGUE.categories])[categories] & present
-    is_strip, is_rod = (categories[2] == CATALOGUE.names.index(name) for name in ("track", "rod"))
+    fronted = jnp.asarray([category.fronted for category in catalogue.categories])[categories] & present
+    is_strip, is_rod = (categories[2] == catalogue.names.index(name) for name in ("track", "rod"))
     # From behind, a fridge or a bookshelf is just a box.
-    shows_front = fronted & ~jnp.asarray(roles()["headed"])[categories] & (of_template(number, _may_turn) > 0)
+    shows_front = fronted & ~jnp.asarray(roles(catalogue)["headed"])[categories] & (of_template(number, _may_turn) > 0)
     context = PairContext(
         template, relation, frame, fronted, present, present.at[2].min(~is_strip), is_rod, shows_front
     )
     leading = jnp.where(frame == OBJECT, TRUE_IN.index("object"), 1 + below(word, 3)) * (fronted[1] & (frame != VIEWER))
     figure, ground = (
-        jax.tree.map(lambda field, slot=slot: jnp.asarray(field)[variants[0, slot]], dimensions()) for slot in range(2)
+        jax.tree.map(lambda field, slot=slot: jnp.asarray(field)[variants[0, slot]], dimensions(catalogue))
+        for slot in range(2)
     )
     low, high = scale_range(template, figure, ground)
     best = jnp.clip(ground.bulk / figure.bulk, low, high)
     best = jnp.where(template.room == Room.SEAT, jnp.sqrt(low * best), best)  # a figure hides its seat
-    return Couple(context, Body.of(upright_shapes()[0], variants), jnp.stack([low, best, high]), leading)
+    return Couple(context, Body.of(upright_shapes(catalogue)[0], variants), jnp.stack([low, best, high]), leading)
 
 
 def arrange(rng: Rng, couple: Couple, arrangement: Array) -> tuple[Array, Poses, Array]:
@@ -114,13 +123,15 @@ def arrange(rng: Rng, couple: Couple, arrangement: Array) -> tuple[Array, Poses,
     return stretches, poses, for_camera
 
 
-def named_parts(bodies: Body, variants: Array, rotations: Array, fronted: Array) -> dict[str, Array]:
+def named_parts(
+    catalogue: Catalogue, bodies: Body, variants: Array, rotations: Array, fronted: Array
+) -> dict[str, Array]:
     """The record's fields that only the subject and the object [2] have."""
     return {
         "facing": rotations[:, :, 0] * fronted[:, None],
         "part_centers": bodies.boxes.center,
         "part_sizes": 2 * bodies.boxes.half,
-        "part_kinds": jnp.asarray(upright_shapes()[1])[variants],
+        "part_kinds": jnp.asarray(upright_shapes(catalogue)[1])[variants],
         "seats": bodies.seat * floats([[1], [2]]),
         "cavities": bodies.cavity * floats([[1], [2]]),
     }

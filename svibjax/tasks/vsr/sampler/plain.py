@@ -15,6 +15,7 @@ import numpy as np
 from jax import Array
 
 from svibjax.core.keys import below, example_key, random_words
+from svibjax.objects.catalogue import Catalogue
 from svibjax.renderers.vectors import floats
 from svibjax.tasks.scenery.bodies import Body, draw_variants
 from svibjax.tasks.scenery.boxes import FAR, corners
@@ -63,18 +64,18 @@ def _draw_binds(source: Source, relation: Array, words: Array) -> Array:
     return jnp.stack([first, pool[jnp.argmax(ranks > below(words[1], ranks[-1]))]])
 
 
-def _draw_objects(words: Array, binds: Array, swapped: Array) -> tuple[Array, Array]:
+def _draw_objects(catalogue: Catalogue, words: Array, binds: Array, swapped: Array) -> tuple[Array, Array]:
     """The categories [2, 3] of each couple's figure, ground and prop, and their variants [2, 2, 3] in each scene."""
     named, blocks = (
         jnp.where(swapped, binds[:, 2::-2], binds[:, :3:2]),
-        np.flatnonzero(roles()["block"]).astype(np.int32),
+        np.flatnonzero(roles(catalogue)["block"]).astype(np.int32),
     )
     # A build is of the ground's blocks in the scene, and in the foil of a kind that no caption names.
-    is_built = jnp.asarray(roles()["build"])[named[0, 0]]
+    is_built = jnp.asarray(roles(catalogue)["build"])[named[0, 0]]
     unnamed = jnp.asarray(blocks)[jnp.argsort((blocks[:, None] == named[None, :, 1]).any(axis=1), stable=True)[:2]]
-    categories = jnp.column_stack([named, jnp.where(is_built, unnamed, prop_of(binds[0, 3]))])
-    variants = draw_variants(CATALOGUE, words, categories.ravel()).reshape(2, 1, 3)
-    built = draw_variants(CATALOGUE, jnp.zeros(2, jnp.uint32), named[:, 0])[:, None] + categories[:, 1:] - blocks[0]
+    categories = jnp.column_stack([named, jnp.where(is_built, unnamed, prop_of(catalogue, binds[0, 3]))])
+    variants = draw_variants(catalogue, words, categories.ravel()).reshape(2, 1, 3)
+    built = draw_variants(catalogue, jnp.zeros(2, jnp.uint32), named[:, 0])[:, None] + categories[:, 1:] - blocks[0]
     return categories, jnp.where(is_built & (np.arange(3) == 0), built[..., None], variants)
 
 
@@ -130,6 +131,7 @@ def _attempt(rng: Rng, couples: Couple, arrangement: Array) -> tuple[_Attempt, A
 
 @dataclasses.dataclass(frozen=True)
 class PlainSampler:
+    catalogue: Catalogue = CATALOGUE
     retries_often = True
 
     def __call__(self, source: Source, index: Array) -> Captions:
@@ -140,10 +142,10 @@ class PlainSampler:
         binds, frame = _draw_binds(source, relation, for_caption), jnp.asarray(source.frame)
         number = binds[0, 3]
         template = jax.tree.map(lambda column: jnp.asarray(column)[number], template_columns())
-        categories, variants = _draw_objects(for_objects, binds, template.swapped)
-        couples = jax.vmap(lambda word, *objects: draw_couple(word, template, number, relation, frame, *objects))(
-            for_frames, categories, variants
-        )
+        categories, variants = _draw_objects(self.catalogue, for_objects, binds, template.swapped)
+        couples = jax.vmap(
+            lambda word, *objects: draw_couple(self.catalogue, word, template, number, relation, frame, *objects)
+        )(for_frames, categories, variants)
         arrangement = arrangement_of(number)
         found, score, fallback = retry(key, lambda rng: _attempt(rng, couples, arrangement), 2 * NUMBERS + 8, RETRIES)
 
@@ -169,7 +171,7 @@ class PlainSampler:
             pair=pair,
             valid=(score >= LEAST_SCORE) & (index[0] >> 31 == 0),
             fallback=fallback,
-            tokens=encode(binds[own, :3]),
+            tokens=encode(self.catalogue, binds[own, :3]),
             label=found.labels[own, scene],
             subject=binds[own, 0],
             relation=relation,
@@ -180,7 +182,13 @@ class PlainSampler:
             sizes=2 * slots(bodies.half, 0),
             positions=slots(found.poses.positions, 0),
             rotations=rotations,
-            **named_parts(named, variants[own, scene, slot[:2]], rotations[:2], couples.context.fronted[own, slot[:2]]),
+            **named_parts(
+                self.catalogue,
+                named,
+                variants[own, scene, slot[:2]],
+                rotations[:2],
+                couples.context.fronted[own, slot[:2]],
+            ),
             camera_position=eye.position,
             camera_rotation=eye.rotation,
             focal=eye.focal,

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from svibjax.core.types import Tensor
+from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.vsr.sampler.binds import distortions_of, in_frame
 from svibjax.tasks.vsr.sampler.templates import TEMPLATES, TEMPLATES_OF, Template
 from svibjax.tasks.vsr.vocabulary.grammar import PLAIN_RELATIONS, RELATIONS
-from svibjax.tasks.vsr.vocabulary.nouns import CATALOGUE, nouns
+from svibjax.tasks.vsr.vocabulary.nouns import nouns
 
 _DEVICES = ("camera", "clock", "keyboard", "lamp", "laptop", "monitor", "phone")
 _COMPUTING = ("camera", "keyboard", "laptop", "monitor", "phone")
@@ -109,22 +110,27 @@ _MOST_SUBJECT_RATIO = 1.5  # people place the smaller thing by the larger
 _MOST_DISTORTION = 4.0
 
 
-def _table(pairs: _Pairs) -> np.ndarray:
+def _table(catalogue: Catalogue, pairs: _Pairs) -> np.ndarray:
     return np.any(
-        [np.isin(nouns(), [*figures])[:, None] & np.isin(nouns(), [*grounds]) for figures, grounds in pairs], 0
+        [
+            np.isin(nouns(catalogue), [*figures])[:, None] & np.isin(nouns(catalogue), [*grounds])
+            for figures, grounds in pairs
+        ],
+        0,
     )
 
 
-def _is_plausible(relation: str, template: Template) -> np.ndarray:
+def _is_plausible(catalogue: Catalogue, relation: str, template: Template) -> np.ndarray:
     """[C, C]: by subject and object."""
     if template.to_scale:
-        return np.ones((len(nouns()),) * 2, bool)
+        return np.ones((len(nouns(catalogue)),) * 2, bool)
     if pairs := _BY_RELATION.get(relation) or _BY_GROUND.get(template.ground):
-        return _table(pairs).T if template.swapped else _table(pairs)
-    lengths = np.round([CATALOGUE.shapes.size[each.variants.start].max() for each in CATALOGUE.categories], 2)
+        return _table(catalogue, pairs).T if template.swapped else _table(catalogue, pairs)
+    own = [entry["noun"] for entry in catalogue.own_objects.values()]  # a user's may stand in any setting
+    lengths = np.round([catalogue.shapes.size[each.variants.start].max() for each in catalogue.categories], 2)
     is_alike = np.maximum.outer(lengths, lengths) < _MOST_SIZE_RATIO * np.minimum.outer(lengths, lengths) - 1e-4
     is_alike &= lengths[:, None] < _MOST_SUBJECT_RATIO * lengths - 1e-4
-    return _table(tuple((setting, setting) for setting in _SETTINGS)) & is_alike
+    return _table(catalogue, tuple(((*setting, *own),) * 2 for setting in _SETTINGS)) & is_alike
 
 
 def are_partners(first: Tensor, second: Tensor) -> Tensor:
@@ -134,13 +140,14 @@ def are_partners(first: Tensor, second: Tensor) -> Tensor:
 
 
 @functools.cache
-def plain_binds(frame: str) -> np.ndarray:
+def plain_binds(catalogue: Catalogue, frame: str) -> np.ndarray:
     """[N, 4]: every (subject, relation, object, template) that has a partner."""
     found = []
     for relation in PLAIN_RELATIONS:
         templates = TEMPLATES_OF[relation]
         suits = [
-            _is_plausible(relation, template) & (distortions_of(in_frame(template, frame)) <= _MOST_DISTORTION)
+            _is_plausible(catalogue, relation, template)
+            & (distortions_of(catalogue, in_frame(template, frame)) <= _MOST_DISTORTION)
             for template in templates
         ]
         subjects, objects = np.nonzero(np.any(suits, axis=0))

@@ -21,19 +21,19 @@ _STRATA = (
 )
 
 
-def nouns() -> tuple[str, ...]:
-    return tuple(category.noun for category in CATALOGUE.categories)
+def nouns(catalogue: Catalogue) -> tuple[str, ...]:
+    return tuple(category.noun for category in catalogue.categories)
 
 
-def in_all_variants(holds: Tensor, axis: int = 0) -> np.ndarray:
+def in_all_variants(catalogue: Catalogue, holds: Tensor, axis: int = 0) -> np.ndarray:
     """From a truth for each variant to one for each category."""
-    return np.logical_and.reduceat(holds, [category.variants.start for category in CATALOGUE.categories], axis)
+    return np.logical_and.reduceat(holds, [category.variants.start for category in catalogue.categories], axis)
 
 
 @functools.cache
-def upright_shapes() -> tuple[Shapes, np.ndarray]:
+def upright_shapes(catalogue: Catalogue) -> tuple[Shapes, np.ndarray]:
     """The catalogue's shapes with `boxes` along the object's own axes and tight on round parts; and their kinds."""
-    shapes = CATALOGUE.shapes
+    shapes = catalogue.shapes
     parts, (centers, halves, axes) = shapes.parts, shapes.boxes
     is_tube = parts.kind == Kind.TUBE
     # A tube has four boxes, and any other part has one.
@@ -53,27 +53,28 @@ def upright_shapes() -> tuple[Shapes, np.ndarray]:
 
 
 @functools.cache
-def roles() -> dict[str, np.ndarray]:
+def roles(catalogue: Catalogue) -> dict[str, np.ndarray]:
     """For each role, which categories can play it."""
-    categories, shapes = CATALOGUE.categories, upright_shapes()[0]
+    categories, shapes = catalogue.categories, upright_shapes(catalogue)[0]
     role, family = (np.array([getattr(each, name) for each in categories]) for name in ("role", "supercategory"))
     half, (seat_center, seat) = shapes.size / 2, shapes.seat.swapaxes(0, 1)
     length, width = half[:, :2].max(axis=1), half[:, :2].min(axis=1)
     lowest = np.where(shapes.boxes.half[..., 0] > 0, shapes.boxes.center[..., 2] - shapes.boxes.half[..., 2], 0).min(1)
 
     def named(*names: str) -> np.ndarray:
-        return np.isin(nouns(), names)
+        return np.isin(nouns(catalogue), names) & ~is_own
 
-    table = {name: role == name for name in np.unique(role).tolist()}
+    always, is_own = functools.partial(in_all_variants, catalogue), np.isin(catalogue.names, [*catalogue.own_objects])
+    table = {name: role == name for name in sorted({each.role for each in CATALOGUE.categories})}
     thing = np.isin(role, ("solid", "grounded", "container", "beam", "platform"))
-    long = thing & in_all_variants((length > LONG * width) & (length > half[:, 2]))
-    bulky = thing & in_all_variants(half[:, 2] > 0.3 * length) & ~table["container"] & ~named("bicycle")
-    support = thing & in_all_variants(seat[:, 0] > 0)
-    topped = support & in_all_variants(seat_center[:, 2] > 0.99 * half[:, 2])
+    long = thing & always((length > LONG * width) & (length > half[:, 2]))
+    bulky = thing & always(half[:, 2] > 0.3 * length) & ~table["container"] & ~named("bicycle")
+    support = thing & always(seat[:, 0] > 0)
+    topped = support & always(seat_center[:, 2] > 0.99 * half[:, 2])
     # Their outline shows which way they face, from any side. A fridge's or a car's does not.
-    mover = np.isin(family, ("person", "vehicles")) & ~named("bus", "car")
-    headed = mover | named("chair", "sofa", "bench", "laptop")
     unfronted = ~np.array([category.fronted for category in categories])
+    mover = np.isin(family, ("person", "vehicles")) & ~named("bus", "car") & ~unfronted
+    headed = mover | named("chair", "sofa", "bench", "laptop") | (is_own & ~unfronted)
     return table | {
         "thing": thing,
         "long": long,
@@ -82,10 +83,10 @@ def roles() -> dict[str, np.ndarray]:
         "long mover": long & mover,
         "headed": headed,
         "plain to read": headed | (thing & unfronted),
-        "footed": thing & in_all_variants(lowest + half[:, 2] < 0.01 * half.max(axis=1)),
+        "footed": thing & always(lowest + half[:, 2] < 0.01 * half.max(axis=1)),
         "support": support,
         "topped": topped,
-        "flat topped": topped & in_all_variants((seat[:, :2] > 0.85 * half[:, :2]).all(axis=1)),
+        "flat topped": topped & always((seat[:, :2] > 0.85 * half[:, :2]).all(axis=1)),
         "walled": named("parcel", "cabinet", "fridge", "microwave", "stove", "bookshelf"),
         "hangable": bulky & (family == "small objects") & ~named("parcel"),
         "unlike a scaffold": thing & ~table["platform"] & ~named("table", "bench", "stool", "bookshelf"),
@@ -94,10 +95,10 @@ def roles() -> dict[str, np.ndarray]:
     }
 
 
-def zero_shot_nouns(split: str, seed: int) -> np.ndarray:
+def zero_shot_nouns(catalogue: Catalogue, split: str, seed: int) -> np.ndarray:
     """Which categories belong to a zero-shot split. About half train, a fifth validate and the rest test."""
-    table = roles()
-    is_dealt, is_ours = np.zeros((2, len(CATALOGUE.categories)), bool)
+    table = roles(catalogue)
+    is_dealt, is_ours = np.zeros((2, len(catalogue.categories)), bool)
     for stratum in _STRATA:
         members = np.flatnonzero(table[stratum] & ~is_dealt)
         members = members[permutation(len(members), "nouns", stratum, seed)]

@@ -1,0 +1,61 @@
+"""What the renderer is given for each variant of a catalogue, in its look."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from svibjax.objects import natural
+from svibjax.objects.catalogue import NATURAL, Catalogue, drawn_parts, padded
+from svibjax.objects.modelling import Box, Piece
+from svibjax.objects.paints import PAINTS, fixed_colors, linear
+from svibjax.objects.sources import Source, pinned_mesh
+from svibjax.renderers.assets import Assets
+from svibjax.renderers.meshes.mesh import Mesh
+from svibjax.renderers.scene import Finish, Part, numbered
+
+
+class Drawing(NamedTuple):
+    """V variants of up to P parts.
+
+    Attributes:
+        paint: [V, P]: one of an object's `DRAWN` colours, or after those one of `colors`.
+        finishes: [V, P], in the natural look. Their `blend` is a share of the object's length.
+    """
+
+    parts: Part
+    paint: np.ndarray
+    colors: np.ndarray
+    finishes: Finish | None
+    assets: Assets
+
+
+def _mesh_piece(catalogue: Catalogue, variant: dict, size: np.ndarray, meshes: dict[Mesh, int]) -> Piece:
+    read = pinned_mesh(Source(**variant["mesh"]), catalogue.own_folder)
+    box, paint = Box(np.zeros(3), size / 2, np.eye(3)), "#ffffff" if read.is_colored else "main"
+    return Piece(numbered(read.mesh, meshes), box, 0.0, 1.0, paint, {"finish": "plastic", "picture": "plain"})
+
+
+@functools.lru_cache(maxsize=8)
+def drawing_of(catalogue: Catalogue) -> Drawing:
+    is_natural, meshes, rows = catalogue.look == NATURAL, dict[Mesh, int](), {}
+    for (name, (_, variant)), model in zip(catalogue.entries.items(), catalogue.models, strict=True):
+        if "mesh" in variant:
+            rows[name] = [_mesh_piece(catalogue, variant, model.size, meshes)]
+        else:
+            rows[name] = natural.natural_pieces(catalogue, name, model.middle) if is_natural else model.pieces
+    paints = [*dict.fromkeys([*PAINTS, *(piece.paint for row in rows.values() for piece in row)])]
+    colors = np.array([*fixed_colors(), *map(linear, paints[len(PAINTS) :])])
+    paint = padded([[paints.index(piece.paint) for piece in row] for row in rows.values()], 0, np.int32)
+    drawing = Drawing(drawn_parts([*rows.values()]), paint, colors, None, Assets(tuple(meshes)))
+    if not is_natural:
+        return drawing
+    finishes = [
+        [natural.finish_of(catalogue, name, piece, model.size.max()) for piece in row]
+        for (name, row), model in zip(rows.items(), catalogue.models, strict=True)
+    ]
+    columns = [
+        padded([[finish[field] for finish in row] for row in finishes], filler, np.int32 if field < 4 else np.float32)
+        for field, filler in enumerate(finishes[0][0])
+    ]
+    return drawing._replace(finishes=Finish(*columns), assets=Assets(tuple(meshes), natural.images()))

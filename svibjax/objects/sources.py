@@ -1,0 +1,72 @@
+"""A user's mesh or image file, pinned by its hash. A task holds these, and reads the files only to draw."""
+
+import functools
+import hashlib
+from pathlib import Path
+from typing import NamedTuple
+
+from svibjax.core.errors import SvibjaxError
+from svibjax.renderers.images import ImageTexture, load_texture
+from svibjax.renderers.meshes.files import SUFFIXES, MeshFile, read_mesh
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".tga", ".gif")
+
+
+def is_mesh_file(name: object) -> bool:
+    return isinstance(name, str) and name.casefold().endswith(SUFFIXES)
+
+
+def is_image_file(name: object) -> bool:
+    return isinstance(name, str) and name.casefold().endswith(IMAGE_SUFFIXES)
+
+
+class Source(NamedTuple):
+    """`file` is relative to a folder, which is left out so that it may move. The rest are `load_mesh`'s."""
+
+    file: str
+    sha256: str | None = None
+    up: str | None = None
+    front: str | None = None
+    textures: bool = True
+
+    def _path(self, folder: str) -> Path:
+        return Path(folder) / Path(self.file.replace("\\", "/")).expanduser()
+
+    def _check(self, folder: str, found: str) -> None:
+        if self.sha256 not in (None, found):
+            raise SvibjaxError(
+                f"{self._path(folder)}, or a file that it names, has changed since the task was made; "
+                "restore it, or make the task again and write to another folder."
+            )
+
+    def read_mesh(self, folder: str) -> MeshFile:
+        read = read_mesh(self._path(folder), self.up, self.front, self.textures)
+        self._check(folder, read.sha256)
+        return read
+
+    def read_image(self, folder: str) -> tuple[ImageTexture, str]:
+        """With the file's hash."""
+        image = load_texture(self._path(folder))
+        self._check(folder, found := hashlib.sha256(self._path(folder).read_bytes()).hexdigest())
+        return image, found
+
+    @staticmethod
+    def of(file: object, keys: dict) -> "Source":
+        """From those of a TOML table's keys that are its own."""
+        given = {name: keys[name] for name in Source._fields[1:] if keys.get(name) is not None}
+        for name, value in ({"file": file} | given).items():
+            if not isinstance(value, bool if name == "textures" else str):
+                wanted = "true or false" if name == "textures" else "text in quotes"
+                raise SvibjaxError(f"{name} is {value!r}; give {wanted}.")
+        return Source(str(file), **given)
+
+
+@functools.lru_cache(maxsize=256)
+def pinned_mesh(source: Source, folder: str) -> MeshFile:
+    """Read once, as the hash says what it holds."""
+    return source.read_mesh(folder)
+
+
+@functools.lru_cache(maxsize=256)
+def pinned_image(source: Source, folder: str) -> ImageTexture:
+    return source.read_image(folder)[0]

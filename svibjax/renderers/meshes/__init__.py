@@ -1,0 +1,1 @@
+"""Triangle meshes: from a file to the tables that the shaders read, and those shaders."""

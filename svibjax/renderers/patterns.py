@@ -1,0 +1,24 @@
+"""A material's texture, whether it is procedural or an image."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from svibjax.renderers.assets import IMAGE, Assets
+from svibjax.renderers.scene import Material
+from svibjax.renderers.textures import PATTERNS, Pattern, Texture
+from svibjax.renderers.vectors import Vec
+
+
+def cases_of(textures: Array) -> Array:
+    """All images share one shader."""
+    return jnp.minimum(textures, IMAGE)
+
+
+def pattern_at(assets: Assets, case: int, material: Material, place: Vec) -> Pattern:
+    """`place` holds u, v upwards, and a pixel's width."""
+    u, v, blur = place * material.texture_scale
+    if case != IMAGE:
+        return PATTERNS[Texture(case)](u, v, blur)
+    atlas, number = assets.atlas, material.texture - IMAGE
+    aspect = atlas.aspects[number]
+    return atlas.sample(atlas.handles[number], u / aspect + 0.5, 0.5 - v, blur / jnp.minimum(aspect, 1))[0], 1.0

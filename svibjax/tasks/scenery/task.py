@@ -1,0 +1,84 @@
+"""What the tasks that draw on the catalogue share: their look, and a user's own objects."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Self
+
+from jaxtyping import PyTree
+
+from svibjax.core.errors import SvibjaxError, match_name
+from svibjax.core.mapping import WHOLE_SHARD, map_examples
+from svibjax.core.types import Alpha, Document, ExampleIndices, PathLike
+from svibjax.objects.backgrounds import background_names
+from svibjax.objects.catalogue import DEFAULT, LOOKS, Catalogue
+from svibjax.tasks.options import Options, added_option
+from svibjax.tasks.scenery.natural import FIELDS, NaturalColors
+from svibjax.tasks.scenery.own_objects import check_catalogue, digest_of
+from svibjax.tasks.task import Examples, Task
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SceneryOptions(Options):
+    look: str = added_option(
+        DEFAULT, "default, or natural: the same scenes in lifelike colours, materials and settings."
+    )
+    catalogue: str | PathLike | Document | None = added_option(
+        None, "A folder of your own meshes, with a catalogue.toml."
+    )
+
+    def checked(self, task_id: str) -> Self:
+        return dataclasses.replace(
+            super().checked(task_id),
+            look=match_name("look", self.look, LOOKS),
+            catalogue=check_catalogue(self.catalogue),
+        )
+
+
+def check_shown(missing: Sequence[str], relations: Sequence[str]) -> None:
+    """Of the `relations` that a task is asked for, those `missing` have no objects in a user's catalogue."""
+    if missing:
+        rest = ",".join(name for name in relations if name not in missing)
+        raise SvibjaxError(
+            f"The catalogue's objects cannot show {', '.join(map(repr, missing))}; add objects that suit"
+            + (f", or ask for the rest with --relations '{rest}'." if rest else ".")
+        )
+
+
+class SceneryTask(Task[Examples]):
+    _built_in: Catalogue
+    _setting_slots = 2  # the first objects, whose nouns choose between indoors and outdoors
+
+    @functools.cached_property
+    def catalogue(self) -> Catalogue:
+        """The samplers' one. It has the default look, so that both looks share their programs and their scenes."""
+        return self._built_in.with_own(self.options.get("catalogue"))
+
+    @property
+    def _drawn(self) -> Catalogue:
+        return dataclasses.replace(self.catalogue, look=self.options.get("look", DEFAULT))
+
+    @property
+    def _scenery_names(self) -> dict[str, tuple[str, ...]]:
+        return {"variant": self.catalogue.variant_names, "background": background_names(self._drawn.look)}
+
+    @property
+    def _scenery_identity(self) -> Document:
+        identity = {name: self.options[name] for name in ("look", "catalogue") if name in self.options}
+        return identity | ({"catalogue": digest_of(identity["catalogue"])} if "catalogue" in identity else {})
+
+    def _as_given(self) -> Document:
+        if "catalogue" not in self.options:
+            return self.options
+        options = self.options | {"catalogue": self.options["catalogue"]["folder"]}
+        return {name: value for name, value in options.items() if (name, value) != ("categories", self.catalogue.names)}
+
+    def _sample(self, indices: ExampleIndices, alpha: Alpha, traced: PyTree = None) -> Examples:
+        scenes = super()._sample(indices, alpha, traced)
+        if self._drawn.look == DEFAULT:
+            return scenes
+        recolor, fields = NaturalColors(self._drawn, self._setting_slots), {name: scenes[name] for name in FIELDS}
+        is_bare = scenes.valid.ndim == 0
+        return scenes.replace(
+            **(recolor(None, fields) if is_bare else map_examples(recolor, self.mesh, WHOLE_SHARD, None, fields))
+        )
