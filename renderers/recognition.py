@@ -67,7 +67,7 @@ def classifier(name: str) -> Callable[[list[Image.Image]], np.ndarray]:
 
 
 def main(
-    scenes: int = 192,
+    scenes: int = 128,
     split: str = "test",
     looks: tuple[str, ...] = ("default", "natural"),
     models: tuple[str, ...] = (VIT, RESNET),

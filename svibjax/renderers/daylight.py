@@ -67,8 +67,8 @@ def shade_in_daylight(
     if gloss is None:
         glint = 0.15 * lit * jnp.power(positive(normal.dot((sun + view).unit())), 32)
         return color * (ambient + sunlight * lit) + sunlight * glint
-    # What is near the ground, or is shaded from the sun and faces down, sees little of the sky either.
+    # What is near the ground, is out of the sun, or faces down sees little of the sky either.
     height = positive(spot.point.z) / (positive(spot.point.z) + 0.25 * around.landscape.unit)
-    openness = (1 - 0.5 * (1 - height) * (1 - positive(normal.z))) * (0.9 + 0.1 * clear + 0.2 * smaller(normal.z, 0.0))
+    openness = (1 - 0.5 * (1 - height) * (1 - positive(normal.z))) * (0.92 + 0.08 * lit + 0.2 * smaller(normal.z, 0.0))
     share, mirrored = _mirrored(around, plain, spot, view, lit, gloss)
     return color * (ambient * openness + sunlight * lit) * (1 - share) + mirrored

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import PyTree
 
-from svibjax.kernels.sweeps import Into, sweep
+from svibjax.kernels.sweeps import Into, pointwise, sweep
 from svibjax.kernels.worklists import Bitset, Indices, entries, first_rows, pack_bits, rows_where, take_rows
 from svibjax.renderers.assets import MESH
 from svibjax.renderers.camera import NEAR
@@ -159,6 +159,10 @@ def _meet(
     return fragment, lax.stop_gradient(fragment.coverage)
 
 
+def _is_seen(coverage: Array, showing: tuple[Showing, Showing]) -> Array:
+    return showing[0].share * showing[1].share * coverage > 1e-3 * coverage
+
+
 def _merge(layout: Layout, frame: FrameRow, part: PyTree, patch: Point, pair: PyTree, whole: Point) -> Surface:
     (placed, finish), ((coverage, distance, normal, color, is_hit), showing) = part, pair
     weight, tint = weight_of(coverage, showing), placed.tint
@@ -200,8 +204,9 @@ def find_surfaces(layout: Layout, tables: Tables, patches: Patches, lanes: Point
     overlaps = Overlap(fragments.coverage, fragments.distance, take_rows(seam, frame), take_rows(blend, part))
     showing = occlude(overlaps, patch, shown, layout.slots, layout.long_chunk)
     work = first_rows(listed.size, layout.long_chunk, **indices)
-    if tables.finishes is not None:  # their images cost more than a search for the pairs that show
-        work = rows_where(shown[None], layout.chunk, **indices)
+    if tables.finishes is not None:  # their images cost more than a search for the pairs that are not hidden
+        is_seen = pointwise(_is_seen, fragments.coverage, showing).any(axis=1)
+        work = rows_where((shown & is_seen)[None], layout.long_chunk, **indices)
     surfaces = sweep(
         work,
         [functools.partial(_merge, layout)],

@@ -113,7 +113,8 @@ def test_a_missing_or_damaged_companion_is_named(tmp_path):
     (tmp_path / "skin.png").unlink()
     assert "'skin.png', and there is no such file" in refusal(path)
     (tmp_path / "my model.mtl").unlink()
-    assert "'my model.mtl'" in refusal(path)
+    with pytest.warns(svibjax.SvibjaxWarning, match="without colours, as 'my model.mtl' is missing"):
+        assert r.load_mesh(path).material.color == r.Material().color
     assert r.load_mesh(path, textures=False).material.color == r.Material().color
 
 

@@ -5,6 +5,7 @@ import io
 import numbers
 import re
 import urllib.parse
+import warnings
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from svibjax.core.errors import SvibjaxError, check_integer, match_name
+from svibjax.core.errors import SvibjaxError, SvibjaxWarning, check_integer, match_name
 from svibjax.core.types import PathLike
 from svibjax.renderers.encoding import decode_srgb
 from svibjax.renderers.images import IMAGE_ERRORS, MAX_SIDE, ImageTexture, check_picture, texture_of
@@ -25,6 +26,7 @@ AXES = ("x", "-x", "y", "-y", "z", "-z")
 MAX_FILE_BYTES = 2**27
 MAX_FILE_TRIANGLES = 2_000_000
 _MOST_TEXELS = 2048**2  # in all the textures of a mesh
+_ABSENT = "there is no such file"
 _URL = re.compile(r"[a-z][a-z\d+.-]+://", re.I)
 
 
@@ -37,7 +39,7 @@ class MeshFile(NamedTuple):
 
 def _read(path: Path) -> bytes:
     if not path.is_file():
-        raise ValueError("there is no such file")
+        raise ValueError(_ABSENT)
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"it has over {MAX_FILE_BYTES >> 20} MB")
     return path.read_bytes()
@@ -94,7 +96,17 @@ def _parse(path: Path, textures: bool) -> tuple[list[tuple[Any, np.ndarray]], st
         nodes = [scene.graph[node] for node in sorted(scene.graph.nodes_geometry, key=str)]
     except Exception as error:  # its parsers raise whatever their arrays do
         fault = str(error) or type(error).__name__
-    if companions.faults:
+    if companions.faults and all(
+        name.casefold().endswith(".mtl") and cause == _ABSENT for name, cause in companions.faults
+    ):
+        # Exporters write this line whether or not there are materials, so many an OBJ comes without them.
+        warnings.warn(
+            f"{path} is drawn without colours, as {companions.faults[0][0][:200]!r} is missing; "
+            "put that beside it, or set textures=False.",
+            SvibjaxWarning,
+            stacklevel=4,
+        )
+    elif companions.faults:
         name, cause = companions.faults[0]
         raise SvibjaxError(
             f"{path} needs {name[:200]!r}, and {cause}; put a sound copy beside it. "
