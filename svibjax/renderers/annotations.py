@@ -7,9 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from svibjax.renderers.assets import MESH
 from svibjax.renderers.camera import View, pixel_centers
 from svibjax.renderers.placed import place_part
-from svibjax.renderers.scene import Scene
+from svibjax.renderers.scene import Kind, Scene
 from svibjax.renderers.sprites import Sprites, place_sprites
 from svibjax.renderers.tables import object_planes
 from svibjax.renderers.vectors import Vec, larger
@@ -27,11 +28,11 @@ def boxes_2d(mask: Array, count: int) -> Array:
 def boxes_3d(scene: Scene) -> Array:
     """[O, 8, 3]: the world corners of the tightest box along each object's own axes; zeros for padding."""
     objects, parts = scene.objects, place_part(object_planes(scene.objects))
-    present = parts.present
+    present, kinds = parts.present, [Kind.BOX if kind == MESH else kind for kind in scene.kinds]
     axes = Vec.of(jnp.transpose(objects.rotation, (2, 0, 1))[:, :, None])
 
     def bound(sign: float) -> Array:
-        reaches = jax.vmap(lambda axis: jnp.where(present, parts.farthest(axis * sign, scene.kinds), -1e9))(axes)
+        reaches = jax.vmap(lambda axis: jnp.where(present, parts.farthest(axis * sign, kinds), -1e9))(axes)
         return sign * reaches.max(axis=2).T[:, None]
 
     is_high = np.array([list(itertools.product((False, True), repeat=3))])

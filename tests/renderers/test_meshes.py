@@ -10,6 +10,7 @@ from renderers.scenes import rays, to_pixels, to_world
 
 from renderers import meshes
 from svibjax import renderers as r
+from svibjax.renderers.annotations import boxes_3d
 
 SIZE = (128, 128)
 CAMERA = r.Camera((3.0, -4.0, 4.5), target=(0.0, 0.0, 1.5), focal=1.5)
@@ -173,6 +174,25 @@ def test_a_background_shows_as_it_is_but_for_the_shadows():
     assert np.quantile(np.abs(error), 0.75) < 1
     assert (error < -25).sum() > 8
     assert np.ptp(frame.image[frame.mask == 1], axis=0).min() > 100
+
+
+def test_a_meshs_box_is_right_beside_other_kinds_of_part(assets):
+    ring = r.Object([r.Part(r.Kind.TORUS, ratio=0.2)])
+    corners = jax.jit(boxes_3d)(r.make_scene([ring, assets["knot"][1]], CAMERA, [r.sun(SUN, 1.0)]))[1]
+    np.testing.assert_allclose(np.ptp(corners, axis=0), assets["knot"][0].extents, atol=1e-3)
+
+
+def test_it_lowers_for_accelerators_under_strict_settings_and_only_scenes_with_meshes_hold_any(assets, monkeypatch):
+    monkeypatch.setenv("SVIBJAX_SCHEDULE", "accelerator")
+
+    def program(scene):
+        with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+            draw = jax.jit(lambda scene: r.render(scene, 16).image)
+            return jax.export.export(draw, platforms=["tpu"])(scene).mlir_module()
+
+    with_meshes = program(scene_of(assets, 0, (0, 0, 0)))
+    assert "set_up" in with_meshes and "run_fused" not in with_meshes
+    assert "set_up" not in program(r.make_scene([r.Object([r.Part(r.Kind.BOX)])], CAMERA, [r.sun(SUN, 1.0)]))
 
 
 @pytest.mark.long

@@ -4,6 +4,7 @@ They follow from the nouns and from those draws alone, so they tell no more of a
 """
 
 import dataclasses
+from collections.abc import Mapping
 
 import jax.numpy as jnp
 from jax import Array
@@ -20,7 +21,7 @@ class NaturalColors:
     catalogue: Catalogue
     setting_slots: int
 
-    def __call__(self, _: None, scenes: dict[str, Array]) -> dict[str, Array]:
+    def __call__(self, _: None, scenes: Mapping[str, Array]) -> dict[str, Array]:
         variants, colors, background = (scenes[name] for name in FIELDS)
         rows, table = jnp.maximum(variants, 0), jnp.asarray(palettes(self.catalogue))
         # Far digits of a random colour are as good as new random numbers.

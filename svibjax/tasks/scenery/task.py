@@ -9,6 +9,7 @@ from jaxtyping import PyTree
 
 from svibjax.core.errors import SvibjaxError, match_name
 from svibjax.core.mapping import WHOLE_SHARD, map_examples
+from svibjax.core.records import Record
 from svibjax.core.types import Alpha, Document, ExampleIndices, PathLike
 from svibjax.objects.backgrounds import background_names
 from svibjax.objects.catalogue import DEFAULT, LOOKS, Catalogue
@@ -77,8 +78,7 @@ class SceneryTask(Task[Examples]):
         scenes = super()._sample(indices, alpha, traced)
         if self._drawn.look == DEFAULT:
             return scenes
-        recolor, fields = NaturalColors(self._drawn, self._setting_slots), {name: scenes[name] for name in FIELDS}
-        is_bare = scenes.valid.ndim == 0
-        return scenes.replace(
-            **(recolor(None, fields) if is_bare else map_examples(recolor, self.mesh, WHOLE_SHARD, None, fields))
-        )
+        fields, is_bare = Record({name: scenes[name] for name in FIELDS}), scenes.valid.ndim == 0
+        recolor = NaturalColors(self._drawn, self._setting_slots)
+        fields = Record(map_examples(recolor, self.mesh, WHOLE_SHARD, None, fields.select(None) if is_bare else fields))
+        return scenes.replace(**(fields.select(0) if is_bare else fields))

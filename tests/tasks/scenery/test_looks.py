@@ -249,6 +249,13 @@ def test_the_audit_and_the_checker_pass_on_own_objects_alone(task_id, copy):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("task_id", ["stupd/temporal", "vsr/plain", "motion/strict"])
+def test_the_other_tasks_keep_their_promises_with_both(task_id, folder):
+    task = svibjax.make(task_id, catalogue=folder, look="natural")
+    assert [check for check in audit(task, count=1024, pictures=16).checks if check.status == Status.BROKEN] == []
+
+
+@pytest.mark.long
 @pytest.mark.xdist_group("captions")
 def test_both_looks_cover_the_same_pixels_and_contact_shows_in_the_natural_one():
     task = make(look="natural", relations=("touching", "against", "attached to"))
