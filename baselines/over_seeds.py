@@ -35,7 +35,8 @@ def main(results: Path = Path(__file__).parent / "results") -> None:
             cells.append(str(len(runs)))
             for split in SPLITS:
                 model = f"scores.{split}.model"
-                cells += [spread(runs, f"{model}.mse.mean"), spread(runs, f"{model}.lpips.mean", 3)]
+                copying = spread(runs, f"scores.{split}.copy.mse.mean").split()[0]
+                cells += [spread(runs, f"{model}.mse.mean"), copying, spread(runs, f"{model}.lpips.mean", 3)]
                 cells.append(spread(runs, f"{model}.factors.changed", 0, 100))
             cells += [spread(runs, "scores.gap.mse.mean", 2), spread(runs, "segmentation.test_id.fg_ari.mean", 2)]
         else:

@@ -1,39 +1,50 @@
-"""Plot the dSprites S-A results against α."""
+"""Plot the dSprites results against α: the mean over the seeds that were run, and their range."""
 
+import collections
 import json
 from pathlib import Path
 
+import numpy as np
 import tyro
 
 from svibjax.reports.figures import drawing
 
 MODELS = ("oracle", "i2i-vit", "i2i-cnn", "ssm-vae", "ssm-slot")
-SPLITS = {"in_distribution": "in distribution", "out_of_distribution": "out of distribution"}
+RULES = ("S-A", "M-NA")
+SPLITS = {"in_distribution": "in distribution", "out_of_distribution": "held out"}
 
 
 def main(out: Path, results: Path = Path(__file__).parent / "results") -> None:
-    runs = {
-        model: [json.loads(path.read_text()) for path in sorted(results.glob(f"{model}-0.?.json"))] for model in MODELS
-    }
-    lines = [(model, runs[model], "model", {}) for model in MODELS]
-    lines.append(("copying", runs[MODELS[0]], "copy", {"color": "grey", "linestyle": "--"}))
-    with drawing(out, (8.5, 5.5)) as figure:
-        panels = figure.subplots(2, 2, sharex=True, sharey="row")
-        for column, (split, title) in enumerate(SPLITS.items()):
-            for name, found, who, style in lines:
-                figures, alphas = (
-                    [run["scores"][split][who] for run in found],
-                    [run["options"]["alpha"] for run in found],
-                )
-                rows = [each["mse"] for each in figures], [each["factors"]["exact_match"] for each in figures]
-                for axes, estimates, scale in zip(panels[:, column], rows, (1, 100), strict=True):
-                    means, errors = ([scale * each[key] for each in estimates] for key in ("mean", "standard_error"))
-                    axes.errorbar(alphas, means, errors, marker="o", markersize=4, label=name, **style)
-            panels[0, column].set_title(f"dSprites S-A, {title}")
+    scores = collections.defaultdict(lambda: collections.defaultdict(list))
+    for run in (json.loads(path.read_text()) for path in results.glob("*.json")):
+        if run.get("model") in MODELS:
+            scores[run["task"], run["model"]][run["options"]["alpha"]].append(run["scores"])
+    lines = [(model, model, "model", {"color": f"C{number}"}) for number, model in enumerate(MODELS)]
+    lines.append(("copying", MODELS[0], "copy", {"color": "grey", "linestyle": "--"}))
+    with drawing(out, (12, 5.5)) as figure:
+        panels = figure.subplots(2, len(RULES) * len(SPLITS), sharex=True, sharey="row")
+        for column, (rule, split) in enumerate((rule, split) for rule in RULES for split in SPLITS):
+            for name, model, who, style in lines:
+                for axes, read in zip(panels[:, column], (_error, _changed), strict=True):
+                    by_alpha = sorted(scores[f"svib/dsprites/{rule}", model].items())
+                    if seeds := [[read(each[split][who]) for each in runs] for _, runs in by_alpha]:
+                        mean, low, high = (np.array([*map(summary, seeds)]) for summary in (np.mean, min, max))
+                        alphas, spread = [alpha for alpha, _ in by_alpha], np.abs([mean - low, high - mean])
+                        axes.errorbar(alphas, mean, spread, marker="o", markersize=4, label=name, **style)
+            panels[0, column].set_title(f"{rule}, {SPLITS[split]}")
             panels[1, column].set(xlabel="α", xticks=[0, 0.2, 0.4, 0.6])
         panels[0, 0].set(ylabel="Summed MSE at 32 × 32", yscale="log")
-        panels[1, 0].set(ylabel="Exact match, %", ylim=(-3, 100))
+        panels[0, 0].yaxis.set_major_formatter("{x:g}")  # formulas are off
+        panels[1, 0].set(ylabel="Changed factors right, %", ylim=(-3, 103))
         figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside right center")
+
+
+def _error(scores: dict) -> float:
+    return scores["mse"]["mean"]
+
+
+def _changed(scores: dict) -> float:
+    return 100 * scores["factors"]["changed"]
 
 
 if __name__ == "__main__":
