@@ -20,7 +20,7 @@ class _Face(NamedTuple):
     v: Array
     repeats_u: Array
     repeats_v: Array
-    reach: Array  # the shortest length, in the world, of half a repeat
+    reach: Array  # half a repeat's length in the world: the geometric mean along u and v
 
 
 def finished_color(atlas: Atlas, finish: Finish, part: PlacedPart, point: Vec, normal: Vec, pixel: Array) -> Vec:
