@@ -88,7 +88,7 @@ def bench(
         return batch
 
     episodes = batch_size * calls_per_second(advance, seconds)
-    frames = episodes * sum(map(int, drawn)) / (len(drawn) * batch_size)
+    frames = episodes * (sum(map(int, drawn)) / (len(drawn) * batch_size))
     if jax.process_count() > 1:
         pooled = multihost_utils.process_allgather(np.array([wait, episodes, frames], np.float32))
         wait, (episodes, frames) = float(pooled[:, 0].max()), pooled[:, 1:].sum(axis=0).tolist()
