@@ -26,6 +26,7 @@ def pytest_configure(config):
     jax.config.update("jax_compilation_cache_dir", os.environ["SVIBJAX_TEST_PROGRAMS"])
     jax.config.update("jax_compilation_cache_max_size", 2**32)  # with a limit, JAX locks the folder as it writes
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
+    gc.set_threshold(100_000)  # traced programs are millions of lasting objects, and each full collection visits them
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,4 +1,4 @@
-"""Benchmarks of a two-cell suite at the tiny preset."""
+"""Benchmarks of a two-cell suite, whose runs are like those of the training tests and share their programs."""
 
 import html
 import json
@@ -34,7 +34,7 @@ alpha = [0.0, 0.6]
 count = 8
 train = { steps = 12 }
 """
-NAMES = ["oracle-dsprites-S-A-0.0", "oracle-dsprites-S-A-0.6"]
+NAMES = ["i2i-vit-dsprites-S-A-0.0", "i2i-vit-dsprites-S-A-0.6"]
 MODULE = """
 import jax.numpy as jnp
 from flax import nnx
@@ -55,7 +55,7 @@ def command(folder, *more, out="out"):
         "--preset",
         "tiny",
         "--model",
-        "oracle",
+        "i2i-vit",
         "--out",
         str(folder / out),
         *more,
@@ -99,10 +99,10 @@ def test_the_results_are_each_cells_scores_beside_copying(first):
     shown = {line[2]: line[head.index("MSE, held out")] for line in lines if line[1] == "0.6"}
     numbers = {name: list(map(float, re.findall(r"[\d.]+", text))) for name, text in shown.items()}
     assert numbers == {
-        "oracle": pytest.approx([mse.mean, *mse.interval], abs=0.06),
+        "i2i-vit": pytest.approx([mse.mean, *mse.interval], abs=0.06),
         "copying": pytest.approx([copying], abs=0.06),
     }
-    assert shown["oracle"] in (first / "out/results.tex").read_text()
+    assert shown["i2i-vit"] in (first / "out/results.tex").read_text()
     assert np.asarray(Image.open(first / "out/alpha.png")).std() > 10
 
 
@@ -127,7 +127,7 @@ def test_an_own_model_runs_and_its_failed_cells_are_listed(folder, monkeypatch, 
     words = command(folder, "--model", "my_models:Grey", "--json", "--shard", "1/2")
     assert run(words) == 1
     document = json.loads(capsys.readouterr().out)
-    assert [cell["model"] for cell in document["cells"]] == ["my_models:Grey", "oracle", "oracle"]
+    assert [cell["model"] for cell in document["cells"]] == ["my_models:Grey", "i2i-vit", "i2i-vit"]
     assert list(document["failed"].values()) == ["KeyError: 'source'"]
     assert "KeyError" in (folder / "out/results.md").read_text()
     (folder / "my_models.py").write_text(f"{MODULE}\n# changed")
@@ -165,7 +165,7 @@ def test_results_of_format_1_open():
 
 def test_a_benchmark_runs_in_a_store(first, emulators):
     out = emulators["gs"].new_bucket() / "results"
-    results = svibjax.benchmark(first / "suite.toml", model="oracle", out=str(out), preset="tiny", shard=(0, 2))
+    results = svibjax.benchmark(first / "suite.toml", model="i2i-vit", out=str(out), preset="tiny", shard=(0, 2))
     assert results.rows == svibjax.compare(str(out)).rows == svibjax.compare(first / "out").rows[:1]
     assert {"results.md", "alpha.png"} <= set(map(str, contents(out)))
 

@@ -59,7 +59,8 @@ def finished(tmp_path_factory):
 
 def test_the_validation_loss_is_that_of_the_restored_model_on_val(finished):
     model, log = baselines.restore(finished, Times), read_log(finished)
-    batch = svibjax.make(TASK, split="val", image_size=16).sample(np.arange(8))
+    # Ten at a time, as the task's own tests sample, so that its program is compiled once.
+    batch = jax.device_get(svibjax.make(TASK, split="val", image_size=16).sample(np.arange(10))).select(slice(8))
     logits, labels = np.float64(model({"intervals": batch.intervals})), np.asarray(batch.labels)
     chances = 1 / (1 + np.exp(-logits))
     assert log[-1]["val_loss"] == pytest.approx(-np.log(np.where(labels, chances, 1 - chances)).mean(), rel=1e-4)

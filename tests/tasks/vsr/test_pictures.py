@@ -13,7 +13,7 @@ from tasks.vsr import checker
 from tasks.vsr.drawing import BATCH, make, relation_of, survey
 
 import svibjax
-from svibjax import exports
+from svibjax import exports, previews
 from svibjax.cli.main import run
 
 pytestmark = pytest.mark.xdist_group("captions")
@@ -69,8 +69,9 @@ def test_contact_and_gaps_show():
 
 
 def test_export_is_read_checked_and_scored(tmp_path, capsys, monkeypatch):
-    # One device and one batch size, as in the other tests, so that nothing is compiled again.
-    monkeypatch.setattr(exports, "batch_size_for", lambda *_: BATCH)
+    # One batch size, as in the other tests, so that nothing is compiled again.
+    for module in (exports, previews):
+        monkeypatch.setattr(module, "batch_size_for", lambda *_: BATCH)
     out = tmp_path / "export"
     for count in (20, BATCH):
         assert run(["generate", "vsr/random", "--image-size", "128", "--count", str(count), "--out", str(out)]) == 0
