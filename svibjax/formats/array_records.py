@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from svibjax.formats.stores import is_remote
 SUFFIX = ".array_record"
 
 
-def library() -> Any:
+def library() -> ModuleType:
     try:
         importlib.import_module("zstandard")
         return importlib.import_module("array_record.python.array_record_module")

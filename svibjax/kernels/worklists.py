@@ -173,7 +173,7 @@ def entries(words: Array, chunk: int, locate: Callable[[PyTree, Array, Array], I
     return WorkList(plan, (Bitset.of(words), operands))
 
 
-def rows_where(masks: Array, chunk: int, **indices: Any) -> WorkList:
+def rows_where(masks: Array, chunk: int, **indices: Array | None) -> WorkList:
     """The true entries of `masks` [cases, R]. Each index is [R], or None for the entry's own number."""
 
     def locate(indices: Indices, _: Array, row: Array) -> Indices:
@@ -182,7 +182,7 @@ def rows_where(masks: Array, chunk: int, **indices: Any) -> WorkList:
     return entries(pack_bits(masks)[:, None], chunk, locate, indices)
 
 
-def first_rows(count: Array | int, chunk: int, **indices: Any) -> WorkList:
+def first_rows(count: Array | int, chunk: int, **indices: Array | None) -> WorkList:
     """The same for entries 0 to `count` − 1, which need no search. R is a multiple of `chunk`."""
 
     def plan(given: tuple[Array, Indices]) -> Turns:

@@ -53,11 +53,11 @@ def _rotation(record: Row) -> int:
     return rotation
 
 
-def _refuse_copy(records: Sequence[Row], field: str, truths: Sequence[Row], path: Path) -> None:
-    """`truths` are the references' own rows for these."""
-    shared = set(records[0].fields) & set(truths[0].fields)
+def _refuse_copy(records: Sequence[Row], field: str, references: Sequence[Row], path: Path) -> None:
+    """`references` has the row that each of `records` answers."""
+    shared = set(records[0].fields) & set(references[0].fields)
     is_copy = shared & {"caption", "question", "options", "task", "relation", "image"} and field in shared
-    if is_copy and all(record.text(field) == truth.text(field) for record, truth in zip(records, truths, strict=True)):
+    if is_copy and all(record.text(field) == row.text(field) for record, row in zip(records, references, strict=True)):
         raise SvibjaxError(
             f"{path} is a copy of the references, and its {field!r} is the truth; add the replies as 'prediction'. "
             f"If a model did give these, say so with --prediction-field {field}."

@@ -56,10 +56,10 @@ class Answers:
     @functools.lru_cache(maxsize=1024)
     def of(options: tuple[str, ...] | None) -> "Answers":
         texts = {tuple(split_words(option).words): index for index, option in enumerate(options or ())}
-        truths = {TRUTH_WORDS.get(" ".join(text)): index for text, index in texts.items()}
-        if is_truth := options is None or set(truths) == {0, 1}:
+        boolean_options = {TRUTH_WORDS.get(" ".join(text)): index for text, index in texts.items()}
+        if is_truth := options is None or set(boolean_options) == {0, 1}:
             words = TRUTH_WORDS | TRUTH_SYNONYMS | (TRUTH_NUMBERS if options is None else {})
-            texts = {(word,): truths.get(truth, truth) for word, truth in words.items()}
+            texts = {(word,): boolean_options.get(truth, truth) for word, truth in words.items()}
         spellings = {form: word for word, forms in _FORMS.items() for form in forms.split() if (word,) in texts}
         longest_first = dict(sorted(texts.items(), key=lambda item: -len(item[0])))
         return Answers(len(options or ()), longest_first, spellings, is_truth)

@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from svibjax.core.errors import SvibjaxError, check_integer, match_name
 from svibjax.core.keys import MAX_INDEX
@@ -134,11 +135,11 @@ class Env(gymnasium.Env):
         self._tables.begin(self.np_random, 1, _index_in(options))
         return self._outcome()[::4]
 
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, Document]:
+    def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, Document]:
         self._tables.advance([action])
         return self._outcome()
 
-    def render(self) -> Any:
+    def render(self) -> np.ndarray | None:
         return self._tables.images()[0] if self.render_mode else None
 
 
@@ -174,7 +175,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         seen, *_, info = self._tables.outcome()
         return seen, self._with_masks(info)
 
-    def step(self, actions: Any) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, Document]:
+    def step(self, actions: ArrayLike) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, Document]:
         self._tables.advance(actions)
         if (is_new := self._has_ended).any():
             self._tables.begin(self.np_random, self.num_envs, rows=is_new)
@@ -182,5 +183,5 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self._has_ended = terminated | truncated
         return seen, np.where(is_new, 0.0, reward), terminated, truncated, self._with_masks(info)
 
-    def render(self) -> Any:
+    def render(self) -> tuple[np.ndarray, ...] | None:
         return tuple(self._tables.images()) if self.render_mode else None

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
+from numpy.typing import ArrayLike
 
 from svibjax.core.compiling import compiled, is_traced
 from svibjax.core.errors import SvibjaxError
@@ -19,7 +20,7 @@ from svibjax.tasks.rendering import SHARED_OUTPUTS
 from svibjax.tasks.studio.worlds import World
 
 
-def _single(field: Any) -> Tensor:
+def _single(field: ArrayLike) -> Tensor:
     field = field if isinstance(field, jax.Array) else np.asarray(field)
     wide = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
     return field.astype(wide[field.dtype]) if field.dtype in wide else field
@@ -56,7 +57,7 @@ def checked_state(world: World, state: object) -> State:
     return State(fields)
 
 
-def checked_actions(actions: Any, state: State, *, has_time: bool = False) -> Tensor:
+def checked_actions(actions: ArrayLike, state: State, *, has_time: bool = False) -> Tensor:
     lead = np.shape(state.valid)
     wanted = f"[{', '.join(map(str, (*lead, *'T' * has_time, 2)))}]"
     try:

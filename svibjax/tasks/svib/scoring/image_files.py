@@ -66,10 +66,10 @@ class ImageReferences:
     def _find(self, folder: EpisodeFolder, predictions: Path, request: ScoreRequest) -> PredictedImages:
         size, role = folder.task.options["image_size"], request.prediction_field
         found = find_predicted_images(predictions, folder.names, request.count, size, role)
-        truths = [self.path / path.relative_to(predictions) for path in found.paths]
+        targets = [self.path / path.relative_to(predictions) for path in found.paths]
         if role is None and all(
-            path.with_suffix(".json").is_file() and truth.is_file() and filecmp.cmp(path, truth, shallow=False)
-            for path, truth in zip(found.paths, truths, strict=True)
+            path.with_suffix(".json").is_file() and target.is_file() and filecmp.cmp(path, target, shallow=False)
+            for path, target in zip(found.paths, targets, strict=True)
         ):
             raise SvibjaxError(
                 f"{predictions} is a copy of the references, and its images are the true targets; "
