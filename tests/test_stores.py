@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from flax import nnx
 from helpers import assert_same, contents
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -23,16 +22,6 @@ from svibjax.formats.stores import as_path
 TASK = "svib/dsprites/M-A"
 TRAINING = {"preset": "tiny", "steps": 12, "save_every": 4}
 pytestmark = pytest.mark.xdist_group("tests/test_exports.py")  # whose programs these share
-
-
-class Tint(nnx.Module):
-    """Quick to trace, as each of a test's runs traces it again."""
-
-    def __init__(self, shape, rngs):
-        self.mix, self.dropout = nnx.Linear(3, 3, rngs=rngs), nnx.Dropout(0.1, rngs=rngs)
-
-    def __call__(self, inputs):
-        return nnx.sigmoid(self.mix(self.dropout(inputs["source"] / 255)))
 
 
 @pytest.fixture(autouse=True)
@@ -201,25 +190,25 @@ def test_no_url_is_taken_for_a_local_path(scheme, rest, through_path):
 def test_a_run_in_a_store_outlasts_a_failed_checkpoint_and_a_damaged_one(bucket, emulators, tmp_path):
     data, out = str(bucket / "data"), bucket / "run"
     export(data, image_size=16)
-    baselines.train(Tint, data=data, out=tmp_path, **TRAINING)
+    baselines.train("oracle", data=data, out=tmp_path, **TRAINING)
     gateway = emulators[bucket.protocol]
     gateway.fault = lambda *request: 403 if is_upload(*request, "8/receipt.json") else None
     with pytest.raises(SvibjaxError, match="Cannot use"):
-        baselines.train(Tint, data=data, out=str(out), **TRAINING)
+        baselines.train("oracle", data=data, out=str(out), **TRAINING)
     gateway.fault = None
-    assert baselines.train(Tint, data=data, out=str(out), **TRAINING).resumed_at == 4
+    assert baselines.train("oracle", data=data, out=str(out), **TRAINING).resumed_at == 4
 
     # A store that cannot be read says nothing of the checkpoint, which stays.
     before, gateway.fault = contents(out), lambda method, path, _: 403 if "ocdbt" in path and "12" in path else None
     with pytest.raises(SvibjaxError, match="Cannot use"):
-        baselines.train(Tint, data=data, out=out, **TRAINING)
+        baselines.train("oracle", data=data, out=out, **TRAINING)
     gateway.fault = None
     assert contents(out) == before
 
     (out / "checkpoints/12/default/_METADATA").write_bytes(b"{}")
     with pytest.warns(SvibjaxWarning, match="goes on from step 8"):
-        baselines.train(Tint, data=data, out=out, **TRAINING)
-    assert_same(open_run(out, Tint, checkpoint="best")[2], open_run(tmp_path, Tint, checkpoint="best")[2])
+        baselines.train("oracle", data=data, out=out, **TRAINING)
+    assert_same(open_run(out, checkpoint="best")[2], open_run(tmp_path, checkpoint="best")[2])
     assert [entry["loss"] for entry in read_log(out)] == [entry["loss"] for entry in read_log(tmp_path)]
-    result = baselines.evaluate(str(out), model=Tint, data=data, count=4)
+    result = baselines.evaluate(str(out), data=data, count=4)
     assert (as_path(result.folder) / "scores.json").exists() and result.folder.startswith(f"{out}/")
