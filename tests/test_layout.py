@@ -2,7 +2,9 @@
 
 import ast
 import importlib
+import inspect
 import re
+import textwrap
 
 import pytest
 from helpers import ROOT, run_python
@@ -113,3 +115,20 @@ def test_each_public_name_exists_and_is_in_the_manual(name):
         assert re.search(rf"[`.]{public}\b", manual), public
     with pytest.raises(AttributeError, match="no_such_name"):
         _ = svibjax.no_such_name
+
+
+def signatures_of(name, member):
+    """A public function's, or those of a public class's own methods and properties, as they are written."""
+    for key, value in inspect.getmembers(member) if inspect.isclass(member) else [("", member)]:
+        function = inspect.unwrap(getattr(value, "fget", value)) if key == "__init__" or key[:1] != "_" else None
+        if inspect.isfunction(function) and function.__code__.co_filename.startswith(str(PACKAGE)):
+            definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+            yield f"{name}.{key}".rstrip("."), f"{ast.unparse(definition.args)} -> {ast.unparse(definition.returns)}"
+
+
+@pytest.mark.parametrize("name", ["", ".baselines", ".envs", ".metrics", ".renderers", ".tasks"])
+def test_no_public_signature_has_any(name):
+    package = importlib.import_module(f"svibjax{name}")
+    found = dict(each for public in package.__all__ for each in signatures_of(public, getattr(package, public)))
+    assert found
+    assert {key: signature for key, signature in found.items() if re.search(r"\bAny\b", signature)} == {}

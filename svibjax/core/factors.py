@@ -3,17 +3,17 @@
 import dataclasses
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from svibjax.core.types import Either
+from svibjax.core.types import Either, FactorValue
 
 
 @dataclasses.dataclass(frozen=True)
 class Factor:
     name: str
-    values: tuple[Any, ...]
+    values: tuple[FactorValue, ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,8 +35,17 @@ class FactorSpace:
         return math.prod(self.shape)
 
     @property
-    def vocabulary(self) -> dict[str, tuple[Any, ...]]:
+    def vocabulary(self) -> dict[str, tuple[FactorValue, ...]]:
         return {factor.name: factor.values for factor in self.factors}
+
+    @property
+    def sizes(self) -> tuple[float, ...]:
+        """The values of "size", the one factor that has numbers."""
+        return cast(tuple[float, ...], self.vocabulary["size"])
+
+    def values(self, name: str) -> tuple[str, ...]:
+        """Those of any other factor; none if there is no such factor."""
+        return cast(tuple[str, ...], self.vocabulary.get(name, ()))
 
     def column(self, factors: Either, name: str) -> Either:
         """One factor's indices, from an array whose last axis is the factors."""

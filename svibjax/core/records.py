@@ -6,6 +6,8 @@ from typing import Any, NoReturn, Self
 import jax
 import numpy as np
 
+from svibjax.core.types import Document
+
 
 class Record(Mapping[str, Any]):
     """Named arrays, read as `record.name` or `record["name"]`. It is frozen: `replace` makes a changed copy.
@@ -48,10 +50,10 @@ class Record(Mapping[str, Any]):
     def __setitem__(self, name: str, value: NoReturn) -> NoReturn:
         raise TypeError(self._refusal(name))
 
-    def __or__(self, other: Mapping[str, object]) -> dict[str, Any]:
+    def __or__(self, other: Mapping[str, object]) -> Document:
         return {**self, **other}
 
-    def __ror__(self, other: Mapping[str, object]) -> dict[str, Any]:
+    def __ror__(self, other: Mapping[str, object]) -> Document:
         return {**other, **self}
 
     def __ior__(self, other: Mapping[str, object]) -> Self:
@@ -70,7 +72,7 @@ class Record(Mapping[str, Any]):
     def _refusal(self, name: str) -> str:
         return f"{type(self).__name__} is frozen; use record.replace({name}=...), or dict(record) for a dictionary."
 
-    def copy(self) -> dict[str, Any]:
+    def copy(self) -> Document:
         """The fields in a dictionary, which may be changed."""
         return dict(self._arrays)
 

@@ -163,12 +163,12 @@ def open_shares(layout: Layout, tables: Tables, casters: Casters, frames: Array,
     def shader(kind: int, part: PlacedPart, row: Vec) -> Array:
         return left_open(kind, part, row)
 
-    shaders, into = (
+    return sweep(
+        _pairs(layout, casters, frames, wanted, layout.long_chunk),
         [functools.partial(shader, kind) for kind in _kinds(layout)],
         Into("row", len(frames), "multiply", 1),
-    )
-    return sweep(
-        _pairs(layout, casters, frames, wanted, layout.long_chunk), shaders, into, part=tables.parts, row=points
+        part=tables.parts,
+        row=points,
     )
 
 

@@ -7,7 +7,7 @@ import json
 import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Generic, NoReturn, Protocol, TypeVar, Unpack
+from typing import Generic, NoReturn, Protocol, TypeVar, Unpack
 
 import jax
 import numpy as np
@@ -22,7 +22,7 @@ from svibjax.core.mapping import default_mesh, examples_per_chunk, map_examples
 from svibjax.core.records import Record
 from svibjax.core.stream import Stream, check_batch_size
 from svibjax.core.task import _rebuild
-from svibjax.core.types import Alpha, Document, ExampleIndices, Tensor
+from svibjax.core.types import Alpha, Document, ExampleIndices, FactorValue, Tensor
 from svibjax.renderers.rendering import Frame
 from svibjax.renderers.scene import Scene
 from svibjax.renderers.sprites import Sprites
@@ -86,12 +86,13 @@ class Task(abc.ABC, Generic[Examples]):
     _scene_fields: tuple[str, ...] = ("index",)  # that `render` needs
     _rank_of_first: int = 1  # the axes that the first of those has in one example
 
-    def __init__(self, task_id: str, *, mesh: object = None, **options: Any) -> None:
+    def __init__(self, task_id: str, *, mesh: object = None, **options: object) -> None:
         if mesh is not None and not isinstance(mesh, Mesh):
             raise SvibjaxError(f"mesh is {mesh!r}; give a jax.sharding.Mesh, or leave it out to use all devices.")
         self.id = task_id
         self._mesh: Mesh | None = mesh
-        self.options: Document = self.options_type(**options).checked(task_id).as_dict()
+        given: Document = options  # `checked` refuses a value of the wrong type
+        self.options: Document = self.options_type(**given).checked(task_id).as_dict()
         self.options["split"] = match_name("split", self.options["split"], self.split_sizes)
 
     def __len__(self) -> int:
@@ -121,7 +122,7 @@ class Task(abc.ABC, Generic[Examples]):
         return root_key(self._lineage, self.version, self.options["split"], self.options["seed"])
 
     @property
-    def vocabulary(self) -> Mapping[str, tuple[Any, ...]]:
+    def vocabulary(self) -> Mapping[str, tuple[FactorValue | None, ...]]:
         """The task's lists of names, such as each factor's values."""
         return {}
 

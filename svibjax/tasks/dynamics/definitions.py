@@ -63,7 +63,7 @@ def _world(factors: Document) -> World:
         raise SvibjaxError(f"factors make {space.size:,} binds; list fewer values, for {_MOST_BINDS:,} at most.")
     world = World("clevr" if is_3d else "dsprites", space, is_3d=is_3d)
     if (thinnest := footprints(world).inradius.min()) < _THINNEST:
-        least = 1.01 * min(names["size"]) * _THINNEST / thinnest
+        least = 1.01 * min(space.sizes) * _THINNEST / thinnest
         raise SvibjaxError(
             f"factors.size has {min(names['size'])}, too small to collide surely; use {least:.3f} or more."
         )

@@ -15,9 +15,10 @@ def texts(task: DynamicsTask, example: Trajectories) -> Texts:
 
 def tiles(task: DynamicsTask, example: Trajectories) -> list[Tile]:
     """Each object by its colour and shape, with what the rule hides."""
-    names, words = [name for name in ("color", "shape") if name in task.vocabulary], []
+    space, words = task.world.space, []
+    names = [name for name in ("color", "shape") if name in space.names]
     for slot in np.flatnonzero(example.object_present):
-        looks = (task.vocabulary[name][task.world.space.column(example.factors[slot], name)] for name in names)
+        looks = (space.values(name)[space.column(example.factors[slot], name)] for name in names)
         hidden = (f"{name} {example.properties[slot, PROPERTIES.index(name)]:.2g}" for name in task.rule.parents)
         words.append(" ".join([*looks, *hidden]))
     return [Tile("; ".join(words), np.asarray(example.frames))]

@@ -40,7 +40,7 @@ def _levels(color: str) -> np.ndarray:
 
 def _pusher_color(world: World) -> str:
     """The first that is far from every object's, or else the furthest."""
-    taken = np.stack([*map(_levels, world.space.vocabulary.get("color", ("white",)))])
+    taken = np.stack([*map(_levels, world.space.values("color") or ("white",))])
     return max(_PUSHER_COLORS[world.is_3d], key=lambda code: min(0.5, np.abs(taken - _levels(code)).max(axis=1).min()))
 
 
@@ -66,7 +66,7 @@ def _sprites(world: World, moment: Record) -> Sprites:
 def _furniture(world: World, occluders: int) -> Object:
     """The pusher, the occluders and the four walls, standing at the origin but for the walls."""
     half, radius, plate = STUDIO_SIDE / 2, PUSHER_RADIUS * STUDIO_SIDE, OCCLUDER_SIDE * STUDIO_SIDE / 2
-    grey, above = Material(color=(0.35,) * 3), 2 * max(*world.space.vocabulary["size"], _PUSHER_HEIGHT / 2) + 0.1
+    grey, above = Material(color=(0.35,) * 3), 2 * max(*world.space.sizes, _PUSHER_HEIGHT / 2) + 0.1
     puck = Part(Kind.CYLINDER, (radius, radius, _PUSHER_HEIGHT / 2), rounding=0.04)
     objects = [Object(puck, (0, 0, _PUSHER_HEIGHT / 2), material=Material(linear(_pusher_color(world)), gloss=0.05))]
     objects += [Object(Part(Kind.BOX, (plate, plate, 0.04), rounding=0.02), (0, 0, above), material=grey)] * occluders

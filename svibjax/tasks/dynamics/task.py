@@ -91,13 +91,13 @@ class DynamicsTask(Task[Trajectories]):
         return len(self.options["frames"] or range(self.steps + 1))
 
     @property
-    def vocabulary(self) -> dict[str, tuple[Any, ...]]:
+    def vocabulary(self) -> dict[str, tuple[FactorValue, ...]]:
         """Each factor's values, in the order of the last axis of `factors`."""
         return self.world.space.vocabulary
 
     @property
     def codes(self) -> Codes:
-        return dict.fromkeys(["factors", *["step_factors"] * bool(self.contact_rule)], self.vocabulary)
+        return {key: dict(self.vocabulary) for key in ["factors", *(["step_factors"] * bool(self.contact_rule))]}
 
     @property
     def binds(self) -> np.ndarray:

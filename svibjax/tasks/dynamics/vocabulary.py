@@ -63,7 +63,7 @@ def footprints(world: World) -> Footprints:
         return make_outline(*shape), gyration(*shape), heading, tip + rounding, waist + rounding
 
     rows, unit = [], STUDIO_SIDE if world.is_3d else 1
-    for shape, size in itertools.product(*(world.space.vocabulary[name] for name in ("shape", "size"))):
+    for shape, size in itertools.product(world.space.values("shape"), world.space.sizes):
         tips, tip, waist, rounding, heading = _UNIT_OUTLINES[shape]
         rows.append(row(tips, tip * size / unit, waist * size / unit, rounding * size / unit, heading))
     rows.append(row(4, 0.0, 0.0, PUSHER_RADIUS, 0.0))
@@ -74,7 +74,7 @@ def footprints(world: World) -> Footprints:
 
 def footprint_rows(world: World, factors: Either) -> Either:
     space = world.space
-    return space.column(factors, "shape") * len(space.vocabulary["size"]) + space.column(factors, "size")
+    return space.column(factors, "shape") * len(space.sizes) + space.column(factors, "size")
 
 
 def grid_reaches(world: World) -> np.ndarray:

@@ -75,7 +75,7 @@ def make_studio(world: World, constants: Document) -> StudioTables:
     optics = constants["clevr"]["materials"] | constants["clevrtex"]["materials"]
     if "color" in names:  # the colour replaces a texture's own, and keeps its pattern
         optics |= {name: optics[name] | {"color": _DYED} for name in TEXTURES}
-    finishes = names.get("material", ("rubber",))
+    finishes = world.space.values("material") or ("rubber",)
     images: dict[ImageTexture, int] = {}
 
     def material(name: str, known: Document, scale: float) -> Material:
@@ -117,19 +117,19 @@ def _column(world: World, factors: Array, name: str) -> Array:
 
 
 def _sizes(world: World, factors: Array) -> Array:
-    return world.by_size(np.array(world.space.vocabulary["size"], np.float32), factors)
+    return world.by_size(np.array(world.space.sizes, np.float32), factors)
 
 
 def _colors(world: World, factors: Array) -> Array:
     """Linear in 3D, and as displayed in 2D."""
-    codes = map(hex_color, world.space.vocabulary.get("color", ("white",)))
+    codes = map(hex_color, world.space.values("color") or ("white",))
     table = [linear(code) if world.is_3d else np.array(list(bytes.fromhex(code[1:]))) / 255 for code in codes]
     return _rows(jnp.asarray(np.array(table, np.float32)), _column(world, factors, "color"))
 
 
 def build_sprites(world: World, factors: Array, episode: Record) -> Sprites:
     """The published order of painting is by colour index, then by x."""
-    shapes, column = world.space.vocabulary["shape"], world.space.column(factors, "shape")
+    shapes, column = world.space.values("shape"), world.space.column(factors, "shape")
     return Sprites(
         shape=column if shapes == SPRITES else _rows(np.array([*map(SPRITES.index, shapes)], np.int32), column),
         position=episode.positions,

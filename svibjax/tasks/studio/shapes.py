@@ -105,7 +105,7 @@ def unit_shapes(world: World, fitted: Document) -> list[list[Part]]:
         "torus": Part(Kind.TORUS, (1.0, 1.0, 0.47), (0, 0, -0.52), ratio=0.35),
         "icosahedron": Part(Kind.ICOSAHEDRON, (0.795,) * 3, (0, 0, -0.195)),
     }
-    names = world.space.vocabulary["shape"]
+    names = world.space.values("shape")
     compound = {name: _fitted_parts(name, fitted[name]) for name in names if name in _FITTED}
     compound |= {
         name: _mesh_parts(pinned_mesh(world.asset(name), world.asset_folder).mesh)

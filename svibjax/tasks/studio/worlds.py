@@ -108,7 +108,7 @@ class World:
 
     def in_steps(self, multiple: float) -> np.ndarray:
         """`multiple` times each size, rounded up to grid steps."""
-        sizes, scale = self.space.vocabulary["size"], Fraction(str(multiple)) * self.grid
+        sizes, scale = self.space.sizes, Fraction(str(multiple)) * self.grid
         return np.array([math.ceil(scale * Fraction(str(size))) for size in sizes], np.int32)
 
     def by_size(self, table: np.ndarray, factors: Array) -> Array:
@@ -168,7 +168,7 @@ def parse_world(keys: Document) -> World:
     """From the `WORLD_KEYS` and `ASSET_KEYS` of a definition."""
     space = parse_factors(keys.get("factors", {}))
     grounds = () if keys.get("ground", []) == [] else check_materials("ground", keys["ground"], TEXTURES)
-    if space.vocabulary["shape"][0] not in SPRITES:
+    if space.values("shape")[0] not in SPRITES:
         world = World("clevrtex" if grounds else "clevr", space, grounds=grounds)
     elif grounds or "material" in space.names:
         key = "ground" if grounds else "factors.material"
@@ -178,7 +178,7 @@ def parse_world(keys: Document) -> World:
     if not isinstance(room := keys.get("room_to_grow", True), bool):
         raise SvibjaxError(f"room_to_grow is {room!r}; use true or false.")
     folder = str(Path(str(keys.get("folder", ""))).expanduser().absolute())
-    names = (*space.vocabulary["shape"], *space.vocabulary.get("material", ()), *grounds)
+    names = (*space.values("shape"), *space.values("material"), *grounds)
     return dataclasses.replace(
         world,
         assets=_pinned(names, keys.get("assets", {}), folder),

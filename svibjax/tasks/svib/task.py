@@ -2,14 +2,13 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.splits import check_traceable_alpha, draw_family
-from svibjax.core.types import Alpha, Document, Tensor
+from svibjax.core.types import Alpha, Document, FactorValue, Tensor
 from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.studio.rule_text import TextRule
 from svibjax.tasks.studio.rules import Rule, quadrants_of
@@ -96,7 +95,7 @@ class SvibTask(Task[Episodes]):
         return quadrants_of((episodes["positions"] if isinstance(episodes, Mapping) else episodes) - self.world.center)
 
     @property
-    def vocabulary(self) -> dict[str, tuple[Any, ...]]:
+    def vocabulary(self) -> dict[str, tuple[FactorValue, ...]]:
         """Each factor's values. The factors are in the order of the last axis of `source_factors`."""
         return self.world.space.vocabulary
 
@@ -104,7 +103,7 @@ class SvibTask(Task[Episodes]):
     def codes(self) -> Codes:
         held = [DRAWN_FROM[frame][0] for frame in self.frames]
         return {
-            **dict.fromkeys(held, self.vocabulary),
+            **{key: dict(self.vocabulary) for key in held},
             **({"ground": self.world.grounds} if self.world.grounds else {}),
         }
 

@@ -39,7 +39,7 @@ class CaptionTruth(Classification):
         return task.id in TASKS
 
     def shape(self, task: Task) -> Shape:
-        return Shape(side_of(task), 1, _CLASSES, task.vocabulary["token"])
+        return Shape(side_of(task), 1, _CLASSES, tuple(map(str, task.vocabulary["token"])))
 
     def inputs(self, task: Task, batch: Record) -> Rows:
         rows = {"label": batch["label"].astype(jnp.int32), "words": batch["tokens"], "group": batch["relation"]}

@@ -43,7 +43,7 @@ def check_room(world: World, name: str, objects: int) -> None:
         fewer = f"lower {name} to {across**2 - 1}, or " if across > 1 else ""
         raise SvibjaxError(
             f"{name} is {objects}, and the table has no room for so many of size "
-            f"{max(world.space.vocabulary['size'])} beside the pusher; {fewer}list smaller sizes in factors.size."
+            f"{max(world.space.sizes)} beside the pusher; {fewer}list smaller sizes in factors.size."
         )
 
 

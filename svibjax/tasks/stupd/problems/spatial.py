@@ -48,7 +48,8 @@ def _encoded(phrases: list[Phrase]) -> tuple[tuple[str, ...], np.ndarray]:
 
 def _category_words(task: Task) -> tuple[tuple[str, ...], np.ndarray]:
     """The last row is for category −1."""
-    return _encoded([*map(phrase, task.vocabulary["category"], task.vocabulary["supercategory"]), ("", "")])
+    categories, supercategories = (map(str, task.vocabulary[name]) for name in ("category", "supercategory"))
+    return _encoded([*map(phrase, categories, supercategories), ("", "")])
 
 
 def _frames(task: Task) -> np.ndarray:

@@ -35,19 +35,19 @@ _TEXTURE_FILES = tuple(
 # How the files spell each factor's values. The original loaders look them up by exact equality.
 _SPELLINGS: dict[str, dict[str, tuple[object, ...]]] = {
     "dsprites": {
-        "color": tuple(list(RGB[name][::-1]) for name in DSPRITES.space.vocabulary["color"]),
+        "color": tuple(list(RGB[name][::-1]) for name in DSPRITES.space.values("color")),
         "shape": ("circle", "triangle", "square", "star_4"),
-        "size": DSPRITES.space.vocabulary["size"],
+        "size": DSPRITES.space.sizes,
     },
     "clevr": {
-        "color": tuple([*(level / 255 for level in RGB[name]), 1.0] for name in CLEVR.space.vocabulary["color"]),
+        "color": tuple([*(level / 255 for level in RGB[name]), 1.0] for name in CLEVR.space.values("color")),
         "shape": ("SmoothCube_v2", "Sphere", "SmoothCylinder", "Suzanne"),
-        "size": CLEVR.space.vocabulary["size"],
+        "size": CLEVR.space.sizes,
         "material": ("Rubber", "MyMetal"),
     },
     "clevrtex": {
         "shape": ("Cone", "Cube", "Cylinder", "Suzanne", "Icosahedron", "NewellTeapot", "Sphere", "Torus"),
-        "size": CLEVRTEX.space.vocabulary["size"],
+        "size": CLEVRTEX.space.sizes,
         "material": _TEXTURE_FILES,
         "ground": _TEXTURE_FILES,
     },

@@ -56,7 +56,7 @@ class CrowdPlacement:
     def __post_init__(self) -> None:
         world, radius = self.world, int(self.world.radii.max())
         if not _are_apart(self._constructed.astype(np.int64), np.full(world.objects, radius, np.int64)):
-            share, largest = _lattice(world.objects)[1], max(world.space.vocabulary["size"])
+            share, largest = _lattice(world.objects)[1], max(world.space.sizes)
             fitting = share * world.reach / (world.spacing + share * world.margin)
             raise SvibjaxError(
                 f"{world.objects} objects of size {largest:g} do not fit at spacing {world.spacing:g}; keep "

@@ -78,7 +78,7 @@ _RELIEF = {"clevr": 1.0, "clevrtex": 1.07}  # textures swell objects by up to th
 @functools.cache
 def _tables(world: World) -> np.ndarray:
     """[shapes, inner and outer, pieces, 8]; short lists repeat their pieces."""
-    shapes = world.space.vocabulary["shape"]
+    shapes = world.space.values("shape")
     return np.array([[(pieces * _PIECES)[:_PIECES] for pieces in _STAND_INS[name]] for name in shapes], np.float32)
 
 
@@ -115,7 +115,7 @@ def visible_pixels(world: World, factors: Array, positions: Array, camera: Array
 
     def count(pair: tuple[Array, Array]) -> Array:
         """The first object's pixels: cast rays at its inner pieces and at the other's outer ones."""
-        sizes = jnp.array(world.space.vocabulary["size"], jnp.float32)[world.space.column(pair[0], "size")]
+        sizes = jnp.array(world.space.sizes, jnp.float32)[world.space.column(pair[0], "size")]
         pieces = jnp.asarray(_tables(world))[world.space.column(pair[0], "shape"), np.arange(2)].reshape(-1, 8)
         centers = jnp.concatenate([pair[1], sizes[:, None]], axis=1)
         x, y = view.project(Vec.of(centers[0]))

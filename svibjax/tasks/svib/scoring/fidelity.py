@@ -37,7 +37,7 @@ def load_frames(data: Path, world: str, split: str) -> Episodes:
 def has_shape(world: str, frames: Episodes, *names: str) -> np.ndarray:
     """[N, O]: whether each object is one of the named shapes."""
     space = WORLDS[world].space
-    return np.isin(np.array(space.vocabulary["shape"])[space.column(frames.source_factors, "shape")], names)
+    return np.isin(np.array(space.values("shape"))[space.column(frames.source_factors, "shape")], names)
 
 
 def render_again(world: str, frames: Episodes, quality: str = "default") -> Episodes:
