@@ -13,7 +13,7 @@ from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.motion.options import MotionOptions, StrictOptions
 from svibjax.tasks.motion.prompts import Wording, word
 from svibjax.tasks.motion.records import Questions
-from svibjax.tasks.motion.sampler.actors import cast_of
+from svibjax.tasks.motion.sampler.actors import category_pools
 from svibjax.tasks.motion.sampler.questions import Choices, MotionSampler, Source
 from svibjax.tasks.motion.sampler.search import ROUNDS
 from svibjax.tasks.motion.sampler.strict import StrictSampler
@@ -54,7 +54,9 @@ class MotionTask(SceneryTask[Questions]):
 
     def __init__(self, task_id: str, **options: object) -> None:
         super().__init__(task_id, **options)
-        self.cast = cast_of(self.catalogue, only_own_actors=self.options.get("catalogue", {}).get("replace", False))
+        self.pools = category_pools(
+            self.catalogue, only_own_actors=self.options.get("catalogue", {}).get("replace", False)
+        )
 
     @functools.cached_property
     def catalogue(self) -> Catalogue:
@@ -93,7 +95,7 @@ class MotionTask(SceneryTask[Questions]):
 
     def sampler(self, alpha: Alpha) -> tuple[ExampleSampler, Source]:
         options = self.options
-        return MotionSampler(self.catalogue, self.cast), Source(
+        return MotionSampler(self.catalogue, self.pools), Source(
             root=self.root_key,
             questions=Choices.of(options["questions"], QUESTIONS),
             groups=Choices.of(options.get("groups", GROUPS), GROUPS),
@@ -121,7 +123,7 @@ class StrictTask(MotionTask):
     options_type = StrictOptions
 
     def sampler(self, alpha: Alpha) -> tuple[ExampleSampler, Source]:
-        return StrictSampler(self.catalogue, self.cast), super().sampler(alpha)[1]
+        return StrictSampler(self.catalogue, self.pools), super().sampler(alpha)[1]
 
 
 TASKS = {"motion/qa": MotionTask, STRICT: StrictTask}

@@ -117,9 +117,9 @@ def test_the_boxes_the_seat_and_the_hollow_are_the_meshes(folder):
 def test_own_objects_join_ours_or_take_their_place(folder, copy):
     nouns = svibjax.make("vsr/random", catalogue=folder).vocabulary["noun"]
     assert {"rubber duck", "cat"} < set(nouns) and nouns.count("table") == 1
-    assert svibjax.make("motion/qa", catalogue=folder).cast.actors[-2:] == ("duck", "rock")
+    assert svibjax.make("motion/qa", catalogue=folder).pools.actors[-2:] == ("duck", "rock")
     (copy / "catalogue.toml").write_text(f"replace = true\n{CATALOGUE}")
-    assert svibjax.make("motion/qa", catalogue=copy).cast.actors == ("duck", "rock")
+    assert svibjax.make("motion/qa", catalogue=copy).pools.actors == ("duck", "rock")
     assert set(svibjax.make("stupd/static", catalogue=copy, relations="above").vocabulary["category"]) == {
         *OWN,
         "track",

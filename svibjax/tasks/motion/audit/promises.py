@@ -107,7 +107,7 @@ def _coverage(survey: Survey[MotionTask]) -> Iterator[Check]:
         ("Answers of each type", _answers(train), _by_type(task, len(OPTIONS), FIRST_OPTION, OPTION_COUNTS), answers),
         *([("Groups", train.group, _even(task.options["groups"], GROUPS), GROUPS)] if task.id != STRICT else []),
         ("Windows", train.window @ [STEPS + 1, 1], _even(allowed, tuple(windows)), windows),
-        ("Moving nouns", train.categories[:, :2], _even(task.cast.actors, categories), categories),
+        ("Moving nouns", train.categories[:, :2], _even(task.pools.actors, categories), categories),
     ]:
         rates = {value: float(share) for value, share in enumerate(shares) if share}
         yield coverage(f"{name} that occur in train", seen, rates, names)

@@ -49,8 +49,8 @@ def largest_dimensions() -> Dimensions:
     return Dimensions(*[all_dimensions(CATALOGUE).radius[rows].max()] * 2)
 
 
-class Cast(NamedTuple):
-    """The names of the categories that take each part."""
+class CategoryPools(NamedTuple):
+    """The names of the categories that each kind of object is drawn from."""
 
     actors: tuple[str, ...]
     near_props: tuple[str, ...]
@@ -63,7 +63,7 @@ def _are_bulky(catalogue: Catalogue) -> Tensor:
     return (all_dimensions(catalogue).radius <= largest_dimensions().radius) & (filled > 0.4)
 
 
-def cast_of(catalogue: Catalogue, *, only_own_actors: bool) -> Cast:
+def category_pools(catalogue: Catalogue, *, only_own_actors: bool) -> CategoryPools:
     """A user's solids move if they are as bulky as our actors, and else stand by."""
     own = [category for category in catalogue.categories if category.name in catalogue.own_objects]
     is_bulky = _are_bulky(catalogue) if own else ()
@@ -72,26 +72,26 @@ def cast_of(catalogue: Catalogue, *, only_own_actors: bool) -> Cast:
     near = [each.name for each in own if each.name not in (*actors, *far)]
     ours = set(catalogue.names) - catalogue.own_objects.keys()
     lists = (() if only_own_actors else ACTOR_NAMES, actors), (NEAR_PROP_NAMES, near), (FAR_PROP_NAMES, far)
-    cast = Cast(*((*(name for name in built_in if name in ours), *added) for built_in, added in lists))
-    if len(cast.actors) < 2 or not all(cast):
+    pools = CategoryPools(*((*(name for name in built_in if name in ours), *added) for built_in, added in lists))
+    if len(pools.actors) < 2 or not all(pools):
         raise SvibjaxError(
             f"Motion needs two objects that move, and props near and far. Of this catalogue's, {actors or 'none'} can "
             "move; add solids that are bulky from every side, or set replace = false."
         )
-    return cast
+    return pools
 
 
 def category_among(catalogue: Catalogue, names: tuple[str, ...], choice: Array) -> Array:
     return jnp.asarray([catalogue.names.index(name) for name in names], jnp.int32)[choice]
 
 
-def draw_categories(catalogue: Catalogue, cast: Cast, words: Array, near_props: int) -> Array:
+def draw_categories(catalogue: Catalogue, pools: CategoryPools, words: Array, near_props: int) -> Array:
     """From a random word each: two different actors, the near props, and then the far ones."""
-    count = len(cast.actors)
+    count = len(pools.actors)
     first = below(words[0], count)
     choices = (
         jnp.stack([first, (first + 1 + below(words[1], count - 1)) % count]),
-        below(words[2 : 2 + near_props], len(cast.near_props)),
-        below(words[2 + near_props :], len(cast.far_props)),
+        below(words[2 : 2 + near_props], len(pools.near_props)),
+        below(words[2 + near_props :], len(pools.far_props)),
     )
-    return jnp.concatenate([category_among(catalogue, *each) for each in zip(cast, choices, strict=True)])
+    return jnp.concatenate([category_among(catalogue, *each) for each in zip(pools, choices, strict=True)])

@@ -22,7 +22,7 @@ from svibjax.tasks.motion.labels.rules import classify, decide, measure, step_mo
 from svibjax.tasks.motion.labels.trajectories import Trajectory
 from svibjax.tasks.motion.labels.traps import read_image_motion, tag_traps
 from svibjax.tasks.motion.records import Questions
-from svibjax.tasks.motion.sampler.actors import Cast, all_dimensions, draw_categories
+from svibjax.tasks.motion.sampler.actors import CategoryPools, all_dimensions, draw_categories
 from svibjax.tasks.motion.sampler.paths import Goal
 from svibjax.tasks.motion.sampler.props import NEAR_PROPS, PROP_NUMBERS, PROPS, place_props
 from svibjax.tasks.motion.sampler.search import Candidate, search
@@ -160,7 +160,7 @@ def measure_labels(
 @dataclasses.dataclass(frozen=True)
 class MotionSampler:
     catalogue: Catalogue
-    cast: Cast
+    pools: CategoryPools
     retries_often = True
 
     def __call__(self, source: Source, index: Array) -> Questions:
@@ -169,7 +169,7 @@ class MotionSampler:
         for_goal, for_options, for_categories, for_variants, for_places, for_appearance = words
         goal, lead = draw_goal(source, index, for_goal)
         options = shuffled_options(goal.question, for_options)
-        categories = draw_categories(self.catalogue, self.cast, for_categories, NEAR_PROPS)
+        categories = draw_categories(self.catalogue, self.pools, for_categories, NEAR_PROPS)
         variants, order = draw_variants(self.catalogue, for_variants, categories), jnp.stack([lead, 1 - lead])
         dimensions = jax.tree.map(lambda column: jnp.asarray(column)[variants[order]], all_dimensions(self.catalogue))
         # The lead always travels farther; its slot makes it A or B.

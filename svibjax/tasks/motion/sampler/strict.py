@@ -17,7 +17,7 @@ from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.motion.labels.rules import decide, measure, step_motion
 from svibjax.tasks.motion.labels.trajectories import Trajectory, background_depth, rough_background_depth
 from svibjax.tasks.motion.records import Questions
-from svibjax.tasks.motion.sampler.actors import Cast, Dimensions, all_dimensions, draw_categories
+from svibjax.tasks.motion.sampler.actors import CategoryPools, Dimensions, all_dimensions, draw_categories
 from svibjax.tasks.motion.sampler.paths import Goal
 from svibjax.tasks.motion.sampler.props import NEAR_PROPS, place_props
 from svibjax.tasks.motion.sampler.questions import (
@@ -109,7 +109,7 @@ def _anywhere(rng: Rng, scene: dict[str, Array]) -> dict[str, Array]:
 @dataclasses.dataclass(frozen=True)
 class StrictSampler:
     catalogue: Catalogue
-    cast: Cast
+    pools: CategoryPools
     retries_often = True
 
     def __call__(self, source: Source, index: Array) -> Questions:
@@ -125,7 +125,7 @@ class StrictSampler:
             answer=goal.answer ^ (index[1] & 1).astype(jnp.int32), window=jnp.stack([jnp.int32(START), end])
         )
         options, lead = shuffled_options(goal.question, for_options), below(for_goal[2], 2)
-        categories = draw_categories(self.catalogue, self.cast, for_categories, NEAR_PROPS)
+        categories = draw_categories(self.catalogue, self.pools, for_categories, NEAR_PROPS)
         variants, order = draw_variants(self.catalogue, for_variants, categories), jnp.stack([lead, 1 - lead])
         dimensions = jax.tree.map(lambda column: jnp.asarray(column)[variants[order]], all_dimensions(self.catalogue))
         # The high word keeps these keys clear of the pair's own block of words.
