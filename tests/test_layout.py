@@ -132,3 +132,13 @@ def test_no_public_signature_has_any(name):
     found = dict(each for public in package.__all__ for each in signatures_of(public, getattr(package, public)))
     assert found
     assert {key: signature for key, signature in found.items() if re.search(r"\bAny\b", signature)} == {}
+
+
+def test_scripts_import_only_names_that_exist():
+    """Benchmarks, and the code that long tests hold as text, are seldom run."""
+    paths = [path for folder in ("baselines", "renderers", "tasks", "tests") for path in (ROOT / folder).rglob("*.py")]
+    pattern = re.compile(r"^ *from (svibjax(?:\.\w+)*) import (\([^)]*\)|.*)", re.MULTILINE)
+    imports = {each for path in paths for each in pattern.findall(path.read_text("utf-8"))}
+    assert len(imports) > 100
+    for module, names in imports:
+        exec(f"from {module} import {names}", {})

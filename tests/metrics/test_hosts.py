@@ -18,8 +18,8 @@ SCRIPT = """
     )
     import svibjax
     from svibjax.tasks.svib.scoring.imagination import score_imagination
-    from svibjax.tasks.svib.scoring.predictors import on_this_host
     from svibjax.tasks.svib.scoring.rollouts import score_rollout
+    from svibjax.tasks.task import on_this_host
     task = svibjax.make("svib/dsprites/S-A", steps=2, image_size=16)
     predict = jax.jit(lambda batch: batch.source / 270)
     results = [score(predict, task, count=17, batch_size=8) for score in (score_imagination, score_rollout)]
