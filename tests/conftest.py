@@ -37,13 +37,24 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
 
 
+@pytest.fixture(scope="session")
+def _compilations():
+    events = []
+    jax.monitoring.register_event_duration_secs_listener(
+        lambda event, _seconds, **_: "backend_compile" in event and events.append(event)
+    )
+    return events
+
+
 @pytest.fixture(autouse=True)
-def _room_for_programs():
+def _room_for_programs(_compilations):
     """Each compiled loop takes memory maps, of which Linux allows a process 65,530. Past that, XLA crashes."""
     maps = Path("/proc/self/maps")
-    if maps.exists() and maps.read_bytes().count(b"\n") > 35_000:
+    # Reading them takes longer than most tests do.
+    if _compilations and maps.exists() and maps.read_bytes().count(b"\n") > 35_000:
         jax.clear_caches()
         gc.collect()
+    _compilations.clear()
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import filelock
+import jax
 import numpy as np
 import pytest
 from flax import nnx
@@ -248,9 +249,10 @@ def test_evaluate_scores_both_splits_beside_copying(finished, capsys):
     assert run(["evaluate", str(finished), "--count", "12", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     _, network, weights, _ = open_run(finished)
+    predict = jax.jit(network.predict)
     for name, split in (("in_distribution", "test_id"), ("out_of_distribution", "test")):
         batch = svibjax.make(TASK, split=split, image_size=16).batch(np.arange(16))
-        guesses = {"copy": batch.source / 255, "model": network.predict(weights, {"source": batch.source})}
+        guesses = {"copy": batch.source / 255, "model": predict(weights, {"source": batch.source})}
         for who, images in guesses.items():
             errors = ((np.asarray(images) - np.asarray(batch.target) / 255) ** 2).sum(axis=(1, 2, 3))
             assert result["scores"][name][who]["mse"]["mean"] == pytest.approx(errors[:12].mean(), rel=1e-4)

@@ -25,19 +25,19 @@ def test_an_endless_stream_counts_up(task):
 
 
 def test_a_pool_is_reshuffled_on_each_pass_whatever_the_batch_size(task):
-    order = indices(task.stream(4, episodes=10), 5)
-    assert sorted(order[:10]) == sorted(order[10:]) == list(range(10))
-    assert order[:10] != order[10:]
-    assert indices(task.stream(20, episodes=10), 1) == order
+    order = indices(task.stream(4, episodes=10), 8)
+    assert sorted(order[:10]) == sorted(order[10:20]) == list(range(10))
+    assert order[:10] != order[10:20]
+    assert indices(task.stream(16, episodes=10), 2) == order
 
 
 @pytest.mark.parametrize("episodes", [None, 10])
 def test_state_survives_json_and_a_new_batch_size_and_image_size(task, episodes):
     stream = task.stream(4, episodes=episodes)
     indices(stream, 3)
-    resumed = svibjax.make(task.id, image_size=8).stream(20, episodes=episodes)
+    resumed = svibjax.make(task.id, image_size=32).stream(16, episodes=episodes)
     resumed.set_state(json.loads(json.dumps(stream.get_state())))
-    assert indices(resumed, 1) == indices(stream, 5)
+    assert indices(resumed, 2) == indices(stream, 8)
 
 
 def test_a_format_1_state_still_opens(task):
@@ -76,9 +76,9 @@ def test_the_fingerprint_follows_the_examples(task):
 
 
 def test_an_epoch_has_each_example_once_and_masks_its_padding():
-    task = svibjax.make("svib/dsprites/S-A", split="test", image_size=4)
-    batches = jax.device_get(list(task.epoch(3000)))
-    assert [batch.source.shape[0] for batch in batches] == [3000] * 3
+    task = svibjax.make("svib/dsprites/S-A", split="test", image_size=32)
+    batches = jax.device_get(list(task.epoch(256)))
+    assert [batch.source.shape[0] for batch in batches] == [256] * 32
     assert np.concatenate([batch.index[batch.present, 1] for batch in batches]).tolist() == list(range(len(task)))
 
 

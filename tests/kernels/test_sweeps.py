@@ -64,7 +64,7 @@ def transposed_twice(function):
     ids=["forward", "reverse", "one-table-one-result", "forward-over-reverse", "reverse-twice", "transposed-twice"],
 )
 def test_a_sweep_and_its_derivatives_equal_the_dense_ones(transform):
-    assert_close(jax.jit(lambda: transform(swept))(), transform(dense))
+    assert_close(jax.jit(lambda: transform(swept))(), jax.jit(lambda: transform(dense))())
 
 
 def test_pointwise_broadcasts_and_sums_its_gradient_back():

@@ -77,19 +77,28 @@ def test_the_gradient_of_area_is_the_closed_form():
     assert jax.grad(area)(0.4) == pytest.approx(0.8, rel=0.01)
 
 
-@pytest.mark.parametrize("name", ["position", "size", "color", "rotation"])
-def test_gradients_agree_with_finite_differences(name):
+FIELDS = {name: np.float32(getattr(PAIR, name)) for name in ("position", "size", "color", "rotation")}
+
+
+@jax.jit
+def score(fields):
     weights = np.cos(np.indices((*SIZE, 3)).T @ [0.2, 0.13, 2.0]).T
+    return (r.render(PAIR._replace(**fields), SIZE, softness=1.0).image * weights).sum()
 
-    @jax.jit
-    def score(value):
-        return (r.render(PAIR._replace(**{name: value}), SIZE, softness=1.0).image * weights).sum()
 
-    value = jnp.asarray(getattr(PAIR, name))
+@pytest.fixture(scope="module")
+def gradients():
+    return [jax.jit(differentiate(score))(FIELDS) for differentiate in (jax.grad, jax.jacfwd)]
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_gradients_agree_with_finite_differences(gradients, name):
+    value = FIELDS[name]
     steps = 1e-3 * np.eye(value.size, dtype=np.float32).reshape(-1, *value.shape)
-    expected = np.reshape([(score(value + step) - score(value - step)) / 2e-3 for step in steps], value.shape)
-    for differentiate in (jax.grad, jax.jacfwd):
-        np.testing.assert_allclose(differentiate(score)(value), expected, atol=0.01 * np.abs(expected).max())
+    changes = [score(FIELDS | {name: value + step}) - score(FIELDS | {name: value - step}) for step in steps]
+    expected = np.reshape(changes, value.shape) / 2e-3
+    for gradient in gradients:
+        np.testing.assert_allclose(gradient[name], expected, atol=0.01 * np.abs(expected).max())
 
 
 def test_gradients_are_finite_for_coincident_empty_and_padded_sprites():
@@ -97,7 +106,7 @@ def test_gradients_are_finite_for_coincident_empty_and_padded_sprites():
         sprites = r.Sprites([0, 0, 3, 1], position, size, 0.5, present=[True, True, True, False])
         return r.render(sprites, 15).image.sum()
 
-    gradients = jax.grad(total, (0, 1))(jnp.full((4, 2), 0.5), jnp.array([0.3, 0.3, 0.0, 0.3]))
+    gradients = jax.jit(jax.grad(total, (0, 1)))(jnp.full((4, 2), 0.5), jnp.array([0.3, 0.3, 0.0, 0.3]))
     assert all(np.isfinite(gradient).all() and not gradient[3].any() for gradient in gradients)
 
 

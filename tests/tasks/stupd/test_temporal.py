@@ -1,3 +1,4 @@
+import functools
 import hashlib
 import os
 from pathlib import Path
@@ -22,15 +23,20 @@ PUBLISHED_COUNTS = {"after": 7538, "beyond": 5000, "before": 12236, "by": 12462,
 PUBLISHED_COUNTS |= {"while": 5000, "around": 12077, "at": 10000, "since": 5000}
 
 
+@functools.partial(jax.jit, static_argnums=0)
+def draw_timings(rules, source, indices):
+    def draw(index):
+        return draw_timing(source, index, random_words(example_key(source.root, index), 11), rules)[:3]
+
+    return jax.vmap(draw)(indices)
+
+
 def timings(count, **options):
     """The relation drawn for, the senses and the intervals, without the episodes."""
     task = svibjax.make("stupd/temporal", **options)
-    source = task.sampler(None)[1]
-
-    def draw(index):
-        return draw_timing(source, index, random_words(example_key(source.root, index), 11), task.options["rules"])[:3]
-
-    return jax.device_get(jax.jit(jax.vmap(draw))(index_words(np.arange(count))[0]))
+    source, indices = task.sampler(None)[1], index_words(np.arange(count))[0].reshape(-1, 1000, 2)
+    batches = [draw_timings(task.options["rules"], source, each) for each in indices]
+    return jax.tree.map(lambda *fields: np.concatenate(fields), *batches)
 
 
 def names(labels):
