@@ -124,17 +124,6 @@ def train(
     task: Task | TaskName | None = None,
     *,
     out: PathLike,
-    data: PathLike | None = None,
-    preset: str = "small",
-    steps: int | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
-    episodes: int | None = None,
-    init: PathLike | None = None,
-    backbone: PathLike | None = None,
-    bfloat16: bool = False,
-    rollout_steps: int | None = None,
-    pixels: bool | None = None,
     save_every: int | None = None,
     progress: StepProgress | None = None,
     on_log: Callable[[Document], None] | None = None,
@@ -148,13 +137,12 @@ def train(
         model: One of `list_models()`; a Flax NNX module, which is left unchanged; or a function of (shape, rngs)
             that makes one.
         task: What `svibjax.make` takes or gives. It may be left out with `data`.
-        data, preset, steps, batch_size, learning_rate, episodes, init, backbone, bfloat16, rollout_steps: As the
-            flags of `svibjax train`.
-        pixels: False for an own model that needs none.
         save_every: Steps between checkpoints, and so validations; a fifth of the run by default, from 100 to 5,000.
         progress: Called with the steps done, their total and the latest loss.
         on_log: Called with each line of the log as a dictionary, and the run's `steps` in it.
-        options: Those of `make`, whose `seed` also draws the weights.
+        options: `data`, `preset`, `steps`, `batch_size`, `learning_rate`, `episodes`, `init`, `backbone`, `bfloat16`
+            and `rollout_steps`, as the flags of `svibjax train`; `pixels=False`, for an own model that needs none;
+            and the options of `make`, whose `seed` also draws the weights.
 
     Raises:
         SvibjaxError: For a model that does not fit, a folder with another run, or a loss that is not finite.
@@ -168,22 +156,7 @@ def train(
 
     save_every = None if save_every is None else check_integer("save_every", save_every, 1, MAX_STEPS)
     out, own = as_path(out), None if isinstance(model, str) else model
+    given: Document = options  # `configure_run` checks them
     with reporting_store_errors(out):
-        config, loader = configure_run(
-            model,
-            task,
-            read_config(out) if (out / CONFIG_FILE).exists() else None,
-            data=data,
-            preset=preset,
-            steps=steps,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-            episodes=episodes,
-            init=init,
-            backbone=backbone,
-            bfloat16=bfloat16,
-            rollout_steps=rollout_steps,
-            pixels=pixels,
-            **options,
-        )
+        config, loader = configure_run(model, task, read_config(out) if (out / CONFIG_FILE).exists() else None, **given)
         return fit(config, loader, out, save_every, report, own, validation_loader(config, loader))

@@ -65,7 +65,7 @@ def _world(factors: Document) -> World:
     if (thinnest := footprints(world).inradius.min()) < _THINNEST:
         least = 1.01 * min(space.sizes) * _THINNEST / thinnest
         raise SvibjaxError(
-            f"factors.size has {min(names['size'])}, too small to collide surely; use {least:.3f} or more."
+            f"factors.size has {min(space.sizes)}, too small to collide surely; use {least:.3f} or more."
         )
     return world
 

@@ -71,9 +71,9 @@ def _material(name: str, constants: Document) -> Material:
 
 def make_studio(world: World, constants: Document) -> StudioTables:
     """`constants` has the form of `calibration()`, and may be traced."""
-    look, names = constants[world.name], world.space.vocabulary
+    look = constants[world.name]
     optics = constants["clevr"]["materials"] | constants["clevrtex"]["materials"]
-    if "color" in names:  # the colour replaces a texture's own, and keeps its pattern
+    if "color" in world.space.names:  # the colour replaces a texture's own, and keeps its pattern
         optics |= {name: optics[name] | {"color": _DYED} for name in TEXTURES}
     finishes = world.space.values("material") or ("rubber",)
     images: dict[ImageTexture, int] = {}
@@ -90,7 +90,7 @@ def make_studio(world: World, constants: Document) -> StudioTables:
     studio = make_scene(
         [
             Object(parts, blend=constants["shapes"].get(name, {}).get("blend", 0.0), wrap=name in WRAPPED)
-            for name, parts in zip(names["shape"], shapes, strict=True)
+            for name, parts in zip(world.space.values("shape"), shapes, strict=True)
         ],
         Camera(CAMERA, focal=FOCAL),
         [*(lamp(place, **look["lights"][name]) for name, place in LAMPS.items()), sun(_SUN, **look["lights"]["sun"])],

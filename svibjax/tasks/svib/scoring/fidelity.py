@@ -79,10 +79,8 @@ def ground_errors(ours: Episodes, theirs: Episodes) -> dict[str, tuple[float, fl
 
 def copy_mse(task_id: str, episodes: int) -> float:
     """SVIB's summed squared error of predicting that nothing changes."""
-    task, errors = make(task_id, split="test"), []
-    scenes = jax.device_get(task.sample(np.arange(episodes)))
-    for start in range(0, episodes, 200):
-        batch = task.render(scenes.select(slice(start, start + 200)))
+    errors = []
+    for batch in make(task_id, split="test").epoch(200, episodes=episodes):
         difference = (np.asarray(batch.source, np.float32) - np.asarray(batch.target)) / 255
-        errors.append((difference**2).sum(axis=(1, 2, 3)))
+        errors.append((difference**2).sum(axis=(1, 2, 3))[np.asarray(batch.present)])
     return float(np.concatenate(errors).mean())
