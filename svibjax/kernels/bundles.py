@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from svibjax.kernels.cpu import Picked
 from svibjax.kernels.worklists import Run, Turn, read_rows
 
 LANES = 128
@@ -71,8 +72,13 @@ class Bundle(NamedTuple):
         columns = lax.split(table, self.widths, axis=1)
         return [lax.reshape(column, (len(table), *shape)) for column, shape in zip(columns, self.shapes, strict=True)]
 
-    def gather(self, table: Array, turn: Turn) -> Array:
-        return table if self.like.by == WHOLE else read_rows(table, turn.rows[self.like.by], len(turn.valid))
+    def gather(self, table: Array, turn: Turn, *, lazily: bool) -> Array | Picked:
+        if self.like.by == WHOLE:
+            return table
+        rows = turn.rows[self.like.by]
+        if lazily and self.shapes == ((LANES,),) and not isinstance(rows, Run):
+            return Picked(table, rows)
+        return read_rows(table, rows, len(turn.valid))
 
     def scatter(self, total: Array, update: Array, turn: Turn) -> Array:
         if self.like.by == WHOLE:

@@ -9,7 +9,7 @@ import collections
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +24,7 @@ from svibjax.core.types import Tensor
 from svibjax.kernels.shaders import OPAQUE, Shader, Step
 
 _NEVER_REACHED = 3e38
+_LONG_LOOP = 60  # steps, beyond which wide vectors gain more than asking for them costs
 _NEVER_COPIED = ("div", "sqrt", "rsqrt", "exp", "log", "sin", "cos")
 
 Steps = list[tuple[int, Step]]
@@ -37,12 +38,59 @@ def _run_step(step: Step, inputs: list[Tensor]) -> Array:
     return lax.add(result, np.float32(1e-37)) if is_division or name in _NEVER_COPIED else result
 
 
+class Picked(NamedTuple):
+    """`table[rows]`, which a shader's loop reads where they lie."""
+
+    table: Array
+    rows: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.rows), *self.table.shape[1:]
+
+
+def _taken(value: Any) -> Array:
+    is_picked = isinstance(value, Picked)
+    return value.table.at[value.rows].get(mode="promise_in_bounds", wrap_negative_indices=False) if is_picked else value
+
+
+def _doubled(value: Tensor | Picked, shape: tuple[int, ...]) -> Array:
+    """With a last axis of two. A gather joins a loop only if the loop reads each of its elements once."""
+    if isinstance(value, Picked):
+        return _taken(Picked(_doubled(value.table, value.table.shape), value.rows))
+    return lax.broadcast_in_dim(value, (*shape, 2), range(np.ndim(value)))
+
+
+def _is_second(steps: Steps, shape: tuple[int, ...], values: dict[int, Any]) -> Array:
+    """Where the index on a last axis of two is 1.
+
+    XLA would move a constant mask out of the loop over turns, and store all that follows from it. So this one
+    seems to depend on an input. Only LLVM can tell that no word has 64 bits set.
+    """
+    given = {source for _, step in steps for source in step.inputs} & values.keys()
+    source = max(given, key=lambda n: (np.shape(values[n])[:1] == shape[:1], math.prod(np.shape(values[n])), n))
+    plane = _doubled(values[source], shape)
+    bits = lax.bitcast_convert_type(plane, jnp.uint32) if plane.dtype == jnp.float32 else plane.astype(jnp.uint32)
+    return lax.broadcasted_iota(jnp.uint32, bits.shape, len(shape)) > lax.population_count(bits) >> 6
+
+
+def _in_wide_vectors(plane: Array, is_second: Array) -> Array:
+    """`plane`, from a loop that takes 16 lanes at a time, and so fills AVX-512's registers.
+
+    XLA prefers 8, and an option to the contrary would not reach a user's `jit`. But where a loop calls `exp`,
+    LLVM fits the lanes to the narrowest type that it loads. The marks are no ramp, which would need no load.
+    """
+    marks = lax.broadcast_in_dim(np.arange(plane.shape[-2], dtype=np.int16) % 3, plane.shape, [plane.ndim - 2])
+    never = lax.exp(lax.select(is_second, marks, jnp.zeros_like(marks)).astype(jnp.float32)) < 0.5
+    return lax.select(never, jnp.zeros_like(plane), plane)
+
+
 def _in_one_loop(steps: Steps, shape: tuple[int, ...], values: dict[int, Any], results: list[int]) -> list[Array]:
     """Run the steps on a last axis of two, and reduce that to its second element. LLVM drops the first."""
-    is_second = lax.broadcasted_iota(jnp.int32, (*shape, 2), len(shape)) == 1
+    is_second = _is_second(steps, shape, values)
 
-    def widened(value: Tensor, *, is_apart: bool) -> Array:
-        wide = lax.broadcast_in_dim(value, is_second.shape, range(np.ndim(value)))
+    def widened(value: Tensor | Picked, *, is_apart: bool) -> Array:
+        wide = _doubled(value, shape)
         return lax.select(is_second, wide, jnp.zeros_like(wide)) if is_apart else wide
 
     inside: dict[int, Any] = {}
@@ -57,10 +105,12 @@ def _in_one_loop(steps: Steps, shape: tuple[int, ...], values: dict[int, Any], r
                 inside[source] = widened(value, is_apart=True)
                 apart.add(source)
             elif source not in inside:
-                inside[source] = widened(value, is_apart=False) if np.ndim(value) else value
+                inside[source] = widened(value, is_apart=False) if np.shape(value) else value
         inside[number] = _run_step(step, [inside[source] for source in step.inputs])
         apart.add(number)
     planes = [inside[number] for number in results]
+    if shape[-1] % 16 == 0 and len(steps) > _LONG_LOOP:
+        planes[0] = _in_wide_vectors(planes[0], is_second)
     if len(results) == 1:  # a loop with one output would be copied into its reader's
         planes *= 2
     planes = lax.reduce(planes, [np.zeros((), plane.dtype) for plane in planes], lambda _, last: last, (len(shape),))
@@ -68,7 +118,7 @@ def _in_one_loop(steps: Steps, shape: tuple[int, ...], values: dict[int, Any], r
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def run_fused(shader: Shader, inputs: Sequence[Tensor]) -> list[Array]:
+def run_fused(shader: Shader, inputs: Sequence[Any]) -> list[Array]:
     """`shader(*inputs)`, to the last bit or two, as one loop for each shape that its steps have.
 
     A look-up would leave its loop unvectorised, so it runs alone, between the loops of two stages.
@@ -91,21 +141,11 @@ def run_fused(shader: Shader, inputs: Sequence[Tensor]) -> list[Array]:
         steps = by_loop[stage, shape]
         if stage % 2 or not shape:
             for number, step in steps:
-                values[number] = step(*(values[source] for source in step.inputs))
+                values[number] = step(*(_taken(values[source]) for source in step.inputs))
         else:
             results = [number for number, _ in steps if number in shared]
             values.update(zip(results, _in_one_loop(steps, shape, values, results), strict=True))
-    return [values[number] for number in shader.outputs]
-
-
-def on_one_thread(work: Callable[[], PyTree], data: Sequence[Array]) -> PyTree:
-    """`work()`, in a branch that is always taken: XLA shares out no loop that it finds in one.
-
-    Ours take less time than waking a thread. XLA cannot tell that no word of `data` has over 32 bits set.
-    """
-    bits = next(lax.bitcast_convert_type(x.ravel()[0], jnp.uint32) for x in data if x.dtype == jnp.float32)
-    idle = functools.partial(jax.tree.map, jnp.zeros_like, jax.eval_shape(work := jax.jit(work)))
-    return lax.cond(lax.population_count(bits) <= 32, work, idle)
+    return [_taken(values[number]) for number in shader.outputs]
 
 
 def one_by_one(function: Callable[[Array], PyTree]) -> Callable[[Array], PyTree]:

@@ -67,29 +67,27 @@ class Kernel:
         pairs = zip(self.reads, tables, strict=True)
         sources = bundles_of([None if table is None else Write(by, table.shape, dtype) for (by, dtype), table in pairs])
         targets, packed = bundles_of(self.writes), [bundle.pack(tables) for bundle in sources]
+        lazily = on_cpu and self.is_shader
 
-        def run_case(case: int, turn: Turn, gathered: list[Array]) -> list[Array]:
+        def run_case(case: int, turn: Turn, gathered: list[Any]) -> list[Array]:
             rows = unbundle(sources, gathered, len(tables))
             if not self.is_shader:
                 updates = self.bodies[case](turn, *rows)
                 return [bundle.pack(updates) for bundle in targets]
-            rows = [row[:, None] if row is not None and row.ndim == 1 else row for row in rows]
+            rows = [row[:, None] if row is not None and len(row.shape) == 1 else row for row in rows]
             updates = _shade(self.shaders[case], on_cpu, (len(turn.valid), LANES), rows)
             return [bundle.pack_lanes(updates) for bundle in targets]
 
         def take_turn(number: Array, totals: list[Array]) -> list[Array]:
             turn = locate(number)
-            gathered = [bundle.gather(table, turn) for bundle, table in zip(sources, packed, strict=True)]
+            gathered = [each.gather(table, turn, lazily=lazily) for each, table in zip(sources, packed, strict=True)]
             cases = [functools.partial(run_case, case) for case in range(len(self.bodies))]
             updates = lax.switch(turn.case, cases, turn, gathered) if len(cases) > 1 else cases[0](turn, gathered)
             return [
                 bundle.scatter(total, new, turn) for bundle, total, new in zip(targets, totals, updates, strict=True)
             ]
 
-        def take_turns() -> list[Array]:
-            return lax.fori_loop(np.int32(0), count, take_turn, [bundle.empty() for bundle in targets])
-
-        totals = cpu.on_one_thread(take_turns, packed) if on_cpu and self.is_rowwise else take_turns()
+        totals = lax.fori_loop(np.int32(0), count, take_turn, [bundle.empty() for bundle in targets])
         return unbundle(targets, totals, len(self.writes))
 
 

@@ -19,7 +19,7 @@ from svibjax.kernels.bundles import LANES, WHOLE, Read, Reducer, Write
 from svibjax.kernels.kernel import Kernel, ShaderBody
 from svibjax.kernels.primitive import launch
 from svibjax.kernels.shaders import Shader
-from svibjax.kernels.worklists import Turn, Turns, WorkList, rows_where
+from svibjax.kernels.worklists import Turn, Turns, WorkList, first_rows, rows_where
 
 
 class Into(NamedTuple):
@@ -140,6 +140,9 @@ def in_groups(
         size = math.ceil(len(flags) / math.ceil(len(flags) / most))
         if not all_are_wanted:
             work = rows_where(flags[None], size, row=None)
+            return work.plan(work.operands)
+        if len(flags) % size == 0:
+            work = first_rows(len(flags), size, row=None)
             return work.plan(work.operands)
 
         def turn(number: Array) -> Turn:

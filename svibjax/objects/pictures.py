@@ -93,7 +93,7 @@ def _masks(size: int, layer: Document, choices: int, seed: int) -> list[np.ndarr
 
 
 def _channels(color: str) -> np.ndarray:
-    return _PAINT if color == "paint" else np.append(linear(color), 0)
+    return _PAINT if color == "paint" else np.append(linear(color), np.zeros(1))
 
 
 def _painted(canvas: np.ndarray, layer: Document, seed: int) -> np.ndarray:

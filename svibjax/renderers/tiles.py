@@ -52,7 +52,7 @@ def sample_points(size: tuple[int, int], stride: int = 1) -> Point:
 
 def untile(tiles: Array, grid: Grid, size: tuple[int, int]) -> Array:
     """From [..., tiles, LANES] to [..., H, W]."""
-    image = jnp.swapaxes(tiles.reshape(-1, grid[1], *TILE), 1, 2)
+    image = store(jnp.swapaxes(tiles.reshape(-1, grid[1], *TILE), 1, 2))
     return image.reshape(*tiles.shape[:-2], grid[0] * TILE[0], grid[1] * TILE[1])[..., : size[0], : size[1]]
 
 
@@ -73,11 +73,11 @@ def interpolated_sum(fine: Array, coarse: Array, size: tuple[int, int], strides:
     rows, columns = grid_of(size)
 
     def image(tiles: Array, stride: int) -> Array:
-        return store(untile(tiles, grid_of(size, stride), (rows * TILE[0] // stride, columns * TILE[1] // stride)))
+        return untile(tiles, grid_of(size, stride), (rows * TILE[0] // stride, columns * TILE[1] // stride))
 
     def enlarged(samples: Array, factor: int) -> Array:
         return _stretch(_stretch(samples, 2, factor), 1, factor)
 
     both = store(image(fine, strides[0]) + enlarged(image(coarse, strides[1]), strides[1] // strides[0]))
     bands = enlarged(both, strides[0]).reshape(-1, TILE[0], columns, TILE[1])
-    return store(jnp.swapaxes(bands, 1, 2).reshape(len(fine), -1, LANES))
+    return store(jnp.swapaxes(bands, 1, 2)).reshape(len(fine), -1, LANES)

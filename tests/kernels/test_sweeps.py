@@ -91,14 +91,15 @@ def test_nested_vmaps_make_one_list_in_which_unwanted_rows_cost_nothing():
     assert groups == [[1, 5, 9, 13], [17, 21, 21, 21]]
 
 
-def test_the_gradient_of_a_shared_value_counts_each_row_once():
+@pytest.mark.parametrize("count", [6, 7], ids=["whole-groups", "a-padded-group"])
+def test_the_gradient_of_a_shared_value_counts_each_row_once(count):
     def loss(shared):
         def one(number):
             return in_groups(lambda rows: rows[0] ** 2 * rows[1], 3, (shared, number), jnp.float32(0), None)
 
-        return jax.vmap(one)(jnp.arange(1.0, 8.0)).sum()  # the last group is padded
+        return jax.vmap(one)(jnp.arange(1.0, count + 1)).sum()
 
-    assert jax.jit(jax.grad(loss))(1.5) == 2 * 1.5 * 28
+    assert jax.jit(jax.grad(loss))(1.5) == 1.5 * count * (count + 1)
 
 
 def test_the_cpu_hints_change_no_value_and_make_one_loop():
@@ -108,6 +109,27 @@ def test_the_cpu_hints_change_no_value_and_make_one_loop():
         np.testing.assert_allclose(found, expected, rtol=1e-6)
     program = cpu.run_fused.lower(shader, inputs).compile().as_text()
     assert sum(" fusion(" in line and f"[{ROWS},{LANES}" in line for line in program.splitlines()) == 1
+
+
+def long_shader(row, column):
+    """Long enough to ask for wide vectors. Its first result is its input, which may hold any bits."""
+    total = column
+    for term in range(40):
+        total = jnp.sqrt(total + term)
+    return row * jnp.float32(1), total * row
+
+
+def test_a_long_shader_reads_picked_rows_in_its_one_loop_and_keeps_every_value():
+    table, rows = POINT[0].copy(), np.array([4, 0, 4, 2], np.int32)
+    table[4, :4] = np.inf, -np.inf, np.uint32(2**32 - 1).view("f"), 0
+    shader, column = Shader.trace(long_shader, "ff"), POINT[0][:4]
+    inputs = [cpu.Picked(table, rows), column]
+    for term in range(40):
+        column = np.sqrt(column + term)
+    for found, expected in zip(cpu.run_fused(shader, inputs), (table[rows], column * table[rows]), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-6)
+    program = cpu.run_fused.lower(shader, inputs).compile().as_text()
+    assert sum(" fusion(" in line and f",{LANES}" in line for line in program.splitlines()) == 1
 
 
 def test_a_shader_of_arrays_is_refused():

@@ -112,7 +112,7 @@ def least_gap(geometry):
     is_there = geometry["sizes"][:, 0] > 0
     sizes, places = geometry["sizes"][is_there], geometry["positions"][:, is_there]
     centers = np.concatenate([places, geometry["camera_position"][:, None]], axis=1)
-    radii = np.append(np.linalg.norm(sizes, axis=1) / 2, 0)
+    radii = np.append(np.linalg.norm(sizes, axis=1) / 2, np.zeros(1))
     first, second = np.triu_indices(len(radii), 1)
     gaps = np.linalg.norm(centers[:, first] - centers[:, second], axis=2) - radii[first] - radii[second]
-    return min(gaps.min(), (centers[..., 2] - np.append(sizes[:, 2] / 2, 0)).min())
+    return min(gaps.min(), (centers[..., 2] - np.append(sizes[:, 2] / 2, np.zeros(1))).min())
