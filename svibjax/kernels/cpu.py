@@ -24,7 +24,7 @@ from svibjax.core.types import Tensor
 from svibjax.kernels.shaders import OPAQUE, Shader, Step
 
 _NEVER_REACHED = 3e38
-_LONG_LOOP = 60  # steps, beyond which wide vectors gain more than asking for them costs
+_LONG_LOOP = 60  # steps: asking for wide vectors adds some 25
 _NEVER_COPIED = ("div", "sqrt", "rsqrt", "exp", "log", "sin", "cos")
 
 Steps = list[tuple[int, Step]]
@@ -61,17 +61,21 @@ def _doubled(value: Tensor | Picked, shape: tuple[int, ...]) -> Array:
     return lax.broadcast_in_dim(value, (*shape, 2), range(np.ndim(value)))
 
 
+def _hidden_zero(plane: Array) -> Array:
+    """Zeros that XLA takes to depend on `plane`. Only LLVM can tell that no word has 64 bits set."""
+    bits = lax.bitcast_convert_type(plane, jnp.uint32) if plane.dtype == jnp.float32 else plane.astype(jnp.uint32)
+    return lax.population_count(bits) >> 6
+
+
 def _is_second(steps: Steps, shape: tuple[int, ...], values: dict[int, Any]) -> Array:
     """Where the index on a last axis of two is 1.
 
     XLA would move a constant mask out of the loop over turns, and store all that follows from it. So this one
-    seems to depend on an input. Only LLVM can tell that no word has 64 bits set.
+    seems to depend on an input.
     """
     given = {source for _, step in steps for source in step.inputs} & values.keys()
     source = max(given, key=lambda n: (np.shape(values[n])[:1] == shape[:1], math.prod(np.shape(values[n])), n))
-    plane = _doubled(values[source], shape)
-    bits = lax.bitcast_convert_type(plane, jnp.uint32) if plane.dtype == jnp.float32 else plane.astype(jnp.uint32)
-    return lax.broadcasted_iota(jnp.uint32, bits.shape, len(shape)) > lax.population_count(bits) >> 6
+    return lax.broadcasted_iota(jnp.uint32, (*shape, 2), len(shape)) > _hidden_zero(_doubled(values[source], shape))
 
 
 def _in_wide_vectors(plane: Array, is_second: Array) -> Array:
@@ -182,10 +186,9 @@ def keep(planes: PyTree) -> PyTree:
 
 
 def _through_loop(plane: Array) -> Array:
-    marker = np.array(_NEVER_REACHED if plane.dtype == jnp.float32 else jnp.iinfo(plane.dtype).max, plane.dtype)
     corner, zero = (np.int32(0),) * plane.ndim, np.zeros((1,) * plane.ndim, plane.dtype)
     return lax.while_loop(
-        lambda held: held[(0,) * plane.ndim] == marker, lambda held: lax.dynamic_update_slice(held, zero, corner), plane
+        lambda held: _hidden_zero(held[corner]) > 0, lambda held: lax.dynamic_update_slice(held, zero, corner), plane
     )
 
 
@@ -201,6 +204,6 @@ batching.defvectorized(_store_p)
 def store(planes: PyTree) -> PyTree:
     """Write these to memory even for one reader, by passing them through a loop that never runs.
 
-    It costs more than `keep`. Use it beside a reshape, which would leave the fused loop unvectorised.
+    It costs more than `keep`. Use it before a reshape, which would leave the fused loop unvectorised.
     """
     return jax.tree.map(_store_p.bind, planes)

@@ -132,6 +132,13 @@ def test_a_long_shader_reads_picked_rows_in_its_one_loop_and_keeps_every_value()
     assert sum(" fusion(" in line and f",{LANES}" in line for line in program.splitlines()) == 1
 
 
+@pytest.mark.parametrize("first", [np.int32(2**31 - 1), np.uint8(255), np.float32(3e38), np.float32(np.inf)])
+def test_a_stored_plane_keeps_any_value(first):
+    """The first is a white pixel of object 127, packed."""
+    plane = np.full((2, 3), first)
+    np.testing.assert_array_equal(jax.jit(cpu.store)(plane), plane)
+
+
 def test_a_shader_of_arrays_is_refused():
     with pytest.raises(TypeError, match="computes scalars"):
         Shader.trace(lambda value: [jnp.stack([value, value])], "f")
