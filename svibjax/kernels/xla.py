@@ -28,6 +28,11 @@ Bundle = tuple[Table, ...]
 """Tables that are stacked in one array."""
 
 
+def _destination(write: ir.Write) -> tuple[object, ...]:
+    """Where and how a write changes its table. Writes to several tables can share a scatter if this is equal."""
+    return identity(write.index), write.combine, len(write.values)
+
+
 def _bundles(block: Block) -> dict[Table, Bundle]:
     """Find each table's bundle. Tables of one type that are always written together share one, and one scatter."""
     uses: dict[Table, list[object]] = collections.defaultdict(list)
@@ -38,7 +43,7 @@ def _bundles(block: Block) -> dict[Table, Bundle]:
                 for table in each.tables:
                     uses[table].append(each)
             elif isinstance(each, ir.Write):
-                uses[each.table].append((id(block), identity(each.index), each.combine, len(each.values)))
+                uses[each.table].append((id(block), _destination(each)))
             elif isinstance(each, ir.Sweep):
                 for body in each.bodies.values():
                     note(body)
@@ -46,7 +51,7 @@ def _bundles(block: Block) -> dict[Table, Bundle]:
     note(block)
     groups = collections.defaultdict(list)
     for table, used in uses.items():
-        is_alone = len(set(used)) < len(used)  # the table is written twice in one block
+        is_alone = len(set(used)) < len(used)  # the table is written twice at one place in one block
         groups[table if is_alone else (table.size, table.dtype, table.start, table.is_varying, *used)].append(table)
     return {table: bundle for bundle in map(tuple, groups.values()) for table in bundle}
 
@@ -295,8 +300,8 @@ def _repeat(chunk: _Chunk, memory: _Memory, repeat: ir.Repeat) -> None:
 
 
 def _run(chunk: _Chunk, memory: _Memory, block: Block) -> None:
-    """Run a block's statements on one chunk. A write waits until all the tables of its bundle have been written."""
-    waiting: dict[Table, ir.Write] = {}
+    """Run a block's statements on one chunk. A write waits for its twins in the other tables of its bundle."""
+    waiting: dict[object, dict[Table, ir.Write]] = collections.defaultdict(dict)
     for each in block:
         if isinstance(each, Value):
             chunk.known[each] = _value(chunk, memory, each)
@@ -307,10 +312,11 @@ def _run(chunk: _Chunk, memory: _Memory, block: Block) -> None:
                 chunk.known[table] = None
                 memory.fill(table, len(chunk) * table.size, chunk.lanes if table.is_varying else 1)
         elif isinstance(each, ir.Write):
-            bundle, waiting[each.table] = memory.bundles[each.table], each
-            if all(table in waiting for table in bundle):
+            bundle, twins = memory.bundles[each.table], waiting[_destination(each)]
+            twins[each.table] = each
+            if all(table in twins for table in bundle):
                 write = _write_local if each.table.is_local else _write_shared
-                memory.arrays[bundle] = write(chunk, memory.arrays[bundle], [*map(waiting.pop, bundle)])
+                memory.arrays[bundle] = write(chunk, memory.arrays[bundle], [*map(twins.pop, bundle)])
         elif isinstance(each, ir.Sweep):
             _sweep(chunk, memory, each)
         else:

@@ -162,3 +162,17 @@ def test_an_index_out_of_range_means_the_last_element(back_end):
 def test_python_cannot_branch_on_a_shaders_value():
     with pytest.raises(TypeError, match=r"ops\.where"):
         pointwise(lambda value: value if value > 0 else -value, jnp.ones(3))
+
+
+def test_two_tables_that_are_each_read_twice_get_the_gradient_of_all_four_reads(back_end):
+    def products(first, second):
+        builder = builder_for_the_cpu()
+        (first, second), result = builder.given((first, second)), Table((128,), np.dtype("f"))
+        for step in builder.kernel("pairs", 128 // builder.lanes):
+            here = step * builder.lanes + lane_number()
+            there = here + 128
+            write(result, here, [read(first, here) * read(first, there) + read(second, here) * read(second, there)])
+        return builder.run(result).sum()
+
+    arrays = jnp.asarray(POINT[0]), jnp.asarray(DIRECTION[0])
+    assert_close(jax.jit(jax.grad(products, (0, 1)))(*arrays), [np.roll(array, 128) for array in arrays])

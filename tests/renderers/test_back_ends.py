@@ -101,7 +101,7 @@ def test_the_cpus_and_the_gpus_code_give_the_pixels_of_the_reference(scenes, nam
 
 
 @on_linux
-@pytest.mark.parametrize("name", ["sprites", pytest.param("studio", marks=pytest.mark.long)])
+@pytest.mark.parametrize("name", ["sprites", pytest.param("studio", marks=pytest.mark.slow)])
 def test_the_back_ends_give_one_gradient(scenes, name, monkeypatch):
     native = gradient(scenes[name])
     with emulated_gpu():
