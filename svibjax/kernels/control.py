@@ -15,7 +15,19 @@ from jaxtyping import PyTree
 
 from svibjax.kernels import ops
 from svibjax.kernels.ir import Repeat, Sweep, WorkList
-from svibjax.kernels.values import INT, Scalar, Value, as_value, constant, current_scope, lane_number, placed, tracing
+from svibjax.kernels.tables import Rows
+from svibjax.kernels.values import (
+    INT,
+    Scalar,
+    Value,
+    as_value,
+    constant,
+    current_scope,
+    is_tracing,
+    lane_number,
+    placed,
+    tracing,
+)
 
 
 def listed(count: int, predicate: Callable[[Value], Scalar]) -> WorkList:
@@ -71,6 +83,19 @@ def switch(case: Scalar, cases: Iterable[int]) -> Iterator[int]:
 def when(condition: Scalar) -> Iterator[int]:
     """Run the body of the `for` if the condition holds in any lane. All lanes then run it, so mask its results."""
     return switch(ops.any_lane(condition), [1])
+
+
+def skipped_unless(is_needed: Scalar, compute: Callable[[], PyTree], unchanged: PyTree) -> PyTree:
+    """Return `compute()`, which must equal `unchanged` wherever `is_needed` is false.
+
+    A shader skips the computation if no lane needs it. On arrays, it is always done.
+    """
+    if not is_tracing():
+        return compute()
+    result = Rows(1)
+    for case in switch(ops.any_lane(is_needed), [0, 1]):
+        result[0] = compute() if case else unchanged
+    return result[0]
 
 
 def repeat(count: int, advance: Callable[[PyTree], PyTree], first: PyTree) -> PyTree:

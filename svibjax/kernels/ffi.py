@@ -97,13 +97,19 @@ def _register(program: ir.Program, code: str) -> str:
     return name
 
 
+def _work(block: ir.Block) -> int:
+    """Estimate how many statements a block runs. A sweep's body counts once, and a sequential loop's for each turn."""
+    loops = (each for each in block if isinstance(each, ir.Repeat))
+    return sum(1 for _ in ir.walk(block)) + sum((loop.count - 1) * _work(loop.block) for loop in loops)
+
+
 def run_natively(program: ir.Program, operands: Sequence[Array], examples: int) -> list[Array]:
     """Run a program as machine code on the CPU, and return its results, each [examples, size].
 
     The machine code does not depend on the number of examples, so another batch size reuses it.
     """
     code = native_code(program)
-    work = examples * sum(each.steps * each.lanes * sum(1 for _ in ir.walk(each.block)) for each in program.kernels)
+    work = examples * sum(each.steps * each.lanes * _work(each.block) for each in program.kernels)
     threads = max(1, min(cores(), examples, work // _LEAST_WORK))
     types = [jax.ShapeDtypeStruct((examples, table.size), table.dtype) for table in program.results]
     scratch = jax.ShapeDtypeStruct((threads, max(code.scratch_bytes, 64)), np.uint8)

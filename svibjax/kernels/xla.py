@@ -47,6 +47,8 @@ def _bundles(block: Block) -> dict[Table, Bundle]:
             elif isinstance(each, ir.Sweep):
                 for body in each.bodies.values():
                     note(body)
+            elif isinstance(each, ir.Repeat):
+                note(each.block)
 
     note(block)
     groups = collections.defaultdict(list)

@@ -9,40 +9,41 @@ in which no time passes, so that the step does not end with bodies sunk into eac
 a body further in a step than its speed has, apart from a slack of 0.005 table widths, which is under a pixel in a
 picture of 128 × 128.
 
+With compiled kernels, a whole step is one kernel that has a table in each lane. That kernel's loops have no gradient,
+so derivatives, `path` and the XLA back end run the same stages in JAX's scans.
+
 In shapes, B counts tables, and N the bodies on each.
 """
 
 import functools
 import itertools
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_batching import custom_vmap
+from jax.custom_derivatives import SymbolicZero
 from jaxtyping import PyTree
 
+from svibjax.core.schedule import schedule_for
 from svibjax.kernels import ops
-from svibjax.kernels.programs import pointwise
-from svibjax.kernels.values import Scalar
-from svibjax.physics.impulses import Body, Leeway, Motion, Side, collide, separate
-from svibjax.physics.outlines import Vec2, first_contact, wall_contact
-from svibjax.renderers.geometry.vectors import eased_root, inverse_root, larger, smaller
+from svibjax.kernels.control import repeat, skipped_unless
+from svibjax.kernels.ir import Table
+from svibjax.kernels.programs import Builder, pointwise
+from svibjax.kernels.tables import read, write
+from svibjax.kernels.values import Scalar, lane_number
+from svibjax.physics.impulses import Body, Motion
+from svibjax.physics.substep import WALL_BIT, Fixed, Motor, Progress, advance, meet, speed, stay_inside
+from svibjax.renderers.geometry.vectors import larger
 
 SUBSTEPS = 8
 # The substeps of duration 0 run only while some contact is deep.
 DURATIONS = np.array([1 / SUBSTEPS] * SUBSTEPS + [0] * 8, np.float32)
 _SETTLED = 0.003  # a contact is deep if the bodies overlap by more than this
 _SLACK = 0.005  # how far beyond the reach of its speed a body may be moved in a step, to undo an overlap
-COULOMB = 1e-4  # the force between two unit charges that are one table width apart
-_SOFTENING = 0.1  # a length that keeps the force between nearby charges finite
-
-
-class Motor(NamedTuple):
-    """Drives a body towards `velocity`, and changes the body's velocity by at most `acceleration` in a step."""
-
-    velocity: Vec2
-    acceleration: Scalar
 
 
 class Touches(NamedTuple):
@@ -64,18 +65,21 @@ class Path(NamedTuple):
     top_speed: Array
 
 
-class _Progress(NamedTuple):
-    """The state that is carried from one substep to the next.
+class _Job(NamedTuple):
+    """The inputs of a step: as arrays [N, B], or as the scalars of one body in a shader."""
 
-    Attributes:
-        radius: [N, B], the radius of each body's `Leeway`.
-        is_deep: [1, B], whether the latest substep found a deep contact on each table.
-    """
+    fixed: Fixed
+    damping: Scalar
+    motor: Motor
+    progress: Progress
 
-    motions: Motion
-    radius: Array
-    touches: Touches
-    is_deep: Array
+    @staticmethod
+    def of(bodies: Body, motions: Motion, motors: Motor) -> "_Job":
+        zeros = jnp.zeros_like(motions.angle)
+        fixed = Fixed(bodies, motions.position, 1 << np.arange(len(zeros), dtype=np.int32)[:, None])
+        progress = Progress(motions, zeros + _SLACK, zeros.astype(jnp.int32), zeros, zeros)
+        job = _Job(fixed, jnp.exp(-bodies.drag / SUBSTEPS), motors, progress)
+        return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, zeros.shape), job)
 
 
 @functools.cache
@@ -95,73 +99,110 @@ def _tournament(count: int) -> tuple[np.ndarray, np.ndarray]:
     return np.stack(list(seats)), change
 
 
-def _speed(motion: Motion) -> Array:
-    return eased_root(motion.velocity.dot(motion.velocity), None)
-
-
-def _advance(motion: Motion, radius: Array, motor: Motor, damping: Array, duration: Array) -> tuple[Motion, Array]:
-    """Apply a body's motor and drag, move it for `duration`, and grow its leeway's `radius` by that distance.
-
-    `damping` is the factor by which drag multiplies the velocities in one substep.
-    """
-    damping = ops.where(duration > 0, damping, 1.0)
-    wanted, most = motor.velocity.minus(motion.velocity), motor.acceleration * duration
-    velocity = motion.velocity.plus(wanted, smaller(most * inverse_root(wanted.dot(wanted)), 1.0)).scaled(damping)
-    motion = motion._replace(velocity=velocity, spin=motion.spin * damping)
-    return motion.moved(*motion.travel(duration)), radius + _speed(motion) * duration
-
-
-def _pulled(motion: Motion, change: Vec2, duration: Array) -> Motion:
-    """Add `change` to a body's velocity, and move the body as if it had had that velocity for the whole substep.
-
-    The position must agree with the velocity, because a bounce rewinds the body along its velocity.
-    """
-    return motion._replace(position=motion.position.plus(change, duration), velocity=motion.velocity.plus(change))
-
-
-def _meet(
-    is_charged: bool, duration: Array, is_due: Array, leeways: tuple[Leeway, Leeway], *sides: Side
-) -> tuple[list[Motion], Array]:
-    """Resolve one pair of bodies: apply the force between their charges, bounce them, and push them apart.
-
-    Returns both motions, and the depth of the contact. Nothing happens on a table where `is_due` is false.
-    """
-    (first, first_motion), (second, second_motion) = sides
-    first = first._replace(present=first.present & is_due)
-    if is_charged:
-        offset = first_motion.position.minus(second_motion.position)
-        nearness = inverse_root(offset.dot(offset) + _SOFTENING**2)
-        strength = ops.where(first.present & second.present, first.charge * second.charge, 0.0)
-        impulse = offset.scaled(strength * nearness**3 * (COULOMB * duration))
-        first_motion = _pulled(first_motion, impulse.scaled(first.inverse_mass), duration)
-        second_motion = _pulled(second_motion, impulse.scaled(-second.inverse_mass), duration)
-    travels = first_motion.travel(duration), second_motion.travel(duration)
-    contact, share = first_contact(first.outline, first_motion.pose, second.outline, second_motion.pose, travels)
-    motions, depth, overlap = collide(
-        contact, duration, (first, first_motion), (second, second_motion), share * duration
-    )
-    return separate(contact, overlap, motions, leeways), depth
-
-
-def _stay_inside(duration: Array, is_due: Array, leeway: Leeway, body: Body, motion: Motion) -> tuple[Motion, Array]:
-    """Bounce a body off the walls and push it out of them. Also returns the depth of its deepest contact."""
-    body = body._replace(present=body.present & is_due)
-    deepest: Scalar = 0.0
-    for axis in range(2):
-        contact = wall_contact(body.outline, motion.pose, axis)
-        (motion,), depth, overlap = collide(contact, duration, (body, motion))
-        shift = smaller(overlap, leeway.free_distance(motion.position, contact.normal))
-        motion = motion._replace(position=motion.position.plus(contact.normal, shift))
-        deepest = larger(deepest, depth)
-    return motion, deepest
-
-
 def _rows(tree: PyTree, rows: np.ndarray | slice) -> PyTree:
     """Index the first axis of every array in a pytree."""
     return jax.tree.map(lambda leaf: leaf[rows], tree)
 
 
-def step(bodies: Body, motions: Motion, motors: Motor, *, is_charged: bool) -> tuple[Motion, Touches, Path]:
+def _in_scans(is_charged: bool, job: _Job) -> tuple[Progress, Path]:
+    """Take a step in JAX's scans, where each stage works on all bodies or on all the pairs of a round at once."""
+    seats, change = _tournament(len(job.damping))
+    half = len(change) // 2
+    opponents = _rows(job.fixed, seats[:, :half]), _rows(job.fixed, seats[:, half:])
+
+    def substep(before: Progress, duration: Array) -> tuple[Progress, Path]:
+        is_due = (before.depth > _SETTLED).any(axis=0, keepdims=True) | (duration > 0)
+
+        def play_round(seated: Progress, fixed: tuple[Fixed, Fixed]) -> tuple[Progress, None]:
+            pairs = _rows(seated, slice(half)), _rows(seated, slice(half, None))
+            after = pointwise(functools.partial(meet, is_charged), duration, is_due, fixed, pairs)
+            return jax.tree.map(lambda *halves: jnp.concatenate(halves)[change], *after), None
+
+        def stages() -> Progress:
+            moved = pointwise(advance, duration, job.damping, job.motor, before)
+            return pointwise(stay_inside, duration, is_due, job.fixed, lax.scan(play_round, moved, opponents)[0])
+
+        after = lax.cond(is_due.any(), stages, lambda: before._replace(top_speed=speed(before.motion)))
+        return after, Path(after.motion, after.top_speed)
+
+    return lax.scan(substep, job.progress, jnp.asarray(DURATIONS))
+
+
+def _step_shader(is_charged: bool, jobs: list[_Job]) -> list[Progress]:
+    """Take a step of one table, which has one body for each of `jobs`."""
+    count, half = len(jobs), len(jobs) // 2
+
+    def substep(carried: tuple[Scalar, list[Progress]]) -> tuple[Scalar, list[Progress]]:
+        number, before = carried
+        duration = ops.where(number < SUBSTEPS, 1 / SUBSTEPS, 0.0)
+        is_due = (functools.reduce(larger, (each.depth for each in before)) > _SETTLED) | (duration > 0)
+
+        def play_round(seated: list[tuple[Fixed, Progress]]) -> list[tuple[Fixed, Progress]]:
+            pairs = [meet(is_charged, duration, is_due, *zip(*seated[seat::half], strict=True)) for seat in range(half)]
+            return [(seated[seat][0], pairs[seat % half][seat // half]) for seat in _tournament(count)[1]]
+
+        def stages() -> list[Progress]:
+            moved = [
+                (job.fixed, advance(duration, job.damping, job.motor, each))
+                for job, each in zip(jobs, before, strict=True)
+            ]
+            return [stay_inside(duration, is_due, *each) for each in repeat(count - 1, play_round, moved)]
+
+        return number + 1, skipped_unless(is_due, stages, before)
+
+    return repeat(len(DURATIONS), substep, (0, [job.progress for job in jobs]))[1]
+
+
+def _in_one_kernel(is_charged: bool, job: _Job) -> Progress:
+    """Take a step as one kernel. Each group of tables that fills the lanes is an example, which any thread may take."""
+    schedule = schedule_for(jax.default_backend())
+    (count, tables), lanes = job.damping.shape, math.prod(schedule.tile)
+
+    def step_group(group: _Job) -> Progress:
+        builder = Builder(schedule, lanes, hoists=False)
+        given = builder.given(group)
+        results = jax.tree.map(lambda table: Table(table.shape, table.dtype), given.progress)
+        for _ in builder.kernel("step", 1):
+            places = [row * lanes + lane_number() for row in range(count)]
+            jobs = [jax.tree.map(functools.partial(read, index=place), given) for place in places]
+            for place, after in zip(places, _step_shader(is_charged, jobs), strict=True):
+                jax.tree.map(lambda table, value, place=place: write(table, place, [value]), results, after)
+        return builder.run(results)
+
+    groups = jax.tree.map(lambda leaf: jnp.pad(leaf, [(0, 0), (0, -tables % lanes)]).reshape(count, -1, lanes), job)
+    return jax.tree.map(lambda leaf: leaf.reshape(count, -1)[:, :tables], jax.vmap(step_group, 1, 1)(groups))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _compiled_step(is_charged: bool, job: _Job) -> Progress:
+    """`_in_one_kernel`, with the derivative of `_in_scans`. Under `vmap`, all mapped tables share the lanes."""
+    stepped = custom_vmap(functools.partial(_in_one_kernel, is_charged))
+
+    @stepped.def_vmap
+    def _(size: int, is_mapped: list[_Job], jobs: _Job) -> tuple[Progress, PyTree]:
+        def joined(leaf: Array) -> Array:
+            return lax.collapse(jnp.broadcast_to(leaf, (size, *leaf.shape[-2:])).swapaxes(0, 1), 1)
+
+        after = stepped(jax.tree.map(joined, jobs))
+        parted = jax.tree.map(lambda leaf: leaf.reshape(len(leaf), size, -1).swapaxes(0, 1), after)
+        return parted, jax.tree.map(lambda _: True, parted)
+
+    return stepped(job)
+
+
+@functools.partial(_compiled_step.defjvp, symbolic_zeros=True)
+def _step_jvp(is_charged: bool, primals: tuple[_Job], tangents: tuple[_Job]) -> tuple[Progress, Progress]:
+    """Differentiate `_in_scans`, in only those inputs whose tangents are not known to be zero."""
+    leaves, structure = jax.tree.flatten(primals)
+    moving = {at: each for at, each in enumerate(jax.tree.leaves(tangents)) if not isinstance(each, SymbolicZero)}
+
+    def stepped(moved: dict[int, Array]) -> Progress:
+        return _in_scans(is_charged, *structure.unflatten([moved.get(*each) for each in enumerate(leaves)]))[0]
+
+    return jax.jvp(stepped, ({at: leaves[at] for at in moving},), (moving,))
+
+
+def step(bodies: Body, motions: Motion, motors: Motor, *, is_charged: bool) -> tuple[Motion, Touches]:
     """Advance B tables, each with N bodies, by one step.
 
     Args:
@@ -171,46 +212,13 @@ def step(bodies: Body, motions: Motion, motors: Motor, *, is_charged: bool) -> t
         is_charged: False leaves out the forces between charges.
 
     Returns:
-        The motions after the step, what touched during it, and its path. Under `jit`, an unused path costs nothing.
+        The motions after the step, and what touched during it.
     """
-    count, half = len(motions.angle), len(motions.angle) // 2
-    seats, change = _tournament(count)
+    job, is_compiled = _Job.of(bodies, motions, motors), schedule_for(jax.default_backend()).is_compiled
+    after = _compiled_step(is_charged, job) if is_compiled else _in_scans(is_charged, job)[0]
+    return after.motion, Touches(after.touched[:, None] & job.fixed.bit[None] > 0, after.touched & WALL_BIT > 0)
 
-    def seated(tree: PyTree) -> tuple[PyTree, PyTree]:
-        return _rows(tree, seats[:, :half]), _rows(tree, seats[:, half:])
 
-    start, damping = motions.position, jnp.exp(-bodies.drag / SUBSTEPS)
-    opponents, starts = seated(bodies), seated(start)
-
-    def substep(before: _Progress, is_due: Array, duration: Array) -> tuple[_Progress, Array]:
-        def play_round(motions: Motion, given: PyTree) -> tuple[Motion, PyTree]:
-            pairs, leeways = given
-            sides = zip(pairs, (_rows(motions, slice(half)), _rows(motions, slice(half, None))), strict=True)
-            after, depths = pointwise(functools.partial(_meet, is_charged), duration, is_due, leeways, *sides)
-            return jax.tree.map(lambda *halves: jnp.concatenate(halves)[change], *after), (depths, _speed(motions))
-
-        moved, radius = pointwise(_advance, before.motions, before.radius, motors, damping, duration)
-        rounds = opponents, tuple(map(Leeway, starts, seated(radius)))
-        bounced, (met, speeds) = lax.scan(play_round, moved, rounds)
-        inside, walls = pointwise(_stay_inside, duration, is_due, Leeway(start, radius), bodies, bounced)
-        is_deep = (met > _SETTLED).any(axis=(0, 1)) | (walls > _SETTLED).any(axis=0)
-        touches = Touches(before.touches.bodies | (met > 0), before.touches.walls | (walls > 0))
-        speeds = speeds[np.arange(len(seats))[:, None], seats.argsort(axis=1)].max(axis=0)
-        return _Progress(inside, radius, touches, is_deep[None]), larger(
-            speeds, larger(_speed(bounced), _speed(inside))
-        )
-
-    def if_due(before: _Progress, duration: Array) -> tuple[_Progress, Path]:
-        is_due = before.is_deep | (duration > 0)
-        after, top_speed = lax.cond(
-            is_due.any(), lambda: substep(before, is_due, duration), lambda: (before, _speed(before.motions))
-        )
-        return after, Path(after.motions, top_speed)
-
-    untouched = Touches(jnp.zeros(opponents[0].drag.shape, bool), jnp.zeros(motions.angle.shape, bool))
-    first = _Progress(motions, jnp.full_like(motions.angle, _SLACK), untouched, untouched.walls[:1])
-    (motions, _, touches, _), path = lax.scan(if_due, first, jnp.asarray(DURATIONS))
-    meetings, pairs = np.zeros((count, count), np.int32), (seats[:, :half].ravel(), seats[:, half:].ravel())
-    meetings[pairs] = meetings[pairs[::-1]] = np.arange(len(pairs[0]))
-    met = touches.bodies.reshape(len(pairs[0]), -1)[meetings] & ~np.eye(count, dtype=bool)[..., None]
-    return motions, touches._replace(bodies=met), path
+def path(bodies: Body, motions: Motion, motors: Motor, *, is_charged: bool) -> Path:
+    """The course of the step that `step` takes with the same arguments, substep by substep."""
+    return _in_scans(is_charged, _Job.of(bodies, motions, motors))[1]

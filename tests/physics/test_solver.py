@@ -11,6 +11,7 @@ import pytest
 from svibjax.physics import solver
 from svibjax.physics.impulses import FRICTION, Body, Motion
 from svibjax.physics.outlines import Pose, Vec2, gyration, make_outline, nearest_contact
+from svibjax.physics.substep import COULOMB
 
 TABLES = 256
 # Tips, their distance, that of the waist between two, and the rounding.
@@ -120,7 +121,7 @@ def test_an_overlap_at_rest_is_undone_by_under_a_pixel_a_step(other):
 @pytest.mark.parametrize("charge", [2.0, -2.0])
 def test_charges_follow_a_softened_inverse_square(charge):
     motion = simulate([(body(at=(0.2, 0.5), charge=1.5), body(at=(0.7, 0.5), mass=4, charge=charge))], 1)
-    force = solver.COULOMB * 1.5 * charge * 0.5 / (0.5**2 + 0.1**2) ** 1.5
+    force = COULOMB * 1.5 * charge * 0.5 / (0.5**2 + 0.1**2) ** 1.5
     np.testing.assert_allclose(motion.velocity.x[1, 0], [-force, force / 4], rtol=0.01)
 
 

@@ -148,7 +148,7 @@ class Simulator:
 
     def __call__(self, laws: Laws, state: State, actions: Array) -> State:
         row_order = _RowOrder.of(state)
-        motions, touches, _ = solver.step(
+        motions, touches = solver.step(
             *self._solver_inputs(laws, row_order, state, actions), is_charged=self.is_charged
         )
         after = state.replace(
@@ -168,7 +168,7 @@ class Simulator:
         """
         row_order = _RowOrder.of(state)
         bodies, first, motors = self._solver_inputs(laws, row_order, state, actions)
-        path = solver.step(bodies, first, motors, is_charged=self.is_charged)[2]
+        path = solver.path(bodies, first, motors, is_charged=self.is_charged)
         motions = jax.tree.map(lambda start, later: jnp.concatenate([start[None], later]), first, path.motions)
         top_speeds = jax.vmap(row_order.by_slot, out_axes=1)(path.top_speed)
         return Record(jax.vmap(row_order.fields, out_axes=1)(motions), top_speeds=top_speeds)
