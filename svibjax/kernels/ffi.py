@@ -8,8 +8,10 @@ import ctypes
 import functools
 import hashlib
 import importlib.resources
+import mmap
 import re
 import string
+import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,7 +61,12 @@ def handler_text(program: ir.Program, code: str, name: str) -> str:
     """The IR of a whole module: the FFI handler, which is called `name`, followed by the program's `code`."""
     template = string.Template((importlib.resources.files("svibjax.kernels") / "handler.ll").read_text("utf-8"))
     counts = {"operands": len(program.operands), "results": len(program.results)}
-    return f"{template.substitute(_interface(), name=name, **counts)}\n{code}"
+    advice = "\n".join(
+        f"  call void @use_huge_pages(ptr %results, i64 {number}, i64 {table.dtype.itemsize})"
+        for number, table in enumerate(program.results)
+        if sys.platform == "linux"
+    )
+    return f"{template.substitute(_interface(), name=name, advice=advice, page_bytes=mmap.PAGESIZE, **counts)}\n{code}"
 
 
 def _machine_code(name: str, text: str) -> bytes:

@@ -119,6 +119,29 @@ done:
   ret void
 }
 
+declare i32 @madvise(ptr, i64, i32)
+
+; Ask Linux to back result `number` with huge pages, as NumPy does for its large arrays. Fresh memory for a batch of
+; images otherwise takes a page fault for each 4 KiB, which costs as much as drawing sprites does.
+define internal void @use_huge_pages(ptr %results, i64 %number, i64 %item.bytes) {
+  %buffer = call { ptr, i64, i64 } @describe(ptr %results, i64 %number)
+  %data = extractvalue { ptr, i64, i64 } %buffer, 0
+  %rows = extractvalue { ptr, i64, i64 } %buffer, 1
+  %columns = extractvalue { ptr, i64, i64 } %buffer, 2
+  %items = mul i64 %rows, %columns
+  %bytes = mul i64 %items, %item.bytes
+  %is.large = icmp uge i64 %bytes, 4194304
+  br i1 %is.large, label %advise, label %done
+advise:
+  %address = ptrtoint ptr %data to i64
+  %page = and i64 %address, -$page_bytes
+  %start = inttoptr i64 %page to ptr
+  call i32 @madvise(ptr %start, i64 %bytes, i32 14) ; MADV_HUGEPAGE
+  br label %done
+done:
+  ret void
+}
+
 define ptr @$name(ptr %frame) {
   %extension.at = getelementptr %Frame, ptr %frame, i64 0, i32 1
   %extension = load ptr, ptr %extension.at
@@ -161,6 +184,7 @@ prepare:
   %result.notes = getelementptr { ptr, i64 }, ptr %operand.notes, i64 $operands
   call void @note(ptr %operands, i64 $operands, i64 %examples, ptr %operand.notes)
   call void @note(ptr %results, i64 $results, i64 %examples, ptr %result.notes)
+$advice
   %is.alone = icmp eq i64 %threads, 1
   br i1 %is.alone, label %join, label %promise
 promise:
