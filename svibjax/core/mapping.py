@@ -6,8 +6,10 @@ never communicate, and working memory does not grow with the batch.
 
 import functools
 import math
+import operator
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -15,11 +17,13 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
+from svibjax.core.background import cores
 from svibjax.core.compiling import is_traced, on_devices, standard_promotion
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.schedule import Schedule, schedule_for
 
 WHOLE_SHARD = 0  # a chunk size which means that the function takes all of a device's rows at once, without `vmap`
+_CHUNKS_PER_THREAD = 6  # the least work that is worth waking another thread for
 
 
 def default_mesh() -> Mesh:
@@ -135,6 +139,36 @@ def _map_within_memory(
 _compiled = jax.jit(_map_within_memory, static_argnums=(0, 1, 2))
 
 
+def _with_host_arrays(*arguments: PyTree) -> PyTree:
+    """Call `_compiled`, and let it copy NumPy arguments to the device, which is far quicker than `device_put`."""
+    with jax.transfer_guard_host_to_device("allow"):
+        return _compiled(*arguments)
+
+
+@functools.cache
+def _thread(number: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, f"svibjax-{number}")
+
+
+def _in_threads(run: Callable[[PyTree], PyTree], threads: int, batch: PyTree) -> PyTree:
+    """Call `run` on equal parts of a batch, each from a thread of its own, and join the results.
+
+    XLA runs a loop over examples on one core of a CPU, and the calls from one thread in turn. Calls from different
+    threads run at the same time.
+    """
+    batch = jax.device_get(batch)
+    count = len(jax.tree.leaves(batch)[0])
+    rows = np.minimum(np.arange(count + -count % threads), count - 1).reshape(threads, -1)
+    # A call returns as soon as it is dispatched, so only the first one compiles the program.
+    parts = (jax.tree.map(operator.itemgetter(own), batch) for own in rows)
+    return _joined([_thread(number).submit(run, part).result() for number, part in enumerate(parts)], count)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _joined(parts: list[PyTree], count: int) -> PyTree:
+    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves)[:count], *parts)
+
+
 @functools.cache
 def _let_allocator_reuse_batches() -> None:
     """Free one block of just under 32 MiB, after which glibc keeps freed blocks up to that size for reuse.
@@ -162,7 +196,11 @@ def map_examples(
     arguments = shared, batch
     if is_traced(arguments) or _is_inside_shard_map():
         return _compiled(function, mesh, chunk, *arguments)
-    # Place host arrays as a program's own results are placed, so that both kinds of input share one compilation.
-    target, is_even = None if _is_default_device(mesh) else mesh, len(jax.tree.leaves(batch)[0]) % mesh.size == 0
-    arguments = on_devices(shared, target), on_devices(batch, target, by_rows=is_even)
-    return _compiled(function, mesh, chunk, *arguments)
+    count = len(jax.tree.leaves(batch)[0])
+    if not _is_default_device(mesh):
+        # Place host arrays as a program's own results are placed, so that both kinds of input share one compilation.
+        arguments = on_devices(shared, mesh), on_devices(batch, mesh, by_rows=count % mesh.size == 0)
+        return _compiled(function, mesh, chunk, *arguments)
+    run = functools.partial(_with_host_arrays, function, mesh, chunk, shared)
+    threads = min(cores(), count // (chunk * _CHUNKS_PER_THREAD)) if chunk and is_on_cpu(mesh) else 1
+    return _in_threads(run, threads, batch) if threads > 1 else run(batch)

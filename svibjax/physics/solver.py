@@ -197,7 +197,9 @@ def _step_jvp(is_charged: bool, primals: tuple[_Job], tangents: tuple[_Job]) -> 
     moving = {at: each for at, each in enumerate(jax.tree.leaves(tangents)) if not isinstance(each, SymbolicZero)}
 
     def stepped(moved: dict[int, Array]) -> Progress:
-        return _in_scans(is_charged, *structure.unflatten([moved.get(*each) for each in enumerate(leaves)]))[0]
+        return _in_scans(is_charged, *jax.tree.unflatten(structure, [moved.get(*each) for each in enumerate(leaves)]))[
+            0
+        ]
 
     return jax.jvp(stepped, ({at: leaves[at] for at in moving},), (moving,))
 

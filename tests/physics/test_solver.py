@@ -37,8 +37,8 @@ def planes(tables, make):
     return jax.tree.map(lambda leaf: leaf if leaf.dtype == bool else leaf.astype(np.float32), leaves)
 
 
-def simulate(tables, steps):
-    """Motions with planes [steps + 1, tables, 2]."""
+def inputs_of(tables):
+    """The solver's bodies, motions and motors."""
 
     def fixed(each):
         shape, mass = SHAPES[each["shape"]], each["mass"]
@@ -49,8 +49,13 @@ def simulate(tables, steps):
         heading = Vec2(math.cos(each["angle"]), math.sin(each["angle"]))
         return Motion(Vec2(*each["at"]), heading, each["angle"], Vec2(*each["velocity"]), each["spin"])
 
-    bodies, motions = planes(tables, fixed), [planes(tables, moving)]
     motors = planes(tables, lambda each: solver.Motor(Vec2(*each["goal"]), each["motor"]))
+    return planes(tables, fixed), planes(tables, moving), motors
+
+
+def simulate(tables, steps):
+    """Motions with planes [steps + 1, tables, 2]."""
+    bodies, *motions, motors = inputs_of(tables)
     for _ in range(steps):
         motions.append(jax.device_get(step(bodies, motions[-1], motors)[0]))
     return jax.tree.map(lambda *frames: np.stack(frames).swapaxes(1, 2)[:, : len(tables)], *motions)
@@ -227,6 +232,21 @@ def test_collisions_keep_momentum_and_add_no_energy():
     energy = (mass * motion.velocity.dot(motion.velocity) + inertia * motion.spin**2).sum(axis=-1)
     assert (energy[1:] <= energy[:-1] * (1 + 1e-5)).all()
     assert np.mean(energy[-1] < 0.99 * energy[0]) > 0.7
+
+
+def test_a_step_ends_where_its_path_does_and_vmap_changes_nothing():
+    bodies, motions, motors = inputs_of(random_pairs(2))
+    for _ in range(2):
+        motions = step(bodies, motions, motors)[0]
+    after, touches = step(bodies, motions, motors)
+    assert 10 < touches.bodies[0, 1].sum() < 200 and not touches.bodies[0, 0].any()
+    path = jax.jit(functools.partial(solver.path, is_charged=True))(bodies, motions, motors)
+    jax.tree.map(lambda ours, theirs: np.testing.assert_allclose(ours, theirs[-1], atol=1e-5), after, path.motions)
+    one_by_one = jax.vmap(step, (1, 1, None), 1)(
+        *jax.tree.map(lambda leaf: leaf[:, :21, None], (bodies, motions)),
+        jax.tree.map(lambda leaf: leaf[:, :1], motors),
+    )[0]
+    jax.tree.map(lambda ours, theirs: np.testing.assert_array_equal(ours[:, :21], theirs[..., 0]), after, one_by_one)
 
 
 @pytest.mark.parametrize("count", [2, 4, 6, 10])

@@ -29,6 +29,17 @@ def test_importing_and_making_start_no_back_end_and_load_no_training_library():
     """)
 
 
+def test_a_large_batch_on_one_device_has_the_examples_of_small_ones(task):
+    alone, indices = (
+        svibjax.make(task.id, seed=3, mesh=one_device()),
+        np.arange(401)[::-1],
+    )  # sampled on several threads
+    sampled = alone.sample(indices)
+    assert len(sampled.valid) == 401
+    for rows in (np.s_[:8], np.s_[197:205], np.s_[-8:]):
+        assert_same(jax.device_get(sampled).select(rows), task.sample(indices[rows]))
+
+
 def test_names_match_in_any_case():
     task = svibjax.make("SVIB/CLEVRTex/m-na", split="TEST", quality="High")
     assert (task.id, task.options["split"], task.options["quality"]) == ("svib/clevrtex/M-NA", "test", "high")
