@@ -120,6 +120,7 @@ nav:
       - svibjax.renderers: reference/renderers.md
       - svibjax.baselines: reference/baselines.md
       - svibjax.envs: reference/envs.md
+      - svibjax.pytorch: reference/pytorch.md
       - svibjax.tasks: reference/tasks.md
       - svibjax.testing: reference/testing.md
       - Results: reference/results.md

@@ -21,7 +21,8 @@ MODULES = {
 FAMILIES = ("svib", "stupd", "vsr", "motion", "dynamics")
 # A module imports only from its own layer and those before it.
 LAYERS = ("", "core", "files", "kernels", "renderers", "physics", "objects", "tasks", "registry", "io", "evaluation")
-LAYERS += ("auditing", "runtime", "family", "metrics", "envs", "testing", "baselines", "suites", "cli", "__main__")
+LAYERS += ("auditing", "runtime", "family", "metrics", "envs", "pytorch", "testing", "baselines", "suites", "cli")
+LAYERS += ("__main__",)
 GATHER_FAMILIES = ("metrics", "envs")
 
 
@@ -103,7 +104,7 @@ def test_importing_starts_no_device_and_loads_no_family():
 def reference_entries():
     """The dotted names that the API reference shows."""
     text = "".join(page.read_text("utf-8") for page in (ROOT / "docs/reference").glob("*.md"))
-    return re.findall(r"^::: (\S+)", text, re.MULTILINE)
+    return re.findall(r"^::: (?!svibjax.pytorch)(\S+)", text, re.MULTILINE)  # those need PyTorch to be imported
 
 
 @pytest.mark.parametrize("name", ["", ".baselines", ".envs", ".metrics", ".renderers", ".tasks", ".testing"])

@@ -7,6 +7,7 @@ import numpy as np
 
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.keys import MAX_INDEX, permutation
+from svibjax.core.torch_bridge import declare_iterable_dataset
 
 STATE_FORMAT = 1
 MAX_BATCH = 2**20
@@ -63,6 +64,7 @@ class Stream(Iterator[Batch]):
         self._make_batch, self._fingerprint = make_batch, fingerprint
         self._position = 0
         self._shuffle: tuple[int, np.ndarray] | None = None  # the current pass's number, and its order of examples
+        declare_iterable_dataset(Stream)
 
     def __next__(self) -> Batch:
         indices = np.arange(self._batch_size, dtype=np.int64) + self._position

@@ -5,8 +5,7 @@ import copy
 import hashlib
 import json
 import operator
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Generic, NoReturn, Protocol, Self, TypeVar, Unpack
 
 import jax
@@ -22,6 +21,7 @@ from svibjax.core.mapping import default_mesh, examples_per_chunk, map_examples
 from svibjax.core.records import Record
 from svibjax.core.stream import Stream, check_batch_size
 from svibjax.core.task import _rebuild
+from svibjax.core.torch_bridge import BatchedExamples, refuse_fork
 from svibjax.core.types import Alpha, Document, ExampleIndices, FactorValue, Tensor
 from svibjax.renderers.rendering import Frame
 from svibjax.renderers.scene import Scene
@@ -31,20 +31,6 @@ from svibjax.tasks.rendering import Frames, RenderOptions, RenderRequest, render
 
 Examples = TypeVar("Examples", bound=Record)
 SomeTask = TypeVar("SomeTask", bound="Task")
-
-_process_that_ran_jax: int | None = None
-
-
-def _refuse_fork() -> None:
-    """Raise in a process that was forked after JAX started, where any use of JAX would hang."""
-    global _process_that_ran_jax
-    if _process_that_ran_jax not in (None, os.getpid()):
-        raise SvibjaxError(
-            "This process was forked after JAX started, and would hang. "
-            "Start workers with 'spawn', as in DataLoader(multiprocessing_context='spawn')."
-        )
-    _process_that_ran_jax = os.getpid()
-
 
 Codes = dict[str, tuple[object, ...] | dict[str, tuple[object, ...]]]
 
@@ -269,7 +255,7 @@ class Task(abc.ABC, Generic[Examples]):
     @property
     def mesh(self) -> Mesh:
         """The mesh of devices over which batches are sharded: the one given to `make`, or else all devices."""
-        _refuse_fork()
+        refuse_fork()
         return self._mesh if self._mesh is not None else default_mesh()
 
     @property
@@ -415,13 +401,15 @@ class Task(abc.ABC, Generic[Examples]):
 
     def __getitem__(self, index: int) -> Examples:
         """One rendered example as NumPy arrays, without a batch axis."""
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"Index {index} is outside the {len(self):,} examples of {self.id}.")
-        # Other processes are not asking for this example, so only a local device may take part.
-        task = on_this_host(self, 1)
-        return jax.tree.map(
-            lambda field: np.array(field)[0, ...], jax.device_get(task.batch([operator.index(index) % len(self)]))
-        )
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[int]) -> Sequence[Examples]:
+        """Several examples, which are made as one batch. PyTorch's `DataLoader` calls this."""
+        rows, count = list(map(operator.index, indices)), len(self)
+        for index in (index for index in rows if not -count <= index < count):
+            raise IndexError(f"Index {index} is outside the {count:,} examples of {self.id}.")
+        # Other processes are not asking for these examples, so only a local device may take part.
+        return BatchedExamples(on_this_host(self, 1).batch(np.array(rows) % count))
 
     def __reduce__(self) -> tuple[object, ...]:
         return _rebuild, (type(self), self.id, self.options, self.version)

@@ -6,13 +6,14 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from svibjax.core.torch_bridge import as_numpy
 from svibjax.core.types import Tensor
 
 
 def whole(field: Tensor) -> np.ndarray:
-    """Gather a possibly sharded array into NumPy on this host. Every process must make the same call."""
+    """Gather a PyTorch tensor or a possibly sharded array into NumPy. Every process must make the same call."""
     is_spread = isinstance(field, jax.Array) and not field.is_fully_addressable
-    return np.asarray(multihost_utils.process_allgather(field, tiled=True) if is_spread else field)
+    return as_numpy(multihost_utils.process_allgather(field, tiled=True) if is_spread else field)
 
 
 def share_out(measure: Callable[[slice], dict[str, np.ndarray]], present: np.ndarray) -> dict[str, np.ndarray]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.torch_bridge import as_numpy
 from svibjax.core.types import Tensor
 from svibjax.evaluation.metrics.estimates import Estimate
 
@@ -26,7 +27,7 @@ def _overlaps(truth: Tensor, predicted: Tensor) -> Iterator[np.ndarray]:
 
     Row 0 is the background, even if the example has none.
     """
-    truth, predicted = np.asarray(truth), np.asarray(predicted)
+    truth, predicted = as_numpy(truth), as_numpy(predicted)
     if truth.ndim not in (3, 4) or predicted.shape != truth.shape or {truth.dtype.kind, predicted.dtype.kind} - {*"iu"}:
         raise SvibjaxError(
             f"The masks are {truth.dtype}{list(truth.shape)} and {predicted.dtype}{list(predicted.shape)}; give two "

@@ -7,6 +7,7 @@ from jax import Array
 from jaxtyping import Float
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.torch_bridge import as_numpy
 from svibjax.core.types import Tensor
 from svibjax.evaluation.metrics.predicted_images import checked_images
 
@@ -58,5 +59,5 @@ def ssim(truth: Tensor, predicted: Tensor) -> np.ndarray:
             f"The images are {list(shape)} and {list(np.shape(predicted))}; give two arrays of one shape, "
             f"[..., H, W, C], with {WINDOW} pixels a side or more."
         )
-    truth = checked_images(np.asarray(truth), shape, source="truth holds")
-    return np.asarray(traced_ssim(truth, checked_images(np.asarray(predicted), shape, source="predicted holds")))
+    truth = checked_images(as_numpy(truth), shape, source="truth holds")
+    return np.asarray(traced_ssim(truth, checked_images(as_numpy(predicted), shape, source="predicted holds")))

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.torch_bridge import as_numpy
 from svibjax.core.types import Tensor
 from svibjax.evaluation.metrics.predicted_images import checked_images
 from svibjax.evaluation.provenance import Provenance
@@ -126,9 +127,9 @@ def predicted(task: DynamicsTask, model: WorldModel, shown: Trajectories, action
     named = given if isinstance(given, Mapping) else {"frames" if np.ndim(given) == 5 else "positions": given}
     found, lead = {}, actions.shape[:2]
     if "positions" in named:
-        found["positions"] = _checked_positions(np.asarray(named["positions"]), (*lead, task.slots, 2))
+        found["positions"] = _checked_positions(as_numpy(named["positions"]), (*lead, task.slots, 2))
     if "frames" in named:
-        found["frames"] = checked_images(np.asarray(named["frames"]), (*lead, *task.options["image_size"], 3))
+        found["frames"] = checked_images(as_numpy(named["frames"]), (*lead, *task.options["image_size"], 3))
     if not found:
         raise SvibjaxError(f"The model returned {', '.join(map(str, named))}; name them positions, frames or both.")
     return found

@@ -16,6 +16,7 @@ import numpy as np
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.records import Record
 from svibjax.core.stream import MAX_BATCH, MAX_POOL
+from svibjax.core.torch_bridge import as_numpy
 from svibjax.core.types import PathLike, Tensor
 from svibjax.evaluation.metrics.accuracy import wilson_interval
 from svibjax.evaluation.metrics.dynamics_scores import PlanningReport, PlanningScores, Success
@@ -110,7 +111,7 @@ def _model_cost(
     past = access.shown(now.task, now.past)
 
     def model_cost(actions: np.ndarray) -> np.ndarray:
-        costs = np.asarray(model.cost(past, now.goal, actions))  # type: ignore[union-attr]
+        costs = as_numpy(model.cost(past, now.goal, actions))  # type: ignore[union-attr]
         if costs.shape != actions.shape[:2] or np.isnan(costs).any():
             raise SvibjaxError(
                 f"The model's cost returned shape {costs.shape}, or NaN; return numbers of shape {actions.shape[:2]}."
