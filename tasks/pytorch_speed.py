@@ -10,7 +10,6 @@ import tyro
 from torch.utils.data import DataLoader
 
 import svibjax
-from svibjax.pytorch import StreamDataset
 
 
 def batches_per_second(batches: Iterator[object], seconds: float) -> float:
@@ -45,7 +44,7 @@ def main(
         task, rates = svibjax.make(task_id, image_size=image_size), collections.defaultdict(list)
         ways = [
             task.stream(batch_size),
-            DataLoader(StreamDataset(task, batch_size), batch_size=None),
+            DataLoader(svibjax.pytorch.StreamDataset(task, batch_size), batch_size=None),
             DataLoader(task, batch_size, sampler=(index % len(task) for index in range(2**62))),
             DataLoader(task.stream(batch_size), batch_size=None),
         ]
