@@ -2,11 +2,13 @@
 
 import functools
 import math
+import sys
 
 import jax
 import numpy as np
 import pymunk
 import pytest
+from warps import emulated_gpu
 
 from svibjax.physics import solver
 from svibjax.physics.impulses import FRICTION, Body, Motion
@@ -255,3 +257,22 @@ def test_each_pair_meets_once_in_a_tournament(count):
     pairs = {frozenset(pair) for row in seats for pair in zip(*np.split(row, 2), strict=True)}
     assert len(pairs) == count * (count - 1) // 2 == seats.size // 2
     np.testing.assert_array_equal(seats[-1][change], np.arange(count))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="The emulated GPU needs pthread barriers")
+def test_the_gpus_code_and_an_exported_program_take_the_same_step():
+    inputs = inputs_of(random_pairs(2))
+    for _ in range(2):
+        inputs = inputs[0], step(*inputs)[0], inputs[2]
+    inputs = jax.tree.map(lambda leaf: np.asarray(leaf)[:, :64], inputs)
+
+    def flat_step():
+        return jax.tree.leaves(solver.step(*inputs, is_charged=True))
+
+    expected = jax.tree.leaves(step(*inputs))
+    assert expected[-2].any()  # some bodies touch
+    with emulated_gpu():
+        emulated = jax.device_get(jax.jit(lambda: flat_step())())
+    for found in (emulated, jax.export.export(jax.jit(flat_step))().call()):
+        jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-4), found, expected)
