@@ -15,7 +15,9 @@ _FEW = 0.005  # the share of a batch's values that may lie beyond `_JUST_OUTSIDE
 def as_unit_floats(images: Tensor) -> np.ndarray:
     """Convert uint8 or float images to float32 from 0 to 1. Floats outside that range are clipped."""
     images = np.asarray(images)
-    return images / np.float32(255) if images.dtype == np.uint8 else np.clip(images.astype(np.float32), 0, 1)
+    return (
+        images / np.float32(255) if images.dtype == np.uint8 else np.clip(images.astype(np.float32, copy=False), 0, 1)
+    )
 
 
 def _check_range(images: np.ndarray) -> None:
@@ -44,7 +46,12 @@ def checked_images(
             f"{source} {images.dtype}{list(images.shape)}; give images of shape {list(shape)}, "
             "as floats from 0 to 1 or as uint8."
         )
-    if images.dtype != np.uint8:
+    # The least and the greatest value clear most batches, without a copy. A NaN fails both comparisons.
+    if (
+        images.dtype != np.uint8
+        and images.size
+        and not -_JUST_OUTSIDE < images.min() <= images.max() < 1 + _JUST_OUTSIDE
+    ):
         if spoiled := int(np.isnan(images[rows]).any(axis=(-3, -2, -1)).sum()):
             raise SvibjaxError(f"{source} NaN in {spoiled} images of a batch; check the model's weights.")
         _check_range(images[rows])

@@ -15,22 +15,29 @@ WINDOW = 7
 _MEAN_FLOOR, _VARIANCE_FLOOR = 0.01**2, 0.03**2
 
 
-def _local_means(images: Array) -> Array:
-    """Average images [..., H, W, C] over every window that lies wholly inside them."""
-    for axis in (-3, -2):
-        length = images.shape[axis] - WINDOW + 1
-        images = jnp.asarray(sum(jax.lax.slice_in_dim(images, i, i + length, axis=axis) for i in range(WINDOW)))
-    return images / WINDOW**2
+def _local_means(rows: Array, channels: int) -> Array:
+    """Average an image [H, W × channels] over every window that lies wholly inside it."""
+    columns = jax.lax.reduce_window(rows, 0.0, jax.lax.add, (WINDOW, 1))
+    return jax.lax.reduce_window(columns, 0.0, jax.lax.add, (1, WINDOW), window_dilation=(1, channels)) / WINDOW**2
+
+
+def _similarity(pair: tuple[Array, ...]) -> Array:
+    """The SSIM of two images [H, W, C]."""
+    x, y = (image.reshape(len(image), -1) for image in pair)
+    a, b, squares, products = (_local_means(rows, pair[0].shape[-1]) for rows in (x, y, x**2 + y**2, x * y))
+    unbiased = WINDOW**2 / (WINDOW**2 - 1)
+    luminance = (2 * a * b + _MEAN_FLOOR) / (a * a + b * b + _MEAN_FLOOR)
+    covariance, variances = unbiased * (products - a * b), unbiased * (squares - a * a - b * b)
+    return (luminance * (2 * covariance + _VARIANCE_FLOOR) / (variances + _VARIANCE_FLOOR)).mean()
 
 
 @jax.jit
 def traced_ssim(first: Tensor, second: Tensor) -> Float[Array, "*B"]:
     """The unchecked, traceable core of `ssim`, for images [..., H, W, C] from 0 to 1 with 7 pixels a side or more."""
-    a, b, squares, products = map(_local_means, (first, second, first**2 + second**2, first * second))  # type: ignore[arg-type]
-    unbiased = WINDOW**2 / (WINDOW**2 - 1)
-    luminance = (2 * a * b + _MEAN_FLOOR) / (a * a + b * b + _MEAN_FLOOR)
-    covariance, variances = unbiased * (products - a * b), unbiased * (squares - a * a - b * b)
-    return (luminance * (2 * covariance + _VARIANCE_FLOOR) / (variances + _VARIANCE_FLOOR)).mean(axis=(-3, -2, -1))
+    pairs = tuple(jnp.reshape(images, (-1, *images.shape[-3:])) for images in (first, second))
+    # A CPU is several times as fast with one pair at a time, which stays in its cache.
+    scores = jax.lax.map(_similarity, pairs) if jax.default_backend() == "cpu" else jax.vmap(_similarity)(pairs)
+    return scores.reshape(first.shape[:-3])
 
 
 def ssim(truth: Tensor, predicted: Tensor) -> np.ndarray:

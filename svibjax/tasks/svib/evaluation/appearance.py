@@ -2,168 +2,169 @@
 
 A *candidate* is a rendering of one guess at the factors that the image shows, and its *rivals* are renderings of other
 guesses. A *stencil* is a stack of renderings for finite differences: the candidate, then the candidate with each object
-coordinate in turn raised by `PROBE`, and then with each lowered.
+coordinate in turn raised by `PROBE`, and then with each lowered. A *lens* is a correction that is applied to each
+rendering before comparing: a shift to the right and a shift down, in pixels, and the variance of a blur, from 0 to 1.
 
-Each function takes a single image, and is vmapped by the caller. `is_lit` is true for 3D scenes. O is the number of
-objects, and D the number of features.
+Renderings are uint8 [H, W, 3]. O is the number of objects, and D the number of features.
 """
 
-from typing import NamedTuple
-
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
+
+from svibjax.tasks.svib.evaluation.filters import BLUR_REACH, gaussian_means, shift_and_blur
 
 # Two pictures whose mean squared difference is below this look the same, as when the object that differs is hidden.
 SAME_PICTURE = 2e-5
 PROBE = 0.5  # pixels by which an object is moved each way, for finite differences
 
+_LENS_PROBES = np.array([PROBE, PROBE, 0.1], np.float32)
 _HEAVY_BLUR = 2.0  # pixels
 _POOL_CELLS, _POOL_SIGMA = 32, 1.25  # the pooling cells along a side, and each Gaussian's width in cells
 _CONTRAST_WEIGHT, _CONTRAST_FLOOR = 1.4, 0.05  # contrast below `_CONTRAST_FLOOR` counts as a model's noise
 _DAMPING = 1e-3
+_PIXELS_AT_ONCE = 2**16  # so few that their intermediate results stay in the processor's cache
 
 
-class Subject(NamedTuple):
-    """The image that is being read, and the correction that is applied to each candidate before comparing.
+def _planes(pictures: np.ndarray) -> np.ndarray:
+    """Convert pictures [..., H, W, 3], uint8 or from 0 to 1, to float32 [..., 3, H, W] from 0 to 1."""
+    planes = pictures.swapaxes(-1, -2).swapaxes(-2, -3).astype(np.float32, order="C")
+    return np.multiply(planes, np.float32(1 / 255), out=planes) if pictures.dtype == np.uint8 else planes
 
-    Attributes:
-        image: [H, W, 3], from 0 to 1.
-        lens: [3]: the correction: a shift to the right and a shift down, in pixels, and the variance of a blur, from 0
-            to 1.
+
+def _span(is_set: np.ndarray, channels: int = 1) -> slice:
+    """The pixels from the first to the last that has a flag set, and those around them that a lens's blur reaches."""
+    first, last = np.flatnonzero(is_set)[[0, -1]] // channels
+    return slice(max(first - BLUR_REACH, 0), last + 1 + BLUR_REACH)
+
+
+def _mean_product(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.vdot(first, second)) / first.size
+
+
+class Subject:
+    """The image that is being read.
+
+    Args:
+        image: [H, W, 3], uint8 or from 0 to 1.
+        is_lit: True for a 3D scene.
     """
 
-    image: Array
-    lens: Array
+    def __init__(self, image: np.ndarray, is_lit: bool) -> None:
+        self._image, self._is_lit, self._size = _planes(image), is_lit, image.shape[:2]
+        self._features = self._appearance(self._image)
 
+    def _appearance(self, planes: np.ndarray) -> np.ndarray:
+        """The features by which images are compared: the pixels in 2D, and pooled colour and contrast in 3D.
 
-def _smoothed(image: Array, cells: tuple[int, ...], sigmas: tuple[float, ...]) -> Array:
-    """Pool an image to a grid of `cells` (rows, columns) by Gaussian means, with `sigmas` in pixels."""
+        No two renderers put the highlights on metal at the same pixels. Compared pixel by pixel, a metal object would
+        often match a rubber candidate best.
+        """
+        if not self._is_lit:
+            return planes
+        # Neighbours are subtracted in the flat array, which is quicker, and the last row and column are then cleared.
+        flat, width, down, across = planes.ravel(), self._size[1], np.empty_like(planes), np.empty_like(planes)
+        np.subtract(flat[width:], flat[:-width], out=down.ravel()[:-width])
+        np.subtract(flat[1:], flat[:-1], out=across.ravel()[:-1])
+        down[..., -1, :] = across[..., -1] = 0
+        contrast = np.square(down, out=down)
+        contrast += np.square(across, out=across)
+        contrast += np.float32(_CONTRAST_FLOOR**2)
+        rows, columns = (
+            gaussian_means(side, min(side, _POOL_CELLS), _POOL_SIGMA * max(side / _POOL_CELLS, 1))
+            for side in self._size
+        )
+        pooled = [rows.down(planes), np.float32(_CONTRAST_WEIGHT) * rows.down(np.sqrt(contrast, out=contrast))]
+        return columns.across(np.concatenate(pooled, axis=-3))
 
-    def weights(side: int, count: int, sigma: float) -> np.ndarray:
-        offsets = (np.arange(count)[:, None] + 0.5) * side / count - (np.arange(side) + 0.5)
-        bell = np.exp(-0.5 * np.minimum((offsets / sigma) ** 2, 64))  # capped, as denormal floats are slow
-        return (bell / bell.sum(axis=1, keepdims=True)).astype(np.float32)
+    def _through_lens(self, pictures: np.ndarray, lens: np.ndarray) -> np.ndarray:
+        """Apply a lens to renderings. Only a 3D picture is shifted, because there the ground can move too."""
+        right, down = lens[:2].tolist() if self._is_lit else (0, 0)
+        planes, (height, width), variance = _planes(pictures), self._size, float(lens[2])
+        if down or variance:
+            planes = shift_and_blur(height, down, variance).down(planes)
+        return shift_and_blur(width, right, variance).across(planes) if right or variance else planes
 
-    down, across = map(weights, image.shape[:2], cells, sigmas)
-    return jnp.einsum("ih,hwc,jw->ijc", down, image, across, precision="highest")
+    def _lines(self, pictures: np.ndarray, lens: np.ndarray, candidate: np.ndarray, origin: np.ndarray) -> np.ndarray:
+        """The features [N, D] of renderings seen through a lens, minus those of the `candidate`, which are `origin`."""
+        lines = np.zeros((len(pictures), *origin.shape), np.float32)
+        if self._is_lit:
+            size = max(1, _PIXELS_AT_ONCE // self._image[0].size)
+            for part in (slice(start, start + size) for start in range(0, len(pictures), size)):
+                np.subtract(self._appearance(self._through_lens(pictures[part], lens)), origin, out=lines[part])
+            return lines.reshape(len(pictures), origin.size)
+        # In 2D the features are linear in the pixels, and a picture differs from the candidate only around one sprite.
+        down, across = (shift_and_blur(side, 0, float(lens[2])) for side in self._size)
+        for picture, line in zip(pictures, lines, strict=True):
+            if (differs := (picture != candidate).reshape(len(picture), -1)).any():
+                rows, columns = _span(differs.any(axis=1)), _span(differs.any(axis=0), 3)
+                change = _planes(picture[rows, columns]) - _planes(candidate[rows, columns])
+                line[:, rows, columns] = down.part(rows) @ change @ across.part(columns).T
+        return lines.reshape(len(pictures), origin.size)
 
+    def looks_like(self, picture: np.ndarray) -> bool:
+        """Whether a rendering looks the same as the image, by the measure that `compare` applies to a rival."""
+        difference = self._appearance(_planes(picture)) - self._features
+        return _mean_product(difference, difference) <= SAME_PICTURE
 
-def _appearance(image: Array, is_lit: bool) -> Array:
-    """The features by which images are compared: the pixels in 2D, and pooled colour and contrast in 3D.
+    def _linearised(self, stencil: np.ndarray, lens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Linearise the candidate's features in the objects' positions and the lens, by central differences.
 
-    No two renderers put the highlights on metal at the same pixels. Compared pixel by pixel, a metal object would often
-    match a rubber candidate best.
-    """
-    if not is_lit:
-        return image
-    down, across = (jnp.diff(image, axis=axis, append=jnp.take(image, np.array([-1]), axis)) for axis in (0, 1))
-    cells = tuple(min(side, _POOL_CELLS) for side in image.shape[:2])
-    sigmas = tuple(_POOL_SIGMA * side / count for side, count in zip(image.shape[:2], cells, strict=True))
-    contrast = _CONTRAST_WEIGHT * jnp.sqrt(down * down + across * across + _CONTRAST_FLOOR**2)
-    return _smoothed(jnp.concatenate([image, contrast], axis=-1), cells, sigmas)
+        Returns:
+            The candidate's features, and an array [2 O + 4, D] with the derivatives and then the error, which is the
+                image's features minus the candidate's.
+        """
+        origin, count = self._appearance(self._through_lens(stencil[0], lens)), len(stencil) // 2
+        vectors = np.zeros((count + 4, origin.size), np.float32)
+        np.subtract(*np.split(self._lines(stencil[1:], lens, stencil[0], origin), 2), out=vectors[:count])
+        for axis in range(0 if self._is_lit else 2, 3):
+            probe = np.diag(_LENS_PROBES)[axis]
+            above, below = (self._appearance(self._through_lens(stencil[0], lens + sign * probe)) for sign in (1, -1))
+            np.subtract(above.ravel(), below.ravel(), out=vectors[count + axis])
+        vectors[:-1] /= 2 * np.concatenate([np.full(count, PROBE, np.float32), _LENS_PROBES])[:, None]
+        vectors[-1] = (self._features - origin).ravel()
+        return origin, vectors
 
+    def compare(
+        self, stencil: np.ndarray, lens: np.ndarray, rivals: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Find how to align the candidate with the image, and measure the line in feature space to each of N `rivals`.
 
-def _through_lens(picture: Array, lens: Array, is_lit: bool) -> Array:
-    """Convert a uint8 picture to floats, and apply the shift and blur of `lens`.
+        As in tangent distance, the lengths and products leave out whatever moving or blurring could make up for. All
+        are means over the features.
 
-    Only a 3D picture is shifted, because there the ground can move too. The blur is two passes of a three-tap filter.
-    """
+        Returns:
+            One Gauss-Newton step [2 O + 3] that aligns the candidate: object moves, then the lens. Then for each rival:
+                whether it looks different from the candidate, the line's squared length, and the line's dot product
+                with the error (the image minus the candidate).
+        """
+        origin, vectors = self._linearised(stencil, lens)
+        lines = self._lines(rivals, lens, stencil[0], origin)
+        gram, along, lengths = (
+            sums.astype(np.float64) / origin.size
+            for sums in (vectors @ vectors.T, lines @ vectors.T, np.vecdot(lines, lines))
+        )
+        damping = _DAMPING * gram.diagonal()[:-1].max() + SAME_PICTURE / 10
+        inverse = np.linalg.inv(gram[:-1, :-1] + damping * np.eye(len(gram) - 1))
+        step, by_tangents = inverse @ gram[:-1, -1], along[:, :-1]
+        compensated = lengths - np.vecdot(by_tangents @ inverse, by_tangents)
+        return step.astype(np.float32), lengths > SAME_PICTURE, compensated, along[:, -1] - by_tangents @ step
 
-    def along_rows(side: int, pan: Array) -> Array:
-        places = np.arange(side, dtype=np.float32)
-        neighbours = np.eye(side, k=1, dtype=np.float32) + np.eye(side, k=-1, dtype=np.float32)
-        curvature = (neighbours - np.diag(neighbours.sum(axis=1))) / 4
-        blur = np.eye(side, dtype=np.float32) + 2 * lens[2] * curvature + lens[2] ** 2 * (curvature @ curvature)
-        if not is_lit:
-            return blur
-        shift = jnp.maximum(1 - jnp.abs(jnp.clip(places - pan, 0, side - 1)[:, None] - places[None]), 0)
-        return jnp.matmul(blur, shift, precision="highest")
+    def misfit(self, candidate: np.ndarray, lens: np.ndarray, source: np.ndarray) -> tuple[float, float, float]:
+        """Measure how badly the final candidate fits the image.
 
-    down, across = along_rows(picture.shape[0], lens[1]), along_rows(picture.shape[1], lens[0])
-    shown = picture.astype(jnp.float32) / 255
-    return jnp.einsum("ih,hwc,jw->ijc", down, shown, across, precision="highest")
+        Returns:
+            The squared error in features relative to the candidate's own variance; how far the image's pixels lie from
+                the candidate (0) toward the episode's source (1); and how far they lie from the sharp candidate (0)
+                toward a heavily blurred copy of it (1).
+        """
 
+        def toward(start: np.ndarray, end: np.ndarray) -> float:
+            length = _mean_product(line := end - start, line)
+            return _mean_product(line, self._image - start) / length if length > SAME_PICTURE else 0.0
 
-def _feature_vectors(subject: Subject, pictures: Array, is_lit: bool) -> Array:
-    """The features [N, D] of pictures seen through the subject's lens, scaled so that dot products are means."""
-
-    def features(picture: Array) -> Array:
-        return _as_scaled_vector(_appearance(_through_lens(picture, subject.lens, is_lit), is_lit))
-
-    return jax.vmap(features)(pictures)
-
-
-def _as_scaled_vector(values: Array) -> Array:
-    return values.ravel() * values.size**-0.5
-
-
-def _products(first: Array, second: Array) -> Array:
-    return jnp.matmul(first, second.T, precision="highest")
-
-
-def _linearised(subject: Subject, stencil: Array, is_lit: bool) -> tuple[Array, Array, Array, Array]:
-    """Linearise the candidate's features in the objects' positions and the lens, by central differences.
-
-    Returns:
-        The candidate's features [D], the image's features minus those [D], the derivatives [2 O + 3, D], and the
-            derivatives' damped Gram matrix.
-    """
-    features, steps = _feature_vectors(subject, stencil, is_lit), np.diag(np.array([PROBE, PROBE, 0.1], np.float32))
-    lenses = subject.lens[None] + np.concatenate([steps, -steps])
-    through = jax.vmap(lambda lens: _feature_vectors(subject._replace(lens=lens), stencil[:1], is_lit)[0])(lenses)
-    by_moves = jnp.subtract(*jnp.split(features[1:], 2)) / (2 * PROBE)
-    tangents = jnp.concatenate([by_moves, jnp.subtract(*jnp.split(through, 2)) / (2 * steps.sum(axis=1)[:, None])])
-    gram = _products(tangents, tangents)
-    damping = _DAMPING * jnp.diag(gram).max() + SAME_PICTURE / 10
-    error = _as_scaled_vector(_appearance(subject.image, is_lit)) - features[0]
-    return features[0], error, tangents, gram + damping * np.eye(len(gram), dtype=np.float32)
-
-
-def alignment_step(subject: Subject, stencil: Array, *, is_lit: bool) -> Array:
-    """One Gauss-Newton step [2 O + 3] that aligns the candidate with the image: object moves, then the lens."""
-    _, error, tangents, gram = _linearised(subject, stencil, is_lit)
-    return jnp.linalg.solve(gram, _products(tangents, error))
-
-
-def rival_lines(subject: Subject, stencil: Array, rivals: Array, *, is_lit: bool) -> tuple[Array, Array, Array]:
-    """Measure the line in feature space from the candidate to each of the pictures `rivals`.
-
-    As in tangent distance, the lengths and products leave out whatever moving or blurring could make up for.
-
-    Returns:
-        For each rival: whether it looks different from the candidate, the line's squared length, and the line's dot
-            product with the error (the image minus the candidate).
-    """
-    origin, error, tangents, gram = _linearised(subject, stencil, is_lit)
-    lines = _feature_vectors(subject, rivals, is_lit) - origin[None]
-    lengths, along = (lines * lines).sum(axis=1), _products(lines, tangents)
-    compensation = jnp.linalg.solve(gram, along.T).T
-    products = _products(lines, error) - _products(compensation, _products(tangents, error))
-    return lengths > SAME_PICTURE, lengths - (compensation * along).sum(axis=1), products
-
-
-def misfit(subject: Subject, candidate: Array, source: Array, *, is_lit: bool) -> tuple[Array, Array, Array]:
-    """Measure how badly the final candidate fits the image.
-
-    Returns:
-        The squared error in features relative to the candidate's own variance; how far the image's pixels lie from the
-            candidate (0) toward the episode's source (1); and how far they lie from the sharp candidate (0) toward a
-            heavily blurred copy of it (1).
-    """
-
-    def shown(picture: Array, lens: Array) -> Array:
-        return _through_lens(picture, lens, is_lit)
-
-    def toward(start: Array, end: Array) -> Array:
-        length = jnp.mean((end - start) ** 2)
-        share = jnp.mean((end - start) * (subject.image - start)) / jnp.maximum(length, SAME_PICTURE)
-        return jnp.where(length > SAME_PICTURE, share, 0)
-
-    fitted, sharp = shown(candidate, subject.lens), shown(candidate, subject.lens.at[2].set(0))
-    features = _appearance(fitted, is_lit)
-    contrast = jnp.mean((features - features.mean(axis=(0, 1), keepdims=True)) ** 2)
-    residual = jnp.mean((_appearance(subject.image, is_lit) - features) ** 2) / jnp.maximum(contrast, SAME_PICTURE)
-    blurred = _smoothed(sharp, sharp.shape[:2], (_HEAVY_BLUR,) * 2)
-    return residual, toward(fitted, shown(source, subject.lens)), toward(sharp, blurred)
+        fitted, sharp = (self._through_lens(candidate, each) for each in (lens, lens * np.array([1, 1, 0])))
+        features = self._appearance(fitted)
+        spread, error = features - features.mean(axis=(1, 2), keepdims=True), self._features - features
+        residual = _mean_product(error, error) / max(_mean_product(spread, spread), SAME_PICTURE)
+        rows, columns = (gaussian_means(side, side, _HEAVY_BLUR) for side in self._size)
+        blurred = columns.across(rows.down(sharp))
+        return residual, toward(fitted, self._through_lens(source, lens)), toward(sharp, blurred)

@@ -17,7 +17,7 @@ from svibjax.tasks.svib.evaluation.appearance import SAME_PICTURE
 from svibjax.tasks.svib.records import Episodes
 from svibjax.tasks.task import Task
 
-_CHUNK_PIXELS, _MOST_IN_CHUNK = 2**20, 256
+_CHUNK_PIXELS, _MOST_IN_CHUNK = 2**19, 256
 _PUBLISHED_SIDE = 128
 _STAGE_FIELDS = ("camera", "lights", "ground")
 _USUAL_HEIGHT = 1.0  # the height at which an object's centre is assumed to be
@@ -70,7 +70,7 @@ class Candidates:
             return difference
 
         self._sources, self._corrections = episodes.source_factors, None
-        if np.mean((unexplained("target")[rows] / 255) ** 2) > SAME_PICTURE:
+        if np.mean(np.square(unexplained("target")[rows], dtype=np.float32)) / 255**2 > SAME_PICTURE:
             # True images that this task did not render were shrunk if they are small. Shrinking changes how an image
             # looks, so the candidates are rendered large and shrunk too.
             self._zoom = -(-_PUBLISHED_SIDE // min(self._size))
@@ -107,7 +107,7 @@ class Candidates:
         pictures = pictures.reshape(*factors.shape[:2], *pictures.shape[1:])
         if self._corrections is not None:
             is_source = (factors == self._sources[rows, None]).all(axis=(2, 3))
-            pictures = np.clip(pictures + self._corrections[rows[:, None], is_source.astype(int)], 0, 255).astype(
-                np.uint8
-            )
+            for row, number in np.ndindex(is_source.shape):
+                corrected = pictures[row, number] + self._corrections[rows[row], int(is_source[row, number])]
+                pictures[row, number] = corrected.clip(0, 255)
         return pictures, masks.reshape(*factors.shape[:2], -1)

@@ -5,15 +5,18 @@ next. `appearance` explains the stencil and the lens. O counts objects, and F fa
 limits `MOST_*`, which decide whether an image is readable, were calibrated.
 """
 
-import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import PyTree
+from threadpoolctl import threadpool_limits
 
-from svibjax.tasks.svib.evaluation.appearance import PROBE, SAME_PICTURE, Subject, alignment_step, misfit, rival_lines
+from svibjax.core.background import cores
+from svibjax.core.types import T
+from svibjax.evaluation.metrics.predicted_images import as_unit_floats
+from svibjax.tasks.svib.evaluation.appearance import PROBE, SAME_PICTURE, Subject
 from svibjax.tasks.svib.evaluation.candidates import Candidates
 from svibjax.tasks.svib.records import Episodes
 from svibjax.tasks.task import Task
@@ -26,7 +29,7 @@ _MAX_SHIFT = 0.1  # how far an object may be from its true position along each a
 # images.
 _SIDE_PER_BLUR = 48
 _ALIGNMENT_TOLERANCE, _MOST_STEPS, _LONGEST_STEP = 0.1, 8, 2.0  # in pixels, iterations and pixels
-_BLOCK_PIXELS, _GROUP_PIXELS = 2**26, 2**19
+_BLOCK_PIXELS = 2**24  # in all the candidates that are held at once
 _TARGET, _SOURCE = 0, 1  # the places of the true target and the source among a candidate's rivals
 
 
@@ -57,11 +60,6 @@ class Fit(NamedTuple):
         return is_distinct & (self.residual < MOST_RESIDUAL) & (self.lost < MOST_LOST)
 
 
-@functools.cache
-def _batched(compare: Callable[..., PyTree], is_lit: bool) -> Callable[..., PyTree]:
-    return jax.jit(jax.vmap(functools.partial(compare, is_lit=is_lit)))
-
-
 class _Search:
     """A greedy search for the candidate that best matches each image of one batch.
 
@@ -69,8 +67,8 @@ class _Search:
     factor that improves the match most. Methods take `rows`, the numbers of the images that they work on.
     """
 
-    def __init__(self, task: Task, episodes: Episodes, images: np.ndarray, rows: np.ndarray) -> None:
-        self._images, self._is_lit = images.astype(np.float32), "lights" in episodes
+    def __init__(self, task: Task, episodes: Episodes, images: np.ndarray, rows: np.ndarray, threads: Executor) -> None:
+        self._images, self._is_lit, self._threads = images, "lights" in episodes, threads
         self._candidates = Candidates(task, episodes, rows)
         self._known = np.stack([episodes.target_factors, episodes.source_factors], axis=1).astype(np.int32)
         self._counts = np.array([len(values) for values in task.vocabulary.values()], np.int32)
@@ -88,15 +86,16 @@ class _Search:
         self._moves, self._lens = (np.zeros((len(images), *shape), np.float32) for shape in ((objects, 2), (3,)))
         self._toward_rival = np.zeros(len(images), np.float32)
         self._area = images.shape[1] * images.shape[2]
+        self._subjects: dict[int, Subject] = {}
+        # Each row's stencil and alignment step, which hold until its factors or positions change.
+        self._drawn: dict[int, np.ndarray] = {}
+        self._steps: dict[int, np.ndarray] = {}
 
-    def _compare(self, compare: Callable[..., PyTree], rows: np.ndarray, *pictures: np.ndarray) -> PyTree:
-        """Apply a function of `appearance` to each row, in groups of one size so that it is compiled once."""
-        inputs = (Subject(self._images[rows], self._lens[rows]), *pictures)
-        size, results = int(np.clip(_GROUP_PIXELS // sum(each[0].size // 3 for each in pictures), 1, 16)), []
-        for start in range(0, len(rows), size):
-            taken = np.minimum(np.arange(start, start + size), len(rows) - 1)
-            results.append(_batched(compare, self._is_lit)(*jax.tree.map(lambda field: field[taken], inputs)))  # noqa: B023
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *jax.device_get(results))
+    def _each(
+        self, method: Callable[..., T], rows: np.ndarray, first: Iterable[np.ndarray], last: Iterable[np.ndarray]
+    ) -> list[T]:
+        """Call a method of each row's `Subject` on all cores, with the row's pictures on either side of its lens."""
+        return list(self._threads.map(method, map(self._subjects.get, rows), first, self._lens[rows], last))
 
     def _draw(self, rows: np.ndarray, factors: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Render `factors` [R, N, O, F] with the objects at their estimated positions plus `probes`, in pixels.
@@ -109,30 +108,46 @@ class _Search:
             rows, *(np.broadcast_to(field, (len(rows), count, *field.shape[2:])) for field in (factors, moves))
         )
 
-    def _align(self, rows: np.ndarray) -> np.ndarray:
-        """Fit the objects' positions and the lens by Gauss-Newton steps, and return each row's last stencil."""
-        side, stencils, unsettled = min(self._images.shape[1:3]), None, np.arange(len(rows))
+    def _stencils(self, rows: np.ndarray) -> list[np.ndarray]:
+        """The stencil of each row's current candidate."""
+        if stale := [row for row in rows if row not in self._drawn]:
+            self._drawn |= zip(
+                stale, self._draw(np.array(stale), self._factors[stale, None], self._stencil)[0], strict=True
+            )
+        return [self._drawn[row] for row in rows]
+
+    def _alignment_steps(self, rows: np.ndarray) -> np.ndarray:
+        """The Gauss-Newton step that aligns each row's current candidate with its image."""
+        if len(stale := np.array([row for row in rows if row not in self._steps])):
+            stencils = self._stencils(stale)
+            compared = self._each(Subject.compare, stale, stencils, (stencil[:0] for stencil in stencils))
+            self._steps |= {row: step for row, (step, *_) in zip(stale, compared, strict=True)}
+        return np.stack([self._steps[row] for row in rows])
+
+    def _forget(self, rows: np.ndarray, *memos: dict[int, np.ndarray]) -> None:
+        for memo, row in itertools.product(memos, rows):
+            memo.pop(row, None)
+
+    def _align(self, rows: np.ndarray) -> None:
+        """Fit the objects' positions and the lens by Gauss-Newton steps."""
+        side = min(self._images.shape[1:3])
         reach, most_blur = _MAX_SHIFT * side, min(1.0, side / _SIDE_PER_BLUR) ** 2
         for steps_left in range(_MOST_STEPS, -1, -1):
-            active = rows[unsettled]
-            drawn = self._stencils(active)
-            stencils = drawn if stencils is None else stencils
-            stencils[unsettled] = drawn
-            step = np.clip(self._compare(alignment_step, active, drawn), -_LONGEST_STEP, _LONGEST_STEP)
-            lens = np.clip(self._lens[active] + step[:, -3:], (-reach, -reach, 0), (reach, reach, most_blur))
+            step = np.clip(self._alignment_steps(rows), -_LONGEST_STEP, _LONGEST_STEP)
+            lens = np.clip(self._lens[rows] + step[:, -3:], (-reach, -reach, 0), (reach, reach, most_blur))
             pan = lens[:, None, :2]
-            moves = np.clip(self._moves[active] + step[:, :-3].reshape(len(active), -1, 2), -reach - pan, reach - pan)
+            moves = np.clip(self._moves[rows] + step[:, :-3].reshape(len(rows), -1, 2), -reach - pan, reach - pan)
             # The lens is applied at comparison, so a row that has settled can take its last update without a new
             # render.
-            goes_on = (np.abs(moves - self._moves[active]).max(axis=(1, 2)) > _ALIGNMENT_TOLERANCE) & (steps_left > 0)
-            goes_on |= (np.abs(lens - self._lens[active]).max(axis=1) > _ALIGNMENT_TOLERANCE) & (steps_left > 0)
-            self._lens[active], self._moves[active[goes_on]] = lens, moves[goes_on]
-            if not len(unsettled := unsettled[goes_on]):
+            goes_on = (np.abs(moves - self._moves[rows]).max(axis=(1, 2)) > _ALIGNMENT_TOLERANCE) & (steps_left > 0)
+            goes_on |= (np.abs(lens - self._lens[rows]).max(axis=1) > _ALIGNMENT_TOLERANCE) & (steps_left > 0)
+            self._lens[rows], self._moves[rows[goes_on]] = lens, moves[goes_on]
+            self._forget(rows, self._steps)
+            self._forget(rows := rows[goes_on], self._drawn)
+            if not len(rows):
                 break
-        assert stencils is not None
-        return stencils
 
-    def _improve(self, rows: np.ndarray, stencils: np.ndarray) -> np.ndarray:
+    def _improve(self, rows: np.ndarray) -> np.ndarray:
         """Switch to the best rival: the target, the source, or the candidate with one factor changed.
 
         Returns:
@@ -140,38 +155,41 @@ class _Search:
         """
         rivals = np.concatenate([self._known[rows], (self._factors[rows, None] + self._changes) % self._counts], axis=1)
         pictures = self._draw(rows, rivals, self._stencil[:1])[0]
-        differs, lengths, products = self._compare(rival_lines, rows, stencils, pictures)
+        compared = self._each(Subject.compare, rows, self._stencils(rows), pictures)
+        steps, differs, lengths, products = map(np.stack, zip(*compared, strict=True))
+        self._steps |= zip(rows, steps, strict=True)
         self._toward_rival[rows] = np.where(differs, products / np.maximum(lengths, SAME_PICTURE), 0).max(axis=1)
         gains = np.where(differs, 2 * products - lengths, 0)
         is_nearer = gains.max(axis=1) > 0
         chosen = rivals[np.arange(len(rows)), np.where(is_nearer, gains.argmax(axis=1), _TARGET)]
         # An invisible difference is not an error, so a candidate that looks like the target is replaced by the target.
-        changes = is_nearer | ~differs[:, _TARGET]
+        changes = (is_nearer | ~differs[:, _TARGET]) & (chosen != self._factors[rows]).any(axis=(1, 2))
         self._factors[rows[changes]] = chosen[changes]
+        self._forget(rows[changes], self._drawn, self._steps)
         return is_nearer
 
-    def _stencils(self, rows: np.ndarray) -> np.ndarray:
-        return self._draw(rows, self._factors[rows, None], self._stencil)[0]
-
-    def _descend(self, rows: np.ndarray, stencils_of: Callable[[np.ndarray], np.ndarray]) -> None:
-        """Repeat `_improve` until no row changes, with the stencils that `stencils_of(rows)` gives."""
+    def _descend(self, rows: np.ndarray, *, aligns: bool) -> None:
+        """Repeat `_improve` until no row changes. With `aligns`, each round starts by aligning the candidates."""
         # A row that still improves after this many rounds lies far toward a rival, and so counts as unreadable.
         for _ in range(2 * self._factors[0].size):
             if not len(rows):
                 break
-            rows = rows[self._improve(rows, stencils_of(rows))]
+            if aligns:
+                self._align(rows)
+            rows = rows[self._improve(rows)]
 
     def _search(self, rows: np.ndarray) -> None:
         """Fit the factors first, and then align, since aligning would push a wrongly coloured object off its match."""
-        self._descend(rows, self._stencils)
-        is_off = np.abs(self._compare(alignment_step, rows, self._stencils(rows))).max(axis=1) > _ALIGNMENT_TOLERANCE
-        self._descend(rows[is_off], self._align)
+        self._descend(rows, aligns=False)
+        self._descend(rows[np.abs(self._alignment_steps(rows)).max(axis=1) > _ALIGNMENT_TOLERANCE], aligns=True)
 
     def _judge(self, rows: np.ndarray) -> np.ndarray:
         """The `residual`, `toward_rival`, `toward_blur` and `lost` of a `Fit`, as an array [4, R]."""
         factors = np.stack([self._factors[rows], self._known[rows, _SOURCE], self._factors[rows]], axis=1)
         pictures, masks = self._draw(rows, factors, self._moves[rows, None] * np.array([0, 0, -1])[:, None, None])
-        residual, toward_source, toward_blur = self._compare(misfit, rows, pictures[:, 0], pictures[:, 1])
+        residual, toward_source, toward_blur = np.transpose(
+            self._each(Subject.misfit, rows, pictures[:, 0], pictures[:, 1])
+        )
         slots = np.arange(1, factors.shape[2] + 1)[:, None]
         shown, at_home = ((masks[:, which, None] == slots).sum(axis=-1) for which in (0, 2))
         lost = ((at_home - shown) / np.maximum(at_home, 1)).max(axis=1)
@@ -182,9 +200,21 @@ class _Search:
         figures = np.zeros((4, len(self._images)), np.float32)
         size = max(1, _BLOCK_PIXELS // (self._area * (len(self._changes) + len(self._stencil))))
         for block in np.split(rows, range(size, len(rows), size)):
+            self._subjects, self._drawn = {row: Subject(self._images[row], self._is_lit) for row in block}, {}
             self._search(block)
             figures[:, block] = self._judge(block)
         return Fit(self._factors, self._moves + self._lens[:, None, :2], *figures)
+
+
+def _is_visible_copy(episodes: Episodes, image: np.ndarray, row: int) -> bool:
+    """Whether an image is exactly the source of the episode in `row`, and looks different from its target.
+
+    The source's factors fit such an image perfectly, so it needs no search. That spares the baseline of copying nearly
+    all its cost. Where a rule moves the objects, the source is not among the candidates.
+    """
+    if "target_positions" in episodes or not np.array_equal(image, as_unit_floats(episodes.source[row])):
+        return False
+    return not Subject(image, "lights" in episodes).looks_like(episodes.target[row])
 
 
 def read_factors(task: Task, episodes: Episodes, images: np.ndarray) -> Fit:
@@ -193,8 +223,13 @@ def read_factors(task: Task, episodes: Episodes, images: np.ndarray) -> Fit:
     `episodes` must hold NumPy arrays with uint8 images, and `task` must render on this host alone. Padding rows, whose
     `present` is false, are skipped.
     """
-    rows = np.flatnonzero(episodes.get("present", np.ones(len(images), bool)))
-    if not len(rows):
-        factors = np.asarray(episodes.target_factors)
-        return Fit(factors, np.zeros((*factors.shape[:2], 2), np.float32), *np.zeros((4, len(images)), np.float32))
-    return _Search(task, episodes, images, rows).run(rows)
+    factors = np.array(episodes.target_factors, np.int32)
+    fit = Fit(factors, np.zeros((*factors.shape[:2], 2), np.float32), *np.zeros((4, len(images)), np.float32))
+    present = np.flatnonzero(episodes.get("present", np.ones(len(images), bool)))
+    # Each image has a thread to itself, beside which the threads of BLAS would only compete.
+    with ThreadPoolExecutor(cores()) as threads, threadpool_limits(1, "blas"):
+        is_copy = np.fromiter(threads.map(lambda row: _is_visible_copy(episodes, images[row], row), present), bool)
+        if not is_copy.all():
+            fit = _Search(task, episodes, images, present, threads).run(present[~is_copy])
+    fit.factors[present[is_copy]] = episodes.source_factors[present[is_copy]]
+    return fit

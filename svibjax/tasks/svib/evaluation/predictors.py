@@ -99,12 +99,14 @@ def inputs_of(batch: Episodes, oracle: bool) -> Episodes:
 def predicted(predict: Predictor, inputs: Episodes, present: np.ndarray) -> np.ndarray:
     """Call the model, and return its checked images as floats from 0 to 1. Padding rows are black."""
     images = checked_images(whole(predict(inputs)), tuple(inputs.source.shape), present)
-    return np.where(present[:, None, None, None], images, np.float32(0))
+    images[~present] = 0
+    return images
 
 
 def squared_errors(images: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """SVIB's "MSE" of each image, which is the squared error summed over pixels and channels."""
-    return np.square(images - targets).sum(axis=(1, 2, 3), dtype=np.float64).astype(np.float32)
+    differences = images - targets
+    return np.square(differences, out=differences).sum(axis=(1, 2, 3), dtype=np.float64).astype(np.float32)
 
 
 def batches_to_score(
