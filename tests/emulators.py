@@ -4,12 +4,10 @@ import contextlib
 import http.client
 import http.server
 import itertools
-import json
 import logging
 import os
 import socket
 import threading
-import urllib.parse
 
 import pytest
 
@@ -25,18 +23,6 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def _as_plain_upload(path, body, headers):
-    """The Cloud Storage emulator reads a multipart upload as an email, which loses a last byte that is a return."""
-    if "uploadType=multipart" not in path:
-        return path, body, headers
-    boundary = body.split(None, 1)[0]
-    _, described, content = body.rpartition(b"\n" + boundary)[0].split(b"\n\n", 2)
-    if not content.endswith(b"\r"):
-        return path, body, headers
-    name = urllib.parse.quote(json.loads(described.partition(b"\n" + boundary)[0])["name"], safe="")
-    return f"{path.replace('=multipart', '=media')}&name={name}", content, {"Host": headers["Host"]}
-
-
 class _Relay(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
@@ -46,12 +32,13 @@ class _Relay(http.server.BaseHTTPRequestHandler):
         if fault == "cut" or len(body) < length:  # as a store does, it drops an upload that did not arrive whole
             self.close_connection = True
             return
-        if fault and isinstance(fault, int):
-            status, headers, content = fault, [], b""
+        if fault and isinstance(fault, int | tuple):
+            status, content = (fault, b"") if isinstance(fault, int) else fault
+            headers = []
         else:
             with contextlib.closing(http.client.HTTPConnection(HOST, self.server.port)) as emulator:
                 headers = {name: value for name, value in self.headers.items() if name.lower() != "expect"}
-                emulator.request(self.command, *_as_plain_upload(self.path, fault or body, headers))
+                emulator.request(self.command, self.path, fault or body, headers)
                 answer = emulator.getresponse()
                 status, headers, content = answer.status, answer.getheaders(), answer.read()
         self.send_response_only(status)
@@ -68,7 +55,7 @@ class _Relay(http.server.BaseHTTPRequestHandler):
 
 
 class Gateway(http.server.ThreadingHTTPServer):
-    """`fault(method, path, body)` may give a status to answer with, "cut", or another body to pass on."""
+    """`fault(method, path, body)` may give a status or (status, body) to answer with, "cut", or a body to pass on."""
 
     fault, request_queue_size = None, 128
 

@@ -16,6 +16,7 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
 from svibjax.evaluation.problem import Shape
 from svibjax.files.output import as_json, read_bounded, write_file
+from svibjax.files.stores import is_file
 from svibjax.registry import stored_task
 from svibjax.tasks.task import Task
 
@@ -138,7 +139,7 @@ def config_from(document: Document) -> RunConfig:
 def read_config(folder: Path) -> RunConfig:
     """Read a run's `run.json`, and refuse one that is damaged or needs a newer svibjax."""
     path = folder / CONFIG_FILE
-    if not path.is_file():
+    if not is_file(path):
         raise SvibjaxError(f"{folder} has no {CONFIG_FILE}, so it is no run; name the --out folder of `svibjax train`.")
     content = read_bounded(path, _LARGEST_CONFIG)
     try:

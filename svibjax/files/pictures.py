@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from svibjax.core.errors import SvibjaxError
-from svibjax.files.stores import is_remote
+from svibjax.files.stores import StoreError, is_remote, read_whole
 
 _PNG_SIGNATURE, _UP_FILTER = b"\x89PNG\r\n\x1a\n", 2
 _COLOR_TYPES = {(): 0, (3,): 2}  # PNG's colour type for each shape of a pixel: grey, or RGB
@@ -56,7 +56,7 @@ def png(pixels: ArrayLike, mode: str | None = None) -> bytes:
 
 def _open_image(source: Any) -> Image.Image:
     """Open an image from a file object, or from a path on a disk or in an object store."""
-    return Image.open(io.BytesIO(source.read_bytes()) if hasattr(source, "fs") else source)
+    return Image.open(io.BytesIO(read_whole(source)) if hasattr(source, "fs") else source)
 
 
 def read_picture(source: Path | IO[bytes], mode: str = "RGB", place: Path | None = None) -> np.ndarray:
@@ -72,6 +72,8 @@ def read_picture(source: Path | IO[bytes], mode: str = "RGB", place: Path | None
             if image.mode in ("I", "F") and mode == "RGB":
                 raise ValueError("it has 32 bits a pixel, whose range is unknown, and not 8 or 16")
             return np.array(image.convert(mode))
+    except StoreError:
+        raise
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise SvibjaxError(
             f"Cannot read the image {place or source}: {error}. Restore the file, or generate it again."

@@ -21,7 +21,7 @@ import svibjax
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
 from svibjax.files.output import PARTIAL, read_bounded, reporting_disk_errors, write_file, write_first
-from svibjax.files.stores import is_remote, names_in
+from svibjax.files.stores import is_file, is_remote, names_in
 
 MANIFEST = ".svibjax.json"  # Hidden, because the original benchmarks' loaders take every visible entry for an episode.
 # The folder that holds the receipts and the lock file.
@@ -111,7 +111,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 def is_export(folder: Path) -> bool:
     """Whether `export` wrote the folder. `render_svib` writes a manifest too, but its folders are not exports."""
-    return (folder / MANIFEST).is_file() and read_manifest(folder)["recipe"].get("command") == "generate"
+    return is_file(folder / MANIFEST) and read_manifest(folder)["recipe"].get("command") == "generate"
 
 
 def _damaged(folder: Path) -> SvibjaxError:
@@ -122,7 +122,7 @@ def _damaged(folder: Path) -> SvibjaxError:
 
 def read_export(folder: Path) -> Export:
     """Read and validate the manifest of an export, whether or not the export is finished."""
-    if not (folder / MANIFEST).is_file():
+    if not is_file(folder / MANIFEST):
         raise SvibjaxError(
             f"{folder} has no {MANIFEST}, so `svibjax generate` did not write it; name an export's own folder, "
             "and copy its hidden files with it. Published data has readers of its own, such as read_svib."

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
 from svibjax.files.pictures import png, read_picture
-from svibjax.files.stores import open_sparsely
+from svibjax.files.stores import open_sparsely, reporting_store_errors
 
 Value = TypeVar("Value")
 
@@ -126,6 +126,7 @@ class RowReader:
         """Read the row group that contains `row`, as the path, the number of its first row, and its table."""
         # Without threads, so that a forked data-loader worker cannot hang.
         with (
+            reporting_store_errors(path, but=FileNotFoundError),
             open_sparsely(path) as file,
             pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False) as parquet,
         ):

@@ -7,6 +7,7 @@ import numpy as np
 
 from svibjax.core.records import Record
 from svibjax.files.pictures import picture_modes, png, read_picture
+from svibjax.files.stores import is_file
 from svibjax.registry import family_of
 from svibjax.tasks.abilities import Entry, NativeLayout, Prompts, Texts, Tile
 from svibjax.tasks.task import Task
@@ -27,9 +28,10 @@ def _entry(task: Task, index: int, example: Record) -> Entry:
 
 def _read_pictures(task: Task, folder: Path, index: int, labels: Record) -> dict[str, np.ndarray]:
     def read(field: str, mode: str) -> np.ndarray:
-        if frames := sorted(folder.glob(f"{index:08d}/{field}_[0-9][0-9][0-9][0-9].png")):
+        still = folder / f"{index:08d}/{field}.png"
+        if not is_file(still) and (frames := sorted(still.parent.glob(f"{field}_[0-9][0-9][0-9][0-9].png"))):
             return np.stack([read_picture(frame, mode) for frame in frames])
-        return read_picture(folder / f"{index:08d}/{field}.png", mode)
+        return read_picture(still, mode)
 
     return {field: read(field, mode) for field, mode in picture_modes(task.frames).items()}
 

@@ -15,6 +15,7 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.evaluation.provenance import Provenance
 from svibjax.evaluation.scorers import provenance_of
 from svibjax.files.output import as_json
+from svibjax.files.stores import is_file
 from svibjax.registry import problems_of, stored_task
 from svibjax.suites.definitions import every_option
 from svibjax.suites.documents import CellResult, StoredEntry
@@ -44,7 +45,7 @@ def _was_oracle(cell: CellResult, run: Path) -> bool:
     If its run is gone, a model that is not named like a baseline is taken to be a user model. In format 1, every user
     model was given the true factors or geometry.
     """
-    if (run / CONFIG_FILE).is_file():
+    if is_file(run / CONFIG_FILE):
         return read_config(run).baseline.is_oracle
     if cell["model"] in MODELS:
         return MODELS[cell["model"]].is_oracle

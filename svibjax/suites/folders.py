@@ -12,7 +12,7 @@ from svibjax.baselines.config import differences
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
 from svibjax.files.output import as_json, read_bounded, reporting_disk_errors, write_first
-from svibjax.files.stores import each_in, is_remote, names_in
+from svibjax.files.stores import each_in, is_file, is_remote, names_in
 from svibjax.io.manifest import foreign_names
 from svibjax.io.receipts import find_sealed
 from svibjax.suites.documents import CellResult, Settings
@@ -26,7 +26,7 @@ _MAX_BYTES = 2**26
 
 def read_settings(folder: Path) -> Settings:
     """Read a folder's `benchmark.json`, and refuse one that is damaged or of a newer format."""
-    if not (folder / SETTINGS).is_file():
+    if not is_file(folder / SETTINGS):
         raise SvibjaxError(f"{folder} has no {SETTINGS}; name the --out folder of `svibjax benchmark`.")
     content = read_bounded(folder / SETTINGS, _MAX_BYTES)
     try:

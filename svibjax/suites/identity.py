@@ -7,7 +7,7 @@ from pathlib import Path
 from svibjax.baselines.code_digests import code_of
 from svibjax.baselines.config import CONFIG_FILE, RunConfig, config_from, differences, read_config
 from svibjax.core.errors import SvibjaxError
-from svibjax.files.stores import names_in
+from svibjax.files.stores import is_file, names_in
 from svibjax.suites.cells import Contender
 from svibjax.suites.documents import CellResult
 from svibjax.suites.results import is_finished
@@ -41,7 +41,7 @@ def _earlier_cells(
         config = None
         if "run" in cell:
             config = config_from(cell["run"])
-        elif (folder / name / CONFIG_FILE).is_file():
+        elif is_file(folder / name / CONFIG_FILE):
             config = read_config(folder / name)
         if is_finished(cell):
             yield name, cell["source"], config

@@ -1,11 +1,17 @@
 """Exports and runs in emulated object stores, which sometimes fail."""
 
+import base64
+import hashlib
 import importlib.util
+import json
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
+import fsspec
 import pytest
 from helpers import assert_same, contents
 from hypothesis import given, settings
@@ -16,6 +22,8 @@ from svibjax import SvibjaxError, SvibjaxWarning, baselines
 from svibjax.baselines.runs import open_run
 from svibjax.baselines.training.logs import read_log
 from svibjax.cli.main import run
+from svibjax.files import stores
+from svibjax.files.output import write_file, write_first
 from svibjax.files.stores import as_path
 from svibjax.io import manifest, writers
 
@@ -104,10 +112,64 @@ def test_an_upload_that_is_altered_on_its_way_never_passes_as_whole(bucket, emul
 
     emulators[bucket.protocol].fault = altered
     # S3 would refuse it. Its emulator takes it, and the client then notices as it reads.
-    with pytest.raises(SvibjaxError, match="checksum"):
+    with pytest.raises(SvibjaxError, match="checksum" if bucket.protocol == "s3" else "Cannot use"):
         export(bucket / "split")
         svibjax.verify(bucket / "split")
-    assert bucket.protocol == "s3" or not (bucket / "split/.svibjax/00000004.json").exists()
+    assert bucket.protocol == "s3" or not (bucket / "split/data/test-00000004.parquet").exists()
+
+
+@pytest.mark.parametrize("content", [b"", b"\r", b"\r\n--\r\n", bytes(range(256)) * 4])
+def test_an_upload_carries_its_checksum_and_arrives_as_it_was(bucket, emulators, content):
+    requests = []
+    emulators[bucket.protocol].fault = lambda *request: requests.append(request)
+    write_file(bucket / "a b/é.bin", content)
+    assert (bucket / "a b/é.bin").read_bytes() == content
+    assert bucket.protocol == "s3" or base64.b64encode(hashlib.md5(content).digest()) in requests[0][2]
+
+
+@pytest.mark.parametrize("layout", ["native", "parquet", "arrayrecord"])
+def test_a_store_that_denies_access_is_not_taken_for_a_missing_or_damaged_export(bucket, emulators, layout):
+    export(folder := bucket / "split", layout, count=2)
+    dataset, gateway = svibjax.load(folder), emulators[bucket.protocol]
+    calls = [svibjax.load, svibjax.verify, baselines.evaluate, svibjax.compare, export, lambda _: dataset[1]]
+    gateway.fault = lambda *_: 403
+    for call in calls:
+        with pytest.raises(SvibjaxError, match="access is denied"):
+            call(folder)
+    gateway.fault = lambda _, path, __: 403 if re.search(r"png|parquet|array_record", path) else None
+    with pytest.raises(SvibjaxError, match="access is denied"):
+        dataset[1]
+
+
+def test_a_bucket_whose_requesters_pay_names_the_setting_that_opens_it(emulators):
+    gateway, folder = emulators["gs"], emulators["gs"].new_bucket() / "split"
+    refusal = {"error": {"code": 400, "message": "Bucket is a requester pays bucket but no user project provided."}}
+    gateway.fault = lambda _, path, __: None if "userProject=mine" in path else (400, json.dumps(refusal).encode())
+    try:
+        with pytest.raises(SvibjaxError, match="FSSPEC_GS_REQUESTER_PAYS"):
+            export(folder)
+        settings = {}
+        fsspec.config.set_conf_env(settings, {"FSSPEC_GS_REQUESTER_PAYS": "mine"})
+        with mock.patch.dict(fsspec.config.conf["gs"], settings["gs"]):
+            assert export(str(folder), count=2).written == 2 and svibjax.verify(str(folder))
+    finally:
+        gateway.fault = None
+
+
+CONFLICT = 409, b"<Error><Code>ConditionalRequestConflict</Code><Message>A conflicting operation.</Message></Error>"
+
+
+@pytest.mark.parametrize("answer", [CONFLICT, 412])
+def test_a_conflict_on_s3_is_tried_again_unless_another_writer_has_won(emulators, monkeypatch, answer):
+    gateway, folder, answers = emulators["s3"], emulators["s3"].new_bucket(), [answer] * 2
+    monkeypatch.setattr(stores, "_CONFLICT_PAUSE", 0)
+    monkeypatch.setattr(gateway, "fault", lambda method, *_: method == "PUT" and answers and answers.pop())
+    assert write_first(folder / "first", b"ours") and not answers
+    gateway.fault = lambda method, *_: method == "PUT" and answer
+    assert not write_first(folder / "first", b"theirs")
+    assert (folder / "first").read_bytes() == b"ours"
+    with pytest.raises(SvibjaxError, match="other writes of it"):
+        write_first(folder / "second", b"never")
 
 
 def test_of_two_exports_that_start_at_once_in_a_store_one_is_refused(emulators, monkeypatch):
