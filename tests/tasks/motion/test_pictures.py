@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import json
+import shutil
 import zipfile
 
 import jax
@@ -106,14 +107,24 @@ def test_the_layout_is_the_published_one(export, rendered):
     pictures = motion_writer.read_pictures(rendered[0], export, 3, batch.select(3))
     np.testing.assert_array_equal(pictures["masks"], batch.masks[3])
     assert np.abs(pictures["images"].astype(int) - batch.images[3]).mean() < 3
-    videos = csv.DictReader((export / "videos/index.csv").read_text().splitlines())
+    videos, records = (
+        csv.DictReader((export / "videos/index.csv").read_text().splitlines()),
+        lines(export / "qa/qa.jsonl"),
+    )
     for index, (row, video) in enumerate(zip(inputs, videos, strict=True)):
         one, case = batch.select(index), export / "cases" / video["video_id"]
         assert not {"answer", "answer_index", "cue", "image_motion_index", "evidence", "traps"} & set(row)
         assert row["prompt_sha256"] == hashlib.sha256(row["prompt"].encode()).hexdigest()
         with zipfile.ZipFile(export / video["zip"]) as archive:
             frames = np.stack([Image.open(io.BytesIO(archive.read(name))) for name in archive.namelist()])
-            assert archive.read("20.jpg") == (case / "rgb_5.jpg").read_bytes()
+            # SuperDyn's code sorts the files under <video_id>/rgb/, spreads 33 over them, and measures every fourth.
+            released = [f"{video['video_id']}/rgb/{number:05d}.jpg" for number in range(1, 34)]
+            assert archive.namelist() == released
+            assert json.loads((case / "segmentation.json").read_text())["source_indices"] == list(range(33))
+            for frame in records[index]["frame_references"]:
+                name = f"{video['video_id']}/rgb/{frame['released_frame_name']}"
+                assert name == released[frame["released_frame_index"]] == released[4 * frame["frame_index"]]
+                assert archive.read(name) == (export / frame["image_path"]).read_bytes()
         assert np.abs(frames.astype(int) - one.context_images).mean() < 3
         np.testing.assert_array_equal(np.load(case / "instance_masks.npz")["g2"], one.masks == 2)
         np.testing.assert_array_equal(np.load(case / "geometry.npz")["depth"], one.depth)
@@ -121,6 +132,17 @@ def test_the_layout_is_the_published_one(export, rendered):
         is_outline = (one.images != one.context_images[::4]).any(axis=-1)[one.window[0]]
         assert not is_outline.any() or np.median(np.abs(marked - one.images[one.window[0]])[is_outline]) < 15
         assert marked[0, 0].max() < 40  # the frame's name
+
+
+def test_frames_are_read_under_the_names_that_the_first_release_gave_them(export, rendered, tmp_path):
+    shutil.copytree(export, tmp_path, dirs_exist_ok=True)
+    video = sorted(export.glob("videos/*/*.zip"))[0]
+    with zipfile.ZipFile(video) as new, zipfile.ZipFile(tmp_path / video.relative_to(export), "w") as old:
+        for number, name in enumerate(new.namelist()):
+            old.writestr(f"{number:02d}.jpg", new.read(name))
+    task, batch = rendered
+    before, now = (motion_writer.read_pictures(task, folder, 0, batch.select(0)) for folder in (tmp_path, export))
+    np.testing.assert_array_equal(before["images"], now["images"])
 
 
 def test_an_export_has_what_a_model_is_given_and_the_scorer_takes_it(export, tmp_path, capsys):

@@ -15,6 +15,7 @@ from svibjax.tasks.motion.task import MotionTask
 from svibjax.tasks.motion.vocabulary import (
     ACTORS,
     COHORTS,
+    CONTEXT_FRAMES,
     CUES,
     GROUPS,
     MARGIN,
@@ -54,6 +55,11 @@ class VideoRow(TypedDict):
 def object_id(slot: int) -> str:
     """The id of a slot's object in the files, such as "g1". Its number is the object's value in the masks."""
     return f"g{slot + 1}"
+
+
+def frame_name(number: int) -> str:
+    """The name of one of a clip's frames within its zip archive. `number` counts from 0, and the names from 1."""
+    return f"{number + 1:05d}.jpg"
 
 
 def media_paths(task: MotionTask, video_id: str, example: Questions) -> list[str]:
@@ -110,8 +116,8 @@ def question_rows(task: MotionTask, index: int, example: Questions) -> QuestionR
     references = [
         {
             "frame_index": frame,
-            "released_frame_index": frame,
-            "released_frame_name": f"F{frame}",
+            "released_frame_index": MEASURED_FRAMES[frame],
+            "released_frame_name": frame_name(MEASURED_FRAMES[frame]),
             "normalized_time": frame / STEPS,
             "image_path": f"cases/{video_id}/rgb_{frame}.jpg",
         }
@@ -164,6 +170,11 @@ def case_documents(catalogue: Catalogue, video: VideoRow, example: Questions) ->
     )
     return {
         "objects.json": {"objects": objects},
-        "segmentation.json": {"source_indices": MEASURED_FRAMES, "object_ids": [item["id"] for item in objects]},
+        "segmentation.json": {
+            "context_frames": CONTEXT_FRAMES,
+            "measurement_context_indices": MEASURED_FRAMES,
+            "source_indices": list(range(CONTEXT_FRAMES)),
+            "object_ids": [item["id"] for item in objects],
+        },
         "selected_record.json": {**video, **measures, "background_depth": rounded(example.background_depth)},
     }

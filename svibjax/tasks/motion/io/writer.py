@@ -17,8 +17,9 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document, Tensor
 from svibjax.files.output import reporting_disk_errors, write_file, writing
 from svibjax.files.pictures import jpeg, read_picture
+from svibjax.files.stores import read_whole
 from svibjax.tasks.abilities import Entry, NativeLayout
-from svibjax.tasks.motion.io.rows import VideoRow, case_documents, media_paths, object_id, question_rows
+from svibjax.tasks.motion.io.rows import VideoRow, case_documents, frame_name, media_paths, object_id, question_rows
 from svibjax.tasks.motion.prompts import labelled, video_name
 from svibjax.tasks.motion.records import Questions
 from svibjax.tasks.motion.render import outlined
@@ -98,7 +99,7 @@ def entry(task: MotionTask, index: int, example: Questions) -> Entry:
     files = {f"cases/{video_id}/{name}": content for name, content in case.items()}
     files |= dict(zip(media_paths(task, video_id, example), media, strict=True))
     files[video["zip"]] = _zipped(
-        {f"{number:02d}.jpg": image for number, image in enumerate(plain)}, zipfile.ZIP_STORED
+        {f"{video_id}/rgb/{frame_name(number)}": image for number, image in enumerate(plain)}, zipfile.ZIP_STORED
     )
     return Entry(files, {**question_rows(task, index, example), "video": video})
 
@@ -150,14 +151,16 @@ def read_pictures(task: MotionTask, folder: Path, index: int, record: Questions)
     video, geometry = folder / _video_path(video_id), folder / f"cases/{video_id}/geometry.npz"
     try:
         with (
-            zipfile.ZipFile(io.BytesIO(video.read_bytes())) as archive,
-            np.load(io.BytesIO(geometry.read_bytes())) as arrays,
+            zipfile.ZipFile(io.BytesIO(read_whole(video))) as archive,
+            np.load(io.BytesIO(read_whole(geometry))) as arrays,
         ):
-            plain = [read_picture(archive.open(f"{number:02d}.jpg"), place=video) for number in record.frame_numbers]
+            # Frames are taken by their order, since svibjax 0.1 gave them other names.
+            names = sorted(archive.namelist())
+            plain = [read_picture(archive.open(names[number]), place=video) for number in record.frame_numbers]
             masks = arrays["masks"]
     except SvibjaxError:
         raise
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise SvibjaxError(f"Cannot read {video} or {geometry} ({error}); run `svibjax verify` on {folder}.") from None
     return {"images": np.asarray(outlined(np.stack(plain), masks, record.targets)), "masks": masks}
 
