@@ -12,6 +12,7 @@ import jax
 import tyro
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.runtime.gpus import take_gpus
 
 _MOST_PARTS = 2**20
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -48,7 +49,7 @@ class ClusterFlags:
         return self.distributed or self.coordinator is not None or self.process is not None
 
     def join(self, *, trains: bool = False) -> None:
-        """Connect to the other processes and wait until all have joined. Without any cluster flag, do nothing.
+        """Wait until all processes have joined, and share out the GPUs. Without any cluster flag, do nothing.
 
         `trains` says whether the command trains a model, and so saves a checkpoint on SIGTERM.
         """
@@ -67,13 +68,15 @@ class ClusterFlags:
                 raise SvibjaxError(
                     f"Cannot join the other processes ({error}); outside a cluster, give --coordinator and --process."
                 ) from None
+            take_gpus()
 
     def _address(self) -> dict:
         """The arguments for `jax.distributed.initialize`. They are empty if JAX can detect the cluster by itself."""
-        # JAX detects Open MPI up to version 4, by an environment variable that version 5 does not set.
+        # JAX detects Open MPI up to version 4, by an environment variable that version 5 does not set. Inside a
+        # Slurm job, it would then take the rank of Open MPI's daemon, which all processes of a host inherit.
         rank, size, local = (os.environ.get(f"OMPI_COMM_WORLD_{name}") for name in ("RANK", "SIZE", "LOCAL_RANK"))
         if self.coordinator is None and self.process is None:
-            if rank and "OMPI_MCA_orte_hnp_uri" not in os.environ and "SLURM_JOB_ID" not in os.environ:
+            if rank and "OMPI_MCA_orte_hnp_uri" not in os.environ:
                 raise SvibjaxError("Open MPI 5 does not say where process 0 is; add --coordinator HOST:PORT.")
             return {}
         is_ranked = self.distributed and self.process is None and rank is not None
