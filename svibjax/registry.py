@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack, overload
 
 from svibjax.core.errors import SvibjaxError, SvibjaxWarning, match_name, unknown_name
+from svibjax.core.task_index import ENTRY_POINTS
 from svibjax.core.types import Document, PathLike
 from svibjax.files.definitions import names_a_file, read_definition
 from svibjax.tasks import signatures as typed
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from svibjax.tasks.svib.task import SvibTask
     from svibjax.tasks.vsr.task import CaptionTask
 
-ENTRY_POINTS = "svibjax.families"
 _BUILT_IN = ("svib", "stupd", "vsr", "motion", "dynamics")
 _WITH_DEFINITIONS = ("svib", "dynamics")
 

@@ -1,4 +1,4 @@
-"""The commands that make and check data: `list`, `preview`, `generate`, `render` and `verify`."""
+"""The commands that make and check data: `preview`, `generate`, `render` and `verify`."""
 
 import datetime
 from json import dumps
@@ -14,7 +14,6 @@ from svibjax.cli.progress import progress_bar
 from svibjax.core.errors import SvibjaxError
 from svibjax.files.stores import as_path
 from svibjax.io.exports import task_to_export
-from svibjax.registry import list_tasks, make
 from svibjax.runtime.cluster import ALONE, ClusterFlags, parse_part
 from svibjax.tasks.flags import parse_size
 
@@ -66,21 +65,6 @@ def generate(
     notes += f"; {done.remaining:,} remain for other shards" * bool(done.remaining)
     text = f"Wrote {done.written:,} examples of {done.task} to {done.out} in {done.seconds:.1f} s, with compilation"
     print(dumps(vars(done)) if json else f"{text}{notes}.")
-
-
-def list_command(*, json: bool = False) -> None:
-    """List the tasks and the sizes of their splits.
-
-    Args:
-        json: Print the list as JSON.
-    """
-    splits = {task_id: make(task_id).split_sizes for task_id in list_tasks()}
-    if json:
-        print(dumps([{"id": task_id, "splits": sizes} for task_id, sizes in splits.items()], indent=2))
-        return
-    width = max(map(len, splits))
-    for task_id, sizes in splits.items():
-        print(f"{task_id:{width}}", *(f"{split} {size:,}" for split, size in sizes.items()), sep="   ")
 
 
 def preview(tasks: TaskIds, /, *, out: Path, count: int = 8, flags: TaskFlags = NO_FLAGS) -> None:

@@ -1,8 +1,6 @@
 """Process-wide settings that the command line applies. Importing or calling the library changes none of them."""
 
-import ctypes
 import os
-import platform
 import sys
 from pathlib import Path
 
@@ -40,21 +38,6 @@ def use_compile_cache() -> None:
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_compilation_cache_max_size", _MAX_CACHE_BYTES)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-
-
-# Parameter numbers of `mallopt`, from glibc's malloc.h.
-_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
-
-
-def keep_freed_memory() -> None:
-    """Tell glibc's allocator to keep freed memory for reuse.
-
-    By default it returns a thread's empty heap to the kernel, and every batch then pays for the page faults again.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_TOP_PAD, 2**27)
-        mallopt(_M_MMAP_THRESHOLD, 2**25)
 
 
 def use_all_cores() -> None:

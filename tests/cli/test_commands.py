@@ -3,10 +3,11 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
-from helpers import assert_same, contents
+from helpers import assert_same, contents, run_python
 from PIL import Image
 
 import svibjax
@@ -25,8 +26,35 @@ def test_list(capsys):
     assert run(["list"]) == 0
     assert len(capsys.readouterr().out.splitlines()) == len(svibjax.list_tasks())
     assert run(["list", "--json"]) == 0
-    first = json.loads(capsys.readouterr().out)[0]
-    assert first == {"id": "svib/dsprites/S-A", "splits": {"train": 64000, "val": 9600, "test_id": 9600, "test": 8000}}
+    listed = json.loads(capsys.readouterr().out)
+    assert listed[0] == {
+        "id": "svib/dsprites/S-A",
+        "splits": {"train": 64000, "val": 9600, "test_id": 9600, "test": 8000},
+    }
+    made = [{"id": task_id, "splits": svibjax.make(task_id).split_sizes} for task_id in svibjax.list_tasks()]
+    assert json.dumps(listed) == json.dumps(made), "update svibjax/core/task_index.py"
+
+
+@pytest.mark.parametrize(("word", "shown"), [("--help", "Train a baseline."), ("list", "motion/qa")])
+def test_help_and_list_answer_without_loading_jax(word, shown):
+    script = f"""
+        import contextlib, sys
+        from svibjax.__main__ import main
+        sys.argv = ["svibjax", "{word}"]
+        with contextlib.suppress(SystemExit):
+            main()
+        assert not {{"jax", "numpy"}} & set(sys.modules)
+    """
+    assert shown in run_python(script)
+
+
+@pytest.mark.parametrize(
+    "error", [MemoryError(), RuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes.")]
+)
+def test_running_out_of_memory_gets_one_message(monkeypatch, capsys, error):
+    monkeypatch.setattr(svibjax.Task, "batch", mock.Mock(side_effect=error))
+    assert run(["bench", TASK]) == 2
+    assert capsys.readouterr().err.startswith("svibjax: out of memory. Lower --batch-size")
 
 
 def test_an_export_meets_the_demands_of_the_original_loaders(tmp_path):
