@@ -4,11 +4,12 @@ import jax
 import numpy as np
 import pytest
 from helpers import RULES
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import correlate1d, gaussian_filter, shift
 
 import svibjax
 from svibjax.evaluation.metrics.hosts import joined
 from svibjax.tasks.svib.evaluation.factor_reading import read_factors
+from svibjax.tasks.svib.evaluation.filters import shift_and_blur
 from svibjax.tasks.svib.io.folders import episode_batches
 
 pytestmark = pytest.mark.xdist_group("imagination")
@@ -93,6 +94,25 @@ def test_the_search_finds_factors_that_are_neither_the_sources_nor_the_targets()
     images = np.asarray(task.render(task.sample(np.arange(64)).replace(target_factors=shown)).target) / 255
     fit = read_factors(task, episodes, images)
     assert (fit.readable & (fit.factors == shown).all(axis=(1, 2))).mean() >= 0.95
+
+
+def test_an_exact_copy_of_the_source_is_read_as_the_search_reads_a_near_one():
+    task, episodes = generated("dsprites", 32, 64, ["M-A"])
+    exact, near = (read_factors(task, episodes, episodes.source / np.float32(top)) for top in (255, 255.001))
+    assert near.residual.any() and exact.residual.max() < 1e-6
+    assert (exact.factors != episodes.target_factors).any()
+    for field in ("factors", "readable", "offsets"):
+        np.testing.assert_array_equal(getattr(exact, field), getattr(near, field))
+
+
+@pytest.mark.parametrize(("side", "by", "variance"), [(1, 0.3, 1), (5, 0, 0), (37, -3.25, 0.6), (50, 4.5, -0.1)])
+def test_the_lens_shifts_and_blurs_as_scipy_does(side, by, variance):
+    pictures, lens = np.random.default_rng(0).random((2, side, side), np.float32), shift_and_blur(side, by, variance)
+    expected = shift(pictures, (0, by, 0), order=1, mode="nearest")
+    for _ in range(2):
+        expected = correlate1d(expected, [variance / 4, 1 - variance / 2, variance / 4], axis=1, mode="nearest")
+    np.testing.assert_allclose(lens.down(pictures), expected, atol=1e-6)
+    np.testing.assert_allclose(lens.across(pictures.mT), expected.mT, atol=1e-6)
 
 
 def test_a_missing_or_misplaced_object_is_unreadable_unless_the_target_moved_there():

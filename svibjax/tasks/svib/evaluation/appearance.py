@@ -114,7 +114,8 @@ class Subject:
         """
         origin, count = self._appearance(self._through_lens(stencil[0], lens)), len(stencil) // 2
         vectors = np.zeros((count + 4, origin.size), np.float32)
-        np.subtract(*np.split(self._lines(stencil[1:], lens, stencil[0], origin), 2), out=vectors[:count])
+        moved = self._lines(stencil[1:], lens, stencil[0], origin)
+        np.subtract(moved[:count], moved[count:], out=vectors[:count])
         for axis in range(0 if self._is_lit else 2, 3):
             probe = np.diag(_LENS_PROBES)[axis]
             above, below = (self._appearance(self._through_lens(stencil[0], lens + sign * probe)) for sign in (1, -1))

@@ -214,7 +214,7 @@ def _is_visible_copy(episodes: Episodes, image: np.ndarray, row: int) -> bool:
     """
     if "target_positions" in episodes or not np.array_equal(image, as_unit_floats(episodes.source[row])):
         return False
-    return not Subject(image, "lights" in episodes).looks_like(episodes.target[row])
+    return not Subject(image, "lights" in episodes).looks_like(np.asarray(episodes.target[row]))
 
 
 def read_factors(task: Task, episodes: Episodes, images: np.ndarray) -> Fit:
