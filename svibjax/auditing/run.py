@@ -21,6 +21,7 @@ from svibjax.tasks.batching import sampled_batches
 from svibjax.tasks.task import Task, remake
 
 COUNT, PICTURES = 4_096, 64
+_MOST_WITH_QUESTIONS = 2**17  # the search for shortcuts holds all its questions, however small the splits are
 _FRAMES_AT_ONCE = 256
 # The fields that place a scene's objects and camera. Their digest is used to find duplicate scenes.
 _GEOMETRY = ("positions", "sizes", "camera", "camera_position")
@@ -83,7 +84,8 @@ def audit(
     tasks = {split: _with_split(task, split) for split in task.split_sizes}
     counts = {split: min(count, size) for split, size in task.split_sizes.items()}
     rendered = {split: min(pictures, size) for split, size in counts.items()}
-    questions = sum(question_counts(tasks, count).values())
+    if questions := sum(question_counts(tasks, count).values()):
+        check_integer("count", count, 2, _MOST_WITH_QUESTIONS)
     done, total = 0, sum(counts.values()) + sum(rendered.values()) + questions
 
     def advance(examples: int) -> None:

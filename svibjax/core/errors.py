@@ -1,6 +1,7 @@
 """The library's error and warning classes, and the checks of user input that raise the error."""
 
 import difflib
+import itertools
 import numbers
 from collections.abc import Iterable, Sequence
 
@@ -93,6 +94,15 @@ def check_integer(what: str, value: object, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
         raise SvibjaxError(f"{what} is {value!r}; use a whole number from {low} to {high:,}.")
     return int(value)
+
+
+def check_integers(what: str, values: object, low: int, high: int, most: int = 2**16) -> list[int]:
+    """Apply `check_integer` to one value or to several, and refuse more than `most` without reading the rest."""
+    several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    checked = [check_integer(what, value, low, high) for value in itertools.islice(several, most + 1)]
+    if len(checked) > most:
+        raise SvibjaxError(f"{what} is given more than {most:,} times; list fewer.")
+    return checked
 
 
 def check_image_size(size: object) -> tuple[int, int]:

@@ -20,6 +20,7 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Tensor
 
 MAX_INDEX = 2**63 - 1
+_LONGEST_RANGE = 2**24  # a longer one would take seconds and gigabytes only to be listed
 _NOT_KEYS = "Examples are named by whole numbers, such as np.arange(256); for other examples, change the task's seed."
 
 
@@ -144,6 +145,8 @@ def index_words(indices: Any) -> tuple[Any, bool]:
         The words as uint32 [B, 2], with the upper 32 bits first, and whether a single index was given in place of a
             list.
     """
+    if isinstance(indices, range) and indices[_LONGEST_RANGE:]:
+        raise SvibjaxError(f"indices is a range of more than {_LONGEST_RANGE:,} examples; take them in batches.")
     if isinstance(indices, list | tuple) and any(isinstance(item, jax.core.Tracer) for item in indices):
         indices = jnp.asarray(indices)
     if isinstance(indices, jax.Array) and jax.dtypes.issubdtype(indices.dtype, jax.dtypes.prng_key):

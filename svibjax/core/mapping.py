@@ -7,7 +7,6 @@ never communicate, and working memory does not grow with the batch.
 import functools
 import math
 import operator
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,7 +18,7 @@ from jaxtyping import PyTree
 
 from svibjax.core.background import cores
 from svibjax.core.compiling import is_traced, on_devices, standard_promotion
-from svibjax.core.errors import SvibjaxError
+from svibjax.core.memory import check_memory, host_memory
 from svibjax.core.schedule import Schedule, schedule_for
 
 WHOLE_SHARD = 0  # a chunk size which means that the function takes all of a device's rows at once, without `vmap`
@@ -112,10 +111,7 @@ def _memory_of(mesh: Mesh) -> float:
         if mesh.devices.flat[0].platform != jax.default_backend():  # the device may be an absent compilation target
             return math.inf
         return (mesh.local_devices[0].memory_stats() or {}).get("bytes_limit", math.inf)
-    try:
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / len(mesh.local_devices)
-    except (AttributeError, ValueError, OSError):
-        return math.inf
+    return host_memory() / len(mesh.local_devices)
 
 
 def _map_within_memory(
@@ -124,15 +120,12 @@ def _map_within_memory(
     """Run `_map_examples`, but raise an error at trace time if its result cannot fit in the devices' memory."""
     with standard_promotion():
         result = _map_examples(function, mesh, chunk, shared, batch)
-    needed, capacity = (
+    check_memory(
+        f"A batch of {len(jax.tree.leaves(batch)[0]):,}",
         sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(result)),
+        "lower batch_size or image_size, or ask for fewer frames or outputs",
         _memory_of(mesh) * mesh.size,
     )
-    if needed > capacity:
-        raise SvibjaxError(
-            f"A batch of {len(jax.tree.leaves(batch)[0]):,} would take {needed / 1e9:,.0f} GB, and the devices have "
-            f"{capacity / 1e9:,.0f} GB; lower batch_size or image_size, or ask for fewer frames or outputs."
-        )
     return result
 
 

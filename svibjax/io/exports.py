@@ -134,18 +134,16 @@ def share_of(count: int, unit: int, shard: Shard) -> range:
 
 def _missing_runs(out: Path, examples: range, unit: int) -> list[range]:
     """Find the ranges of examples to write: units that lack a receipt, or have a file missing or of the wrong size."""
-    runs: list[range] = []
-    starts, present = examples[::unit], set(receipt_starts(out))
+    starts = examples[::unit]
+    present = [start for start in receipt_starts(out) if start in starts]
 
     def is_whole(start: int) -> bool:
-        receipt = find_receipt(out, start) if start in present else None
+        receipt = find_receipt(out, start)
         return receipt is not None and receipt.count >= min(unit, examples.stop - start) and receipt.is_on_disk(out)
 
-    for start, is_there in zip(starts, each_in(out, is_whole, starts), strict=True):
-        if not is_there:
-            first = runs.pop().start if runs and runs[-1].stop == start else start
-            runs.append(range(first, min(start + unit, examples.stop)))
-    return runs
+    whole = list(itertools.compress(present, each_in(out, is_whole, present)))
+    gaps = map(range, [examples.start, *(start + unit for start in whole)], [*whole, examples.stop])
+    return [gap for gap in gaps if gap]
 
 
 def _write(
@@ -197,8 +195,8 @@ def _finish(claim: Claim, writer: Writer, unit: int, count: int, has_changed: bo
     """
     out = claim.folder
     with claim.alone():
-        present = set(receipt_starts(out))
-        remaining = sum(min(unit, count - start) for start in range(0, count, unit) if start not in present)
+        starts = range(0, count, unit)
+        remaining = count - sum(min(unit, count - start) for start in receipt_starts(out) if start in starts)
         remaining = remaining or max(count - _stored_count(out), 0)
         finished = find_receipt(out, FINISHED)
         if not remaining and (has_changed or not finished or finished.count != count or not finished.is_on_disk(out)):

@@ -1,7 +1,6 @@
 """Check an export's files against its receipts, the small files that record their sizes and checksums."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -58,35 +57,32 @@ def _file_faults(folder: Path, receipt: Receipt) -> Iterator[Fault]:
                 yield Fault(name, f"truncated to {found[0]:,} of {size:,} bytes" if found[0] < size else "altered")
 
 
-def _check_receipts(folder: Path, export: Export) -> Iterator[tuple[int, list[Fault]]]:
+def _check_receipts(folder: Path, export: Export, starts: list[int]) -> Iterator[tuple[int, list[Fault]]]:
     """Yield the number of files checked and the faults found, for each receipt and then for unlisted data files.
 
-    Consecutive missing receipts are reported as one fault.
+    `starts` names the receipts that are there. Consecutive missing receipts are reported as one fault.
     """
     if not export.has_receipts:
         raise SvibjaxError(
             f"{folder} is in format 1, which has no checksums; run its generate command again to add them."
         )
-    starts, listed, gap_start = range(0, export.count, export.unit), set(), None
-    written = set(receipt_starts(folder))
+    listed, expected = set(), 0
 
     def check(name: int | str) -> tuple[int | str, Receipt | None, list[Fault]]:
-        receipt = find_receipt(folder, name) if name == FINISHED or name in written else None
+        receipt = find_receipt(folder, name)
         return name, receipt, list(_file_faults(folder, receipt)) if receipt else []
 
-    names: Iterator[int | str] = itertools.chain(starts, [FINISHED])
+    names: list[int | str] = [*starts, FINISHED]
     for name, receipt, found in each_in(folder, check, names):
-        faults: list[Fault] = []
-        path, is_absent = receipt_path(folder, name), isinstance(name, int) and name not in written
-        if gap_start is not None and not is_absent:
-            end = name if isinstance(name, int) else export.count
-            faults.append(Fault(f"examples {gap_start:,} to {end - 1:,}", "missing"))
-        gap_start = (name if gap_start is None else gap_start) if is_absent else None
+        start = name if isinstance(name, int) else export.count
+        faults = [Fault(f"examples {expected:,} to {start - 1:,}", "missing")] if expected < start else []
+        expected = start + export.unit
         wanted = min(export.unit, export.count - name) if isinstance(name, int) else export.count
         if receipt is not None:
             faults += found
             listed |= {each for each in receipt.files if each.endswith(_DATA_SUFFIXES)}
-        if not is_absent and (receipt is None or receipt.count < wanted):
+        if receipt is None or receipt.count < wanted:
+            path = receipt_path(folder, name)
             problem = "altered" if receipt is None and path.exists() else "missing, as the export is unfinished"
             faults.append(Fault(path.relative_to(folder).as_posix(), problem))
         yield len(receipt.files) if receipt else 0, faults
@@ -121,9 +117,10 @@ def verify(folder: PathLike, *, progress: Progress | None = None) -> Verificatio
     """
     with reporting_store_errors(folder := as_path(folder)):
         export, files, faults = read_export(folder), 0, []
-        for done, (checked, found) in enumerate(_check_receipts(folder, export), 1):
+        starts = [start for start in receipt_starts(folder) if start in range(0, export.count, export.unit)]
+        for done, (checked, found) in enumerate(_check_receipts(folder, export, starts), 1):
             files += checked
             faults += found
             if progress:
-                progress(done, -(-export.count // export.unit) + 2)
+                progress(done, len(starts) + 2)
     return Verification(export.task_id, export.count, files, tuple(faults))

@@ -1,7 +1,6 @@
 """Measure how fast a task streams examples on this machine's devices."""
 
 import dataclasses
-import math
 import platform
 import statistics
 import time
@@ -18,7 +17,7 @@ from svibjax.core.types import Document
 from svibjax.registry import TaskName, as_task
 from svibjax.tasks.task import Task, on_this_host
 
-_ROUNDS = 5
+_ROUNDS, _MOST_SECONDS = 5, 3600
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,8 +98,8 @@ def bench(
         >>> round(speed.frames_per_second / speed.episodes_per_second)  # a source and a target
         2
     """
-    if not 0 < seconds < math.inf:
-        raise SvibjaxError(f"seconds is {seconds}; use a number above 0.")
+    if not 0 < seconds <= _MOST_SECONDS:
+        raise SvibjaxError(f"seconds is {seconds}; use a number above 0, up to {_MOST_SECONDS:,}.")
     made = on_this_host(as_task(task, **options))
     if batch_size is None:
         batch_size = min(256, -(-512 // (made.frames_per_example * made.mesh.size)) * made.mesh.size)

@@ -19,11 +19,11 @@ from typing import NamedTuple
 from svibjax.baselines.code_digests import file_digest
 from svibjax.baselines.models import MODELS
 from svibjax.baselines.own import UserModel, name_of
-from svibjax.core.errors import SvibjaxError, check_integer, match_name
+from svibjax.core.errors import SvibjaxError, check_integer, check_integers, match_name
+from svibjax.core.keys import MAX_INDEX
 from svibjax.core.types import Document
 from svibjax.suites.definitions import MOST_CELLS, Entry, Suite
 from svibjax.suites.documents import CellResult
-from svibjax.tasks.options import check_seed
 
 Models = str | UserModel | Sequence[str | UserModel] | Mapping[str, str | UserModel]
 """A baseline's name, a `module:function` path or a user model; a list of these; or a dictionary that names them."""
@@ -152,7 +152,7 @@ def check_seeds(seeds: int | Iterable[int]) -> list[int]:
     """Convert the argument `seeds` to a list of distinct seeds. A number N stands for the seeds 0 to N − 1."""
     if not isinstance(seeds, Iterable) or isinstance(seeds, str):
         return list(range(check_integer("seeds", seeds, 1, MOST_CELLS)))
-    if not (listed := list(dict.fromkeys(check_seed("A seed", seed) for seed in seeds))):
+    if not (listed := list(dict.fromkeys(check_integers("A seed", seeds, 0, MAX_INDEX, MOST_CELLS)))):
         raise SvibjaxError("seeds is empty; give how many, or list them.")
     return listed
 

@@ -4,7 +4,15 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Self, TypeVar
 
-from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, check_integer, match_name, match_names
+from svibjax.core.errors import (
+    ImageSize,
+    SvibjaxError,
+    check_image_size,
+    check_integer,
+    check_integers,
+    match_name,
+    match_names,
+)
 from svibjax.core.keys import MAX_INDEX
 from svibjax.core.splits import check_alpha
 from svibjax.core.types import Document
@@ -23,10 +31,9 @@ def check_frames(frames: object, length: int) -> tuple[int, ...]:
     """Check frame numbers against a clip's `length`, and return them sorted without repeats. None means all frames."""
     if frames is None:
         return tuple(range(length))
-    listed = list(frames) if isinstance(frames, Iterable) and not isinstance(frames, str) else [frames]
-    if not listed:
+    if not (listed := check_integers("A frame", frames, 0, length - 1)):
         raise SvibjaxError(f"frames is empty; give numbers from 0 to {length - 1}. For no pixels, use sample().")
-    return tuple(sorted({check_integer("A frame", frame, 0, length - 1) for frame in listed}))
+    return tuple(sorted(set(listed)))
 
 
 def choose_names(what: str, names: Names, choices: tuple[str, ...]) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Self
 
-from svibjax.core.errors import SvibjaxError, check_integer, match_name
+from svibjax.core.errors import SvibjaxError, check_integer, check_integers, match_name
 from svibjax.core.splits import check_alpha
 from svibjax.tasks.dynamics.vocabulary import MAX_OBJECTS, MAX_OCCLUDERS, MAX_STEPS, POLICIES
 from svibjax.tasks.factor_worlds.values import check_number
@@ -25,10 +25,9 @@ def _parse_counts(text: str) -> list[int]:
 
 def check_counts(name: str, counts: object) -> tuple[int, ...]:
     """Check one object count or a list of them, and return them sorted without repeats."""
-    listed = list(counts) if isinstance(counts, Iterable) and not isinstance(counts, str) else [counts]
-    if not listed:
+    if not (listed := check_integers(name, counts, 1, MAX_OBJECTS)):
         raise SvibjaxError(f"{name} is empty; give a count from 1 to {MAX_OBJECTS}, or a list of them.")
-    return tuple(sorted({check_integer(name, count, 1, MAX_OBJECTS) for count in listed}))
+    return tuple(sorted(set(listed)))
 
 
 _COUNTS = Syntax("N,N,...", _parse_counts)

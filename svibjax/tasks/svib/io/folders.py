@@ -16,6 +16,7 @@ from PIL import Image
 from svibjax.auditing.chance import FALSE_ALARMS
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.keys import MAX_INDEX, index_words
+from svibjax.core.memory import check_memory
 from svibjax.core.stream import check_batch_size
 from svibjax.core.types import Document, PathLike
 from svibjax.evaluation.provenance import Provenance
@@ -202,6 +203,11 @@ class EpisodeFolder:
                     f"Episodes {self.names[rows[0]]} and {self.names[row]} of {self.path} differ in their world, "
                     "objects or files; restore them, or remove the odd one."
                 )
+        check_memory(
+            f"A batch of {batch_size:,}",
+            batch_size * sum(field.nbytes for field in episodes[0].values()),
+            "lower batch_size",
+        )
         episodes += episodes[-1:] * (batch_size - len(rows))
         batch = Episodes({name: np.stack([episode[name] for episode in episodes]) for name in layouts[0]})
         return batch.replace(present=np.arange(batch_size) < len(rows))
