@@ -57,6 +57,12 @@ def test_the_contract_holds(task_id):
     check_family(task_id.partition("/")[0], [task_id])
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("task_id", [*IN_CI, "svib/dsprites/M-NA", "dynamics/clevr/S-A"])
+def test_transformations_give_what_a_loop_does(task_id):
+    check_family(task_id.partition("/")[0], [task_id], thorough=True)
+
+
 @pytest.mark.parametrize("task_id", ["stupd/temporal", "vsr/random", "motion/qa", "svib/clevrtex/S-A"])
 def test_the_names_of_the_codes_are_json(task_id):
     codes = json.loads(json.dumps(svibjax.make(task_id).codes))

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.custom_batching import custom_vmap
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
@@ -66,6 +67,31 @@ def map_in_chunks(one: Callable[[PyTree], PyTree], chunk: int, batch: PyTree) ->
         return jax.vmap(one)(batch)
     even_chunk = -(-count // -(-count // chunk))
     return _in_multiples(lambda padded: jax.lax.map(one, padded, batch_size=even_chunk), batch, even_chunk)
+
+
+def merging_vmap(function: Callable[[PyTree, PyTree], PyTree], shared: PyTree, batch: PyTree) -> PyTree:
+    """Call a function of a whole batch, whose rows are independent, so that a caller's `vmap` only adds rows to it.
+
+    A plain `vmap` of a batch of one would leave most lanes of its kernels idle, and run both branches of each `cond`.
+    `function` must close over no traced array, and no gradient may flow through it.
+    """
+    merged = custom_vmap(function)
+
+    @merged.def_vmap
+    def merge(size: int, is_mapped: list[PyTree], shared: PyTree, batch: PyTree) -> tuple[PyTree, PyTree]:
+        batch = jax.tree.map(
+            lambda leaf, mapped: leaf if mapped else jnp.broadcast_to(leaf, (size, *leaf.shape)), batch, is_mapped[1]
+        )
+        if any(jax.tree.leaves(is_mapped[0])):
+            axes = jax.tree.map(lambda mapped: 0 if mapped else None, is_mapped[0])
+            result = jax.vmap(function, (axes, 0))(shared, batch)
+        else:
+            rows = jax.tree.leaves(batch)[0].shape[:2]
+            result = merged(shared, jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), batch))
+            result = jax.tree.map(lambda leaf: leaf.reshape(*rows, *leaf.shape[1:]), result)
+        return result, jax.tree.map(lambda _: True, result)
+
+    return merged(shared, batch)
 
 
 def _map_locally(function: Callable[[PyTree, PyTree], PyTree], chunk: int, shared: PyTree, batch: PyTree) -> PyTree:

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NoReturn, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import PyTree
 
 from svibjax.core.types import Document
 
@@ -129,6 +131,15 @@ class Record(Mapping[str, Any]):
             return field[rows]
 
         return type(self)({name: pick(field) for name, field in self._arrays.items()})
+
+
+def where_rows(is_chosen: jax.Array, chosen: PyTree, others: PyTree) -> PyTree:
+    """Choose between two pytrees of arrays row by row. `is_chosen` has the shape of each array's leading axes."""
+    return jax.tree.map(
+        lambda one, other: jnp.where(jnp.expand_dims(is_chosen, range(is_chosen.ndim, one.ndim)), one, other),
+        chosen,
+        others,
+    )
 
 
 def _register(kind: type[Record]) -> None:

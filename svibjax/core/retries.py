@@ -11,6 +11,8 @@ from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
 from jaxtyping import PyTree
 
+from svibjax.core.records import where_rows
+
 Result = TypeVar("Result")
 
 _MIN_SLOTS = 16  # attempts that run at once under `vmap`, even for a smaller batch
@@ -29,11 +31,8 @@ class _Search(NamedTuple):
 
     def with_attempt(self, result: PyTree, score: Array, count: Array) -> "_Search":
         """The state after `count` attempts, which keeps `result` if its score beats the best so far."""
-
-        def better(new: Array, old: Array) -> Array:
-            return jnp.where(jnp.expand_dims(score > self.score, range(score.ndim, old.ndim)), new, old)
-
-        return _Search(*jax.tree.map(better, (result, score), (self.best, self.score)), count)  # type: ignore[call-arg]
+        best, score = where_rows(score > self.score, (result, score), (self.best, self.score))
+        return _Search(best, score, count)
 
 
 def best_attempt(attempt: Callable[[Array], tuple[Result, Array]], limit: ArrayLike) -> tuple[Result, Array, Array]:

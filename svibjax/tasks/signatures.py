@@ -1,6 +1,6 @@
 """The ids and options of the built-in tasks as types, so that editors and type checkers understand `make`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, TypedDict
 
 from jax.sharding import Mesh
@@ -66,7 +66,12 @@ class DynamicsKeywords(_HoldOut, total=False):
     steps: int
     objects: Numbers
     test_objects: Numbers
-    policy: str
+    policy: str | Callable[..., object]
+    policy_noise: float
+    goal: str
+    goal_objects: int
+    look: str
+    camera: str
     noise: float
     occluders: int
     frames: Numbers

@@ -44,6 +44,10 @@ def _columns(episode: Record) -> dict[str, np.ndarray]:
     fields = {name: episode[name] for name in MOVING}
     for name in ("factors", "properties", "object_present"):
         fields[name] = episode.get(f"step_{name}", np.broadcast_to(episode[name], (length, *episode[name].shape)))
+    for name in filter(episode.__contains__, ("goal_present", "goal_positions", "goal_angles", "camera")):
+        fields[name] = np.broadcast_to(episode[name], (length, *episode[name].shape))
+    if "success" in episode:
+        fields["success"] = episode.success
     fields["action"] = np.concatenate([episode.actions, np.full((1, 2), np.nan, np.float32)])
     fields["proprio"] = np.hstack([fields.pop("pusher_positions"), fields.pop("pusher_velocities")])
     return {name: field.reshape(length, -1) for name, field in fields.items()}

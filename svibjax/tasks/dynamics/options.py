@@ -7,12 +7,18 @@ from typing import Self
 
 from svibjax.core.errors import SvibjaxError, check_integer, check_integers, match_name
 from svibjax.core.splits import check_alpha
-from svibjax.tasks.dynamics.vocabulary import MAX_OBJECTS, MAX_OCCLUDERS, MAX_STEPS, POLICIES
+from svibjax.tasks.dynamics.sampler.goals import GOAL_STEPS
+from svibjax.tasks.dynamics.sampler.policies import Policy, is_own
+from svibjax.tasks.dynamics.vocabulary import MAX_OBJECTS, MAX_OCCLUDERS, MAX_STEPS
 from svibjax.tasks.factor_worlds.values import check_number
 from svibjax.tasks.flags import FRAME_NUMBERS, Syntax, parse_names
 from svibjax.tasks.options import Options, check_frames, check_seed, option
 
 Counts = int | Iterable[int] | None
+GOALS = ("place", "pose", "places")
+# At their defaults these options change no example, so they are left out of a task's identity.
+NEUTRAL_AT_DEFAULT = ("policy_noise", "goal", "goal_objects", "look", "camera")
+_POLICIES = ("push", "random", "none", "expert")
 _MOST_NOISE = 0.01
 
 
@@ -43,13 +49,21 @@ class DynamicsOptions(Options):
     )
     # The flag has another name because `svibjax train` has a --steps of its own.
     steps: int = option(
-        32, f"The number of actions in an episode, up to {MAX_STEPS:,}; 32 by default.", flag="rollout_steps"
+        32,
+        f"The number of actions in an episode, up to {MAX_STEPS:,}; 32 by default, or for the expert {GOAL_STEPS} for "
+        "each object that has a goal.",
+        flag="rollout_steps",
     )
     objects: Counts = option(
         None, "The number of objects, or several numbers to draw from; 3 by default.", syntax=_COUNTS
     )
     test_objects: Counts = option(None, "Numbers of objects that only the test split has.", syntax=_COUNTS)
-    policy: str = option("push", "The policy that chooses the recorded actions: push, random or none.")
+    policy: str | Policy = option("push", "The policy that chooses the recorded actions: push, expert, random or none.")
+    policy_noise: float = option(0.0, "The share of each recorded action that is smooth noise, from 0 to 1.")
+    goal: str = option("place", "The kind of goal: the place of one object, its pose, or the places of several.")
+    goal_objects: int = option(2, "The number of objects that have a goal, if the goal is places; 2 by default.")
+    look: str = option("studio", "How a 3D table looks: studio, or natural, in daylight on a floor that varies.")
+    camera: str = option("fixed", "The camera of a 3D table: fixed, or varied, with another view in each episode.")
     noise: float = option(
         0.0, f"The standard deviation of a random kick to each object's velocity in each step, up to {_MOST_NOISE}."
     )
@@ -58,6 +72,16 @@ class DynamicsOptions(Options):
     definition: Mapping[str, object] | None = option(
         None, "The world and rules of a task dynamics/own/NAME.", flag=False
     )
+
+    @property
+    def seeks_goal(self) -> bool:
+        """Whether the recorded policy is given a goal."""
+        return self.policy == "expert" or is_own(self.policy)
+
+    @property
+    def moved_objects(self) -> int:
+        """The number of objects that have a goal."""
+        return self.goal_objects if self.goal == "places" else 1
 
     def checked(self, task_id: str) -> Self:
         steps = check_integer("steps", self.steps, 1, MAX_STEPS)
@@ -69,7 +93,12 @@ class DynamicsOptions(Options):
             steps=steps,
             objects=None if self.objects is None else check_counts("objects", self.objects),
             test_objects=None if self.test_objects is None else check_counts("test_objects", self.test_objects),
-            policy=match_name("policy", self.policy, POLICIES),
+            policy=self.policy if is_own(self.policy) else match_name("policy", self.policy, _POLICIES),
+            policy_noise=check_number("policy_noise", self.policy_noise, 0, 1),
+            goal=match_name("goal", self.goal, GOALS),
+            goal_objects=check_integer("goal_objects", self.goal_objects, 2, MAX_OBJECTS),
+            look=match_name("look", self.look, ("studio", "natural")),
+            camera=match_name("camera", self.camera, ("fixed", "varied")),
             noise=check_number("noise", self.noise, 0, _MOST_NOISE),
             occluders=check_integer("occluders", self.occluders, 0, MAX_OCCLUDERS),
             frames=None if frames is None or len(frames) > steps else frames,

@@ -7,6 +7,8 @@ from svibjax.tasks.rendering import SHARED_OUTPUTS
 
 # The fields that an episode has for each of its states, on the axis after the batch axis.
 MOVING = ("positions", "angles", "velocities", "angular_velocities", "pusher_positions", "pusher_velocities")
+# The fields that stay the same through an episode and change only its pictures. A task has those that its options need.
+SETTING = ("occluders", "camera", "ground", "sun")
 
 
 class State(Record):
@@ -24,6 +26,9 @@ class State(Record):
         properties: [O, 4]: each object's mass, drag, bounce and charge.
         object_present: [O]: false for an empty slot.
         occluders: [K, 2]: the centres of the occluders, if the task has any.
+        camera: [3]: the camera's position in the renderer's units, with `camera="varied"`.
+        ground: An index into `task.codes["ground"]`, in the natural look or in a world that lists grounds.
+        sun: [3]: the unit direction towards the sun, in the natural look.
         positions: [O, 2]: the objects' centres.
         angles: [O]: the objects' rotations.
         velocities: [O, 2]: the objects' velocities.
@@ -31,6 +36,7 @@ class State(Record):
         pusher_positions: [2]: the pusher's centre.
         pusher_velocities: [2]: the pusher's velocity.
         contacts: [O, O + 2]: whether each object touched each object, the pusher or any wall in the last step.
+        angle_periods: [O]: only in the goal of a pose: the turn after which each outline repeats, or 0 if it is round.
 
     Examples:
         >>> import numpy as np
@@ -47,6 +53,9 @@ class State(Record):
     properties: Float[Array, "*B O 4"]
     object_present: Bool[Array, "*B O"]
     occluders: Float[Array, "*B K 2"]
+    camera: Float[Array, "*B 3"]
+    ground: Int[Array, "*B"]
+    sun: Float[Array, "*B 3"]
     positions: Float[Array, "*B O 2"]
     angles: Float[Array, "*B O"]
     velocities: Float[Array, "*B O 2"]
@@ -54,6 +63,7 @@ class State(Record):
     pusher_positions: Float[Array, "*B 2"]
     pusher_velocities: Float[Array, "*B 2"]
     contacts: Bool[Array, "*B O touched"]
+    angle_periods: Float[Array, "*B O"]
 
 
 class Trajectories(Record):
@@ -71,6 +81,9 @@ class Trajectories(Record):
         properties: [O, 4]: each object's mass, drag, bounce and charge in the first state.
         object_present: [O]: false for an empty slot.
         occluders: [K, 2]: the centres of the occluders, if the task has any.
+        camera: [3]: the camera's position in the renderer's units, with `camera="varied"`.
+        ground: An index into `task.codes["ground"]`, in the natural look or in a world that lists grounds.
+        sun: [3]: the unit direction towards the sun, in the natural look.
         actions: [T, 2]: action t leads from state t to state t + 1.
         positions: [S, O, 2]: the objects' centres.
         angles: [S, O]: the objects' rotations.
@@ -81,6 +94,11 @@ class Trajectories(Record):
         contacts: [T, O, O + 2]: whether each object touched each object, the pusher or any wall in each step.
         step_factors: [S, O, F]: the factors in every state, if the world has a contact rule.
         step_properties: [S, O, 4]: the properties in every state, if the world has a contact rule.
+        goal_present: [O]: which objects have a goal. Like the next three fields, it is there only if the policy is
+            "expert" or a function.
+        goal_positions: [O, 2]: where those objects must be pushed.
+        goal_angles: [O]: their angles there, which count only with `goal="pose"`.
+        success: [S]: whether each state meets the goal.
         frame_numbers: [N]: the numbers of the N states that were rendered.
         frames: [N, H, W, 3]: the images of those states.
         frames_mask: [N, H, W]: 0 for the background, 1 to O for the objects, and then the pusher and the occluders.
@@ -100,6 +118,9 @@ class Trajectories(Record):
     properties: Float[Array, "*B O 4"]
     object_present: Bool[Array, "*B O"]
     occluders: Float[Array, "*B K 2"]
+    camera: Float[Array, "*B 3"]
+    ground: Int[Array, "*B"]
+    sun: Float[Array, "*B 3"]
     actions: Float[Array, "*B T 2"]
     positions: Float[Array, "*B S O 2"]
     angles: Float[Array, "*B S O"]
@@ -110,6 +131,10 @@ class Trajectories(Record):
     contacts: Bool[Array, "*B T O touched"]
     step_factors: Int[Array, "*B S O F"]
     step_properties: Float[Array, "*B S O 4"]
+    goal_present: Bool[Array, "*B O"]
+    goal_positions: Float[Array, "*B O 2"]
+    goal_angles: Float[Array, "*B O"]
+    success: Bool[Array, "*B S"]
     frame_numbers: Int[Array, "*B drawn"]
     frames: Shaped[Array, "*B drawn H W 3"]
     frames_mask: UInt8[Array, "*B drawn H W"]

@@ -15,7 +15,10 @@ from svibjax.renderers.camera import Camera
 from svibjax.renderers.rendering import Frame, draw_frame
 from svibjax.renderers.scene import Kind, Material, Object, Part, Scene, make_scene, rotation, sun
 from svibjax.renderers.settings import Settings
+from svibjax.renderers.shading.textures import Texture
 from svibjax.renderers.sprites import Sprite, Sprites
+from svibjax.tasks.dynamics.looks import in_daylight, studio_of
+from svibjax.tasks.dynamics.records import SETTING
 from svibjax.tasks.dynamics.vocabulary import (
     OCCLUDER_SIDE,
     PUSHER_HEIGHT,
@@ -24,7 +27,7 @@ from svibjax.tasks.dynamics.vocabulary import (
     STUDIO_SIDE,
     occluder_height,
 )
-from svibjax.tasks.factor_worlds.scene import build_solids, build_sprites, calibration, make_studio
+from svibjax.tasks.factor_worlds.scene import build_solids, build_sprites
 from svibjax.tasks.factor_worlds.values import hex_color
 from svibjax.tasks.factor_worlds.worlds import CAMERA, LAMPS, World
 from svibjax.tasks.rendering import SHARED_OUTPUTS, pixel_field
@@ -73,10 +76,11 @@ def _sprites(world: World, moment: Record) -> Sprites:
 
 
 @functools.cache
-def _furniture(world: World, occluders: int) -> Object:
+def _furniture(world: World, occluders: int, parts: int) -> Object:
     """The 3D objects that are the same in every scene: the pusher, the occluders and the four walls.
 
-    The walls are in their places. The pusher and occluders stand over the origin, for `_solids` to move.
+    The walls are in their places. The pusher and occluders stand over the origin, for `_solids` to move. Each
+    object is padded to this number of `parts`.
     """
     half, radius, plate = STUDIO_SIDE / 2, PUSHER_RADIUS * STUDIO_SIDE, OCCLUDER_SIDE * STUDIO_SIDE / 2
     grey, above = Material(color=(0.35,) * 3), occluder_height(world)
@@ -90,6 +94,8 @@ def _furniture(world: World, occluders: int) -> Object:
                 wall, turn @ np.array([0, half + _WALL_WIDTH / 2, _WALL_HEIGHT / 2], np.float32), turn, material=grey
             )
         )
+    padding = [puck._replace(present=False)] * (parts - 1)
+    objects = [each._replace(parts=[each.parts, *padding]) for each in objects]
     return make_scene(objects, _CAMERA, [sun((0, 0, 1), 0.0)]).objects
 
 
@@ -102,26 +108,29 @@ def _solids(world: World, moment: Record) -> Scene:
     plates = moment.get("occluders", np.zeros((0, 2), np.float32))
     staging = Record(
         positions=on_floor(moment.positions),
-        camera=np.array(_CAMERA.position, np.float32),
+        camera=moment.get("camera", np.array(_CAMERA.position, np.float32)),
+        ground=moment.ground if world.grounds else 0,
         lights=np.array(list(LAMPS.values()), np.float32),
     )
-    scene = build_solids(world, make_studio(world, calibration()), jnp.maximum(moment.factors, 0), staging)
+    scene = build_solids(world, studio_of(world), jnp.maximum(moment.factors, 0), staging)
     objects = scene.objects._replace(
         rotation=jax.vmap(lambda angle: rotation(z=angle))(moment.angles), present=moment.object_present
     )
-    furniture = _furniture(world, len(plates))
+    furniture = _furniture(world, len(plates), objects.parts.kind.shape[1])
     places = on_floor(jnp.concatenate([moment.pusher_positions[None], plates]))
     furniture = furniture._replace(position=jnp.asarray(furniture.position).at[: len(places), :2].set(places))
     turn = rotation(z=_TURN)
     position, axis = ((vectors[:, None] * turn).sum(axis=-1) for vectors in scene.lights[:2])
-    return dataclasses.replace(
+    scene = dataclasses.replace(
         scene,
         objects=jax.tree.map(lambda *leaves: jnp.concatenate(leaves), objects, furniture),
         camera=scene.camera._replace(target=jnp.array(_CAMERA.target, jnp.float32), focal=jnp.float32(_CAMERA.focal)),
         lights=scene.lights._replace(position=position, axis=axis),
         ground=scene.ground._replace(heading=scene.ground.heading + _TURN),
         kinds=tuple(sorted({*scene.kinds, Kind.BOX, Kind.CYLINDER})),
+        textures=tuple(sorted({*scene.textures, Texture.PLAIN})),
     )
+    return in_daylight(world, scene, moment) if "sun" in moment else scene
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,7 +146,7 @@ class ClipRenderer:
 
         def moments(times: np.ndarray) -> Record:
             fields = {name: episodes[name][:, times] for name in POSED}
-            for name in {"factors", "object_present", "occluders"} & episodes.keys():
+            for name in {"factors", "object_present", *SETTING} & episodes.keys():
                 fields[name] = jnp.repeat(episodes[name][:, None], len(times), axis=1)
             if "step_factors" in episodes:
                 fields["factors"] = episodes.step_factors[:, times]

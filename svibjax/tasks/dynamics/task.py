@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, Unpack
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -19,13 +20,17 @@ from svibjax.renderers.rendering import Frame
 from svibjax.renderers.settings import check_softness
 from svibjax.tasks.dynamics.definitions import OWN_IDS, TASK_IDS, built_in_definition, parse_definition
 from svibjax.tasks.dynamics.labels.splits import answerable_family
-from svibjax.tasks.dynamics.options import DynamicsOptions
+from svibjax.tasks.dynamics.looks import FLOORS
+from svibjax.tasks.dynamics.options import NEUTRAL_AT_DEFAULT, DynamicsOptions
 from svibjax.tasks.dynamics.records import MOVING, State, Trajectories, is_rendered
 from svibjax.tasks.dynamics.render import POSED, ClipRenderer
 from svibjax.tasks.dynamics.sampler import arguments
 from svibjax.tasks.dynamics.sampler.counterfactuals import Revision
 from svibjax.tasks.dynamics.sampler.episodes import Recording, Replay, Step, Substeps, state_at
-from svibjax.tasks.dynamics.sampler.goals import GoalSampler
+from svibjax.tasks.dynamics.sampler.expert import Rehearsals, Solution
+from svibjax.tasks.dynamics.sampler.goals import GOAL_STEPS, GoalSampler
+from svibjax.tasks.dynamics.sampler.policies import OwnPolicy, PolicyName, is_own
+from svibjax.tasks.dynamics.sampler.settings import SettingSampler
 from svibjax.tasks.dynamics.sampler.simulation import Laws, Simulator, laws_of
 from svibjax.tasks.dynamics.sampler.starts import Source, StartSampler, check_room
 from svibjax.tasks.dynamics.vocabulary import MAX_OBJECTS, PROPERTIES
@@ -35,6 +40,7 @@ from svibjax.tasks.rendering import RenderOptions, RenderRequest
 from svibjax.tasks.task import Codes, Task
 
 _state_at = compiled(lambda given: state_at(*given))
+_LEAST_REHEARSED = 256  # episodes that the expert rehearses at once, so that the solver's batches are large
 
 
 class DynamicsTask(Task[Trajectories]):
@@ -53,6 +59,7 @@ class DynamicsTask(Task[Trajectories]):
         steps: The number of actions in a recorded episode.
         slots: The length of the object axis, which is the same in all splits.
         counts: The numbers of objects that this split's episodes may have.
+        goal_steps: The number of steps within which a goal should be reached: 64 for each object that has one.
 
     Examples:
         >>> import numpy as np
@@ -76,7 +83,10 @@ class DynamicsTask(Task[Trajectories]):
     scene_field_rank = 3
 
     def __init__(self, task_id: str, **given: object) -> None:
-        super().__init__(task_id, **given)
+        aims: Document = {name: given[name] for name in ("policy", "goal", "goal_objects") if name in given}
+        chosen = DynamicsOptions(**aims).checked(task_id)
+        self.goal_steps: int = GOAL_STEPS * chosen.moved_objects
+        super().__init__(task_id, **({"steps": self.goal_steps} if chosen.seeks_goal else {}) | given)
         options, document = self.options, given.get("definition")
         OWN_IDS.check_definition(task_id, document)
         self._definition = definition = built_in_definition(task_id) if document is None else parse_definition(document)
@@ -103,6 +113,35 @@ class DynamicsTask(Task[Trajectories]):
             )
         is_charged = bool(self.rule.table[:, PROPERTIES.index("charge")].any())
         self._simulator = Simulator(self.world, self.contact_rule, is_charged, options["noise"] > 0)
+        if chosen.moved_objects > self.slots:
+            raise SvibjaxError(
+                f"The goal needs {chosen.goal_objects} objects, and a table has {self.slots}; lower goal_objects, or "
+                "raise objects."
+            )
+        self._goals = GoalSampler(self.world, chosen.moved_objects, chosen.goal == "pose")
+        self._seeks_goal = chosen.seeks_goal
+        self._check_setting()
+        self._policy: str | OwnPolicy = options["policy"]
+        if callable(function := chosen.policy.function if isinstance(chosen.policy, PolicyName) else chosen.policy):
+            sampler, source = self.sampler(None)
+            first = jax.eval_shape(sampler, source, np.zeros(2, np.uint32))
+            self._policy = OwnPolicy.traced(function, first, jax.eval_shape(self._goals, self.root_key, first))
+            options["policy"] = self._policy.name
+
+    def _check_setting(self) -> None:
+        """Refuse a look or a camera that this world cannot have."""
+        is_natural, is_varied = self.options["look"] == "natural", self.options["camera"] == "varied"
+        if (is_natural or is_varied) and not self.world.is_3d:
+            name = "look" if is_natural else "camera"
+            raise SvibjaxError(f"{name} is for 3D tables, and {self.id} is 2D; leave it out, or use dynamics/clevr.")
+        if is_natural and self.world.grounds:
+            raise SvibjaxError("The natural look has floors of its own; leave look out, or remove the key ground.")
+        if is_varied and self.options["occluders"]:
+            raise SvibjaxError("Occluders are placed for the fixed camera; leave camera or occluders out.")
+
+    @classmethod
+    def migrate_options(cls, task_id: str, version: int, stored: Document) -> Document:
+        return {name: getattr(DynamicsOptions, name) for name in NEUTRAL_AT_DEFAULT} | stored
 
     @property
     def frames_per_example(self) -> int:
@@ -115,7 +154,13 @@ class DynamicsTask(Task[Trajectories]):
 
     @property
     def codes(self) -> Codes:
-        return {key: dict(self.vocabulary) for key in ["factors", *(["step_factors"] * bool(self.contact_rule))]}
+        codes: Codes = {key: dict(self.vocabulary) for key in ["factors", *["step_factors"] * bool(self.contact_rule)]}
+        return codes | ({"ground": self._grounds} if self._grounds else {})
+
+    @property
+    def _grounds(self) -> tuple[str, ...]:
+        """The names of the grounds among which each episode chooses."""
+        return FLOORS if self.options["look"] == "natural" else self.world.grounds
 
     @property
     def binds(self) -> np.ndarray:
@@ -124,7 +169,8 @@ class DynamicsTask(Task[Trajectories]):
 
     @property
     def identity(self) -> Document:
-        unused = ("frames", *["alpha"] * self._is_test)
+        unused = ["frames", *["alpha"] * self._is_test]
+        unused += [name for name in NEUTRAL_AT_DEFAULT if self.options[name] == getattr(DynamicsOptions, name)]
         own = {"definition": self._definition.digest} if self.id in OWN_IDS else {}
         return {name: value for name, value in super().identity.items() if name not in unused} | own
 
@@ -206,16 +252,46 @@ class DynamicsTask(Task[Trajectories]):
         )
 
     def goal(self, state: State) -> State:
-        """Make the goal of each episode, for planning: a new position for the object in slot 0.
+        """Make the goal of each episode, of the kind that the option `goal` names. It can be called inside `jit`.
 
         Args:
             state: First states, as `reset` returns them.
 
         Returns:
-            States in which that object rests at its goal and all other objects are absent. `observe` turns them into
-                goal images.
+            States in which the objects that must move rest at their goals. The others may end anywhere, and are absent.
         """
-        return self._map_each(GoalSampler(self.world), self.root_key, arguments.checked_state(self.world, state))
+        return self._map_each(self._goals, self.root_key, arguments.checked_state(self.world, state))
+
+    def solved(self, state: State) -> State:
+        """Find a state that meets each episode's goal and can be reached. It can be called inside `jit`.
+
+        Args:
+            state: First states, as `reset` returns them.
+
+        Returns:
+            The whole table, with the pusher, as the expert has it on reaching the goal; `observe` turns it into a goal
+                image. Where the expert fails, the objects are put at their goals in the first state, whose `time` is 0.
+        """
+        state = arguments.checked_state(self.world, state)
+        return self._solution(state, self.goal(state), 0.0).state
+
+    def _solution(self, first: State, goal: State, policy_noise: float) -> Solution:
+        """Let the expert rehearse episodes, with this share of noise in its actions."""
+        chunk = max(examples_per_chunk(self.mesh, False), _LEAST_REHEARSED)
+        shared, rehearsals = (self.laws, np.float32(policy_noise)), Rehearsals(self._simulator, self.goal_steps)
+        return self._map(rehearsals, shared, first, goal, chunk=chunk)
+
+    def is_held_out(self, goal: State) -> Array:
+        """Tell goals that training never has from the others. It can be called inside `jit`.
+
+        Args:
+            goal: One goal or a batch, from `goal`.
+
+        Returns:
+            For each goal, whether an object that must move has a held-out bind (combination of factor values).
+        """
+        binds = self.world.space.ravel(jnp.maximum(goal.factors, 0))
+        return (~jnp.asarray(self.laws.is_allowed)[binds] & goal.object_present).any(axis=-1)
 
     def counterfactual(
         self,
@@ -255,7 +331,7 @@ class DynamicsTask(Task[Trajectories]):
             state = self._map_each(Revision(self.world), shared, state, *changes)
         return self.rollout(state, episodes["actions"] if actions is None else actions)
 
-    def sampler(self, alpha: Alpha) -> tuple[StartSampler, Source]:
+    def sampler(self, alpha: Alpha) -> tuple[StartSampler | SettingSampler, Source]:
         binds, count = self._family.test if self._is_test else self._family.ordering, np.int32(len(self._flat_binds))
         if alpha is not None:
             alpha = check_traceable_alpha(alpha)
@@ -263,7 +339,9 @@ class DynamicsTask(Task[Trajectories]):
         padded = np.resize(binds, self.world.space.size).astype(np.int32)
         counts = np.resize(self.counts, MAX_OBJECTS).astype(np.int32), np.int32(len(self.counts))
         start = StartSampler(self.world, self.slots, self.options["occluders"], self.options["policy"] == "none")
-        return start, Source(self.root_key, padded, count, *counts, self.rule.table)  # type: ignore[arg-type]
+        setting = len(self._grounds), self.options["look"] == "natural", self.options["camera"] == "varied"
+        source = Source(self.root_key, padded, count, *counts, self.rule.table)  # type: ignore[arg-type]
+        return SettingSampler(start, *setting) if any(setting) else start, source
 
     @property
     def lineage(self) -> str:
@@ -285,7 +363,7 @@ class DynamicsTask(Task[Trajectories]):
         return laws_of(self.root_key, self.options["noise"], self.rule.table, is_allowed)
 
     def _map(
-        self, function: Callable[..., Any], shared: PyTree, state: Record, *more: Tensor, chunk: int = WHOLE_SHARD
+        self, function: Callable[..., Any], shared: PyTree, state: Record, *more: PyTree, chunk: int = WHOLE_SHARD
     ) -> Any:
         """Run `function` over the task's devices, on one state or a batch. By default it gets a whole shard."""
         self.check_current()
@@ -341,8 +419,16 @@ class DynamicsTask(Task[Trajectories]):
         return self._map(Replay(self._simulator), laws, state, arguments.checked_actions(actions, state, has_time=True))
 
     def sample_unchecked(self, indices: ExampleIndices, alpha: Alpha, traced: PyTree = None) -> Trajectories:
-        recording = Recording(self._simulator, self.options["policy"], self.steps)
-        return self._map(recording, self.laws, super().sample_unchecked(indices, alpha, traced))
+        if is_own(self._policy) and not isinstance(self._policy, OwnPolicy):
+            raise SvibjaxError(
+                f"These episodes were recorded by the function {self._policy}, which no file holds; to record more, "
+                "make the task again with policy= that function."
+            )
+        first: Any = super().sample_unchecked(indices, alpha, traced)
+        goal, share = self.goal(first) if self._seeks_goal else None, self.options["policy_noise"]
+        style = self._solution(first, goal, share).style if goal and self._policy == "expert" else None
+        recording = Recording(self._simulator, self._policy, self.steps)
+        return self._map(recording, (self.laws, np.float32(share)), first, goal, style)
 
     def is_rendered(self, field: str) -> bool:
         return is_rendered(field)

@@ -24,7 +24,6 @@ RULES = {
     "M-A": "mass = color; drag = shape",
     "M-NA": "mass = color + shape; drag = size + color",
 }
-POLICIES = ("push", "random", "none")
 MAX_OBJECTS, MAX_STEPS, MAX_OCCLUDERS = 8, 1024, 4
 PUSHER_RADIUS, PUSHER_SPEED, PUSHER_FORCE = 0.045, 0.065, 0.02
 OCCLUDER_SIDE = 0.25

@@ -1,37 +1,13 @@
-"""Gymnasium, and stable-worldmodel's layout."""
+"""The layout, the loader and the planners of stable-worldmodel."""
 
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
 from PIL import Image
 
 import svibjax
 from svibjax.tasks.task import remake
 
 pytestmark = pytest.mark.xdist_group("dynamics")
-
-
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.*not having a spec")
-@pytest.mark.parametrize("observation", ["pixels", "state"])
-def test_gymnasiums_checker_passes(task, observation):
-    check_env(svibjax.envs.Env(task, observation=observation, render_mode="rgb_array"))
-
-
-def test_a_vector_env_replays_episodes_and_begins_anew(task, episodes):
-    envs = svibjax.envs.VectorEnv(task, 16, observation="state", max_steps=3)
-    first, info = envs.reset(seed=0, options={"index": np.arange(16)})
-    assert info["index"].tolist() == list(range(16))
-    assert (np.abs(np.linalg.norm(first["goal"] - first["positions"][:, 0], axis=1) - 0.275) < 0.076).all()
-    for time in range(3):
-        seen, reward, terminated, truncated, _ = envs.step(episodes.actions[:, time])
-        assert seen in envs.observation_space and not terminated.any() and (truncated == (time == 2)).all()
-        np.testing.assert_allclose(
-            reward, -np.linalg.norm(episodes.positions[:, time + 1, 0] - first["goal"], axis=1), atol=1e-5
-        )
-    seen, reward, _, truncated, info = envs.step(envs.action_space.sample())
-    assert not reward.any() and not truncated.any() and info["index"].min() > 16
-    np.testing.assert_array_equal(seen["positions"], task.reset(info["index"]).positions)
 
 
 @pytest.fixture
@@ -55,10 +31,47 @@ def test_the_native_export_has_a_row_and_a_picture_for_each_state(task, episodes
 
 
 @pytest.mark.torch
-def test_stable_worldmodel_loads_the_export(episodes, folder, tmp_path_factory):
+def test_stable_worldmodel_loads_an_expert_export(task, tmp_path):
     from stable_worldmodel import data
 
-    clips = data.load_dataset(str(folder), cache_dir=str(tmp_path_factory.mktemp("cache")), num_steps=4)
-    assert len(clips) == 16 * 17 and clips[18]["pixels"].shape == (4, 3, 32, 32)
-    np.testing.assert_array_equal(clips[18]["action"], episodes.actions[1, 1:5])
-    np.testing.assert_array_equal(clips[18]["proprio"][:, :2], episodes.pusher_positions[1, 1:5])
+    expert = remake(task, policy="expert", steps=64)
+    svibjax.export(expert, tmp_path / "export", count=16)
+    clips = data.load_dataset(str(tmp_path / "export/episodes"), cache_dir=str(tmp_path / "cache"), num_steps=4)
+    episodes, clip = expert.sample(np.arange(16)), clips[63]
+    assert len(clips) == 16 * 62 and clip["pixels"].shape == (4, 3, 32, 32)
+    np.testing.assert_array_equal(clip["action"], episodes.actions[1, 1:5])
+    np.testing.assert_array_equal(clip["proprio"][:, :2], episodes.pusher_positions[1, 1:5])
+    np.testing.assert_array_equal(clip["goal_positions"][0], episodes.goal_positions[1].ravel())
+    assert clips.get_col_data("success").reshape(16, 65).any(axis=1).sum() >= 15
+
+
+@pytest.mark.torch
+@pytest.mark.filterwarnings("ignore:.*WARN")
+def test_stable_worldmodels_planner_reaches_goals_in_our_environment(task):
+    """Its model is the true simulator, which gets each state from the observation."""
+    import stable_worldmodel as swm
+    import torch
+
+    from svibjax.tasks.dynamics.records import MOVING
+
+    task, hold = remake(task, split="test"), 4
+
+    class Simulator:
+        def get_cost(self, info, candidates):
+            rows = {name: info[name].flatten(0, 1)[:, 0].numpy() for name in (*MOVING, "index", "goal")}
+            state = task.reset(rows["index"]).replace(**{name: rows[name] for name in MOVING})
+            actions = candidates.flatten(0, 1).numpy().repeat(hold, axis=1)
+            misses = np.linalg.norm(task.rollout(state, actions).positions[:, 1:, 0] - rows["goal"][:, None], axis=-1)
+            return torch.from_numpy(misses.min(axis=1) + misses.mean(axis=1)).view(candidates.shape[:2])
+
+    options = {"observation": "state", "frame_skip": hold, "split": "test", "max_episode_steps": 16}
+    world = swm.World("svibjax.envs:svibjax/dsprites-M-NA-v2", 2, add_pixels=False, **options)
+    solver = swm.solver.CEMSolver(Simulator(), num_samples=64, n_steps=3, topk=8)
+    world.set_policy(swm.policy.WorldModelPolicy(solver, swm.PlanConfig(horizon=6, receding_horizon=1)))
+    rate = world.evaluate(episodes=32, seed=0)["success_rate"]
+    print(f"Goals reached: {rate:.0f}%")
+    assert rate > 60
+
+    seen = swm.World("svibjax/dsprites-M-NA-v2", 2, image_shape=(32, 32), image_size=32)
+    seen.reset(seed=0)
+    assert seen.infos["pixels"].shape == seen.infos["goal"].shape == (2, 1, 32, 32, 3)

@@ -70,6 +70,12 @@ def test_a_bad_definition_is_refused(changes, message):
         ({"policy": "puhs"}, "Did you mean 'push'"),
         ({"noise": float("nan")}, "noise"),
         ({"frames": [33]}, "frame is 33"),
+        ({"goal": "places", "objects": 1}, "needs 2 objects"),
+        ({"policy_noise": 1.5}, "policy_noise"),
+        ({"policy": lambda state: state}, r"policy\(key, state, goal\)"),
+        ({"policy": lambda key, state, goal: np.asarray(state.positions[0])}, "JAX function"),
+        ({"policy": lambda key, state, goal: state.positions}, r"shape \(3, 2\)"),
+        ({"camera": "varied", "occluders": 1}, "fixed camera"),
     ],
 )
 def test_a_bad_option_is_named(options, message):

@@ -14,7 +14,7 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.core.records import Record
 from svibjax.core.types import Tensor
 from svibjax.renderers.rendering import Frame
-from svibjax.tasks.dynamics.records import State
+from svibjax.tasks.dynamics.records import SETTING, State
 from svibjax.tasks.dynamics.render import POSED
 from svibjax.tasks.factor_worlds.worlds import World
 from svibjax.tasks.rendering import SHARED_OUTPUTS
@@ -39,7 +39,7 @@ def _check_factors(world: World, factors: Tensor, present: Tensor) -> None:
 
 def checked_state(world: World, state: object) -> State:
     """Check the fields and shapes of a user's state, and return it in 32-bit types without any other fields."""
-    needed = State.__annotations__.keys() - {"occluders"}
+    needed = State.__annotations__.keys() - {*SETTING, "angle_periods"}
     if not isinstance(state, Mapping) or not needed <= state.keys():
         raise SvibjaxError("This is no state; pass what the task's reset(), step() or state_at() returned.")
     fields = {name: _as_32_bits(state[name]) for name in State.__annotations__ if name in state}
@@ -83,7 +83,7 @@ def checked_actions(actions: ArrayLike, state: State, *, has_time: bool = False)
 
 def drawn_fields(world: World, scenes: Record) -> Record:
     """The fields of a caller's episodes that decide their pixels, with the factors checked."""
-    names = (*POSED, "factors", "step_factors", "object_present", "occluders")
+    names = (*POSED, "factors", "step_factors", "object_present", *SETTING)
     fields = Record({name: _as_32_bits(scenes[name]) for name in names if name in scenes})
     _check_factors(world, fields.factors, fields.object_present)
     return fields
@@ -94,9 +94,14 @@ def _with_batch_axis(tree: PyTree) -> PyTree:
     return jax.tree.map(lambda field: field[None], tree)
 
 
-def as_batch(function: Callable[[PyTree], Record], given: PyTree, *, is_bare: bool) -> Any:
+@compiled
+def _without_batch_axis(tree: PyTree) -> PyTree:
+    return jax.tree.map(lambda field: field[0], tree)
+
+
+def as_batch(function: Callable[[PyTree], PyTree], given: PyTree, *, is_bare: bool) -> Any:
     """Call a function of a batch on `given`. With `is_bare`, `given` and the result lack the batch axis."""
-    return function(_with_batch_axis(given)).select(0) if is_bare else function(given)
+    return _without_batch_axis(function(_with_batch_axis(given))) if is_bare else function(given)
 
 
 @compiled

@@ -12,16 +12,21 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import PyTree
 
-from svibjax.core.keys import random_words
 from svibjax.core.records import Record
 from svibjax.core.types import Tensor
-from svibjax.tasks.dynamics.records import MOVING, State, Trajectories
-from svibjax.tasks.dynamics.sampler.simulation import POLICY, Laws, Simulator, centred, clipped, stream_key
+from svibjax.tasks.dynamics.records import MOVING, SETTING, State, Trajectories
+from svibjax.tasks.dynamics.sampler.goals import TOLERANCE, Target
+from svibjax.tasks.dynamics.sampler.policies import (
+    NOISE_SCALES,
+    OwnPolicy,
+    action_noise,
+    toward_each_object,
+    with_noise,
+)
+from svibjax.tasks.dynamics.sampler.simulation import Laws, Simulator, clipped
+from svibjax.tasks.dynamics.sampler.steering import Style, steer
 
-_STEPS_PER_TARGET = 8  # the number of steps for which the policy `push` heads for one object
-_NOISE_CORRELATION = 0.8  # between the action noise of one step and the next
-_NOISE_SHARES = {"push": 0.3, "random": 0.7, "none": 0.0}
-_FIRST_STATE_FIELDS = ("index", "factors", "properties", "object_present", "occluders")
+_FIRST_STATE_FIELDS = ("index", "factors", "properties", "object_present", *SETTING)
 # The fields of a state that a contact rule changes, and the fields of an episode that record them at every step.
 _REWRITTEN = {"factors": "step_factors", "properties": "step_properties"}
 
@@ -81,30 +86,39 @@ class Replay:
 
 @dataclasses.dataclass(frozen=True)
 class Recording:
-    """Simulates a batch of episodes under a policy. With more `steps`, an episode keeps the same beginning."""
+    """Simulates a batch of episodes under a policy. With more `steps`, an episode keeps the same beginning.
+
+    Its shared arrays are the laws and `policy_noise`. Its rows are the first states, their goals if the policy seeks
+    them, and the styles if it is the expert.
+    """
 
     simulator: Simulator
-    policy: str
+    policy: str | OwnPolicy
     steps: int
 
-    def __call__(self, laws: Laws, first: State) -> Trajectories:
-        words = jax.vmap(lambda index: random_words(stream_key(laws.root, index, POLICY), 2 * self.steps + 2))
-        draws = jnp.moveaxis(centred(words(first.index)).reshape(len(first.index), -1, 2), 1, 0)
+    def __call__(self, shared: tuple[Laws, Array], job: tuple[State, State | None, Style | None]) -> Trajectories:
+        (laws, share), (first, goal, style) = shared, job
+        noise = action_noise(laws.root, first.index, self.steps)
 
-        def smooth(noise: Array, draw: Array) -> tuple[Array, Array]:
-            return _NOISE_CORRELATION * noise + (1 - _NOISE_CORRELATION**2) ** 0.5 * draw, _NOISE_SHARES[
-                self.policy
-            ] * noise
+        def choose(state: State, given: tuple[Array, Array]) -> Array:
+            noise, actions = given
+            if goal is not None and isinstance(self.policy, OwnPolicy):
+                actions = self.policy(laws.root, state, goal)
+            elif goal is not None and style is not None:
+                actions = steer(self.simulator.world, style, state, goal)
+            elif self.policy == "push":
+                actions += toward_each_object(state)
+            return with_noise(actions, noise, share)
 
-        return _unroll(self.simulator, laws, first, self._choose, jax.lax.scan(smooth, draws[0], draws[1:])[1])
-
-    def _choose(self, state: State, noise: Array) -> Array:
-        """The policy's actions: noise alone, or for `push` the direction toward each object in turn plus noise."""
-        if self.policy != "push":
-            return noise
-        slot = state.time // _STEPS_PER_TARGET % state.object_present.sum(axis=1, dtype=jnp.int32)
-        offset = jnp.take_along_axis(state.positions, slot[:, None, None], axis=1)[:, 0] - state.pusher_positions
-        return offset * jax.lax.rsqrt((offset**2).sum(axis=1, keepdims=True) + 1e-12) + noise
+        episodes = _unroll(self.simulator, laws, first, choose, (noise, NOISE_SCALES.get(self.policy, 0) * noise))
+        if goal is None:
+            return episodes
+        return episodes.replace(
+            goal_present=goal.object_present,
+            goal_positions=goal.positions,
+            goal_angles=goal.angles,
+            success=Target.of(first, goal).distance(episodes.positions, episodes.angles) <= TOLERANCE,
+        )
 
 
 def state_at(episodes: Trajectories, time: int, table: Array, strides: Array) -> State:

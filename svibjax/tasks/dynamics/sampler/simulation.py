@@ -24,7 +24,7 @@ from svibjax.tasks.factor_worlds.rule_text import TextRule
 from svibjax.tasks.factor_worlds.worlds import World
 
 # The numbers of an episode's separate random streams. The first state uses the episode's key itself.
-NOISE, POLICY, GOAL = range(1, 4)
+NOISE, POLICY, GOAL, STYLE, SCENERY = range(1, 6)
 _PUSHER_PROPERTIES = np.array([1.0, 0.0, 1.0, 0.0], np.float32)  # mass, drag, bounce and charge
 
 
@@ -59,8 +59,8 @@ def laws_of(root: np.ndarray, noise: float, properties: np.ndarray, is_allowed: 
 def stream_key(root: Tensor, index: Array, stream: int) -> Array:
     """The random key for one use within the episode `index`, derived from the task's `root` key.
 
-    `stream` names the use: `NOISE` for the kicks to objects, `POLICY` for the recorded actions, or `GOAL` for the
-    position to which a planner must push an object.
+    `stream` names the use: `NOISE` for the kicks to objects, `POLICY` for the recorded actions, `GOAL` for the
+    goal, `STYLE` for the expert's ways of steering, or `SCENERY` for the camera, the ground and the sun.
     """
     return jax.random.fold_in(example_key(jnp.asarray(root), index), stream)
 

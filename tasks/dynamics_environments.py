@@ -1,0 +1,93 @@
+"""Measure the figures of docs/environments.md: the expert's success, and the environments' speed."""
+
+import time
+from collections.abc import Callable
+from typing import Literal
+
+import jax
+import numpy as np
+import tyro
+
+import svibjax
+from svibjax.envs import JaxEnv, VectorEnv, score_policy
+from svibjax.runtime.throughput import describe_devices
+
+TASK, TABLES, STEPS = "dynamics/dsprites/M-NA", 256, 256
+
+
+def expert(count: int) -> None:
+    """Print the share of goals that the expert reaches, for each kind of goal and for several shares of noise."""
+    print("| Task | `goal` | `policy_noise` | Training binds | Held out |\n|---|---|--:|--:|--:|")
+    rows = [
+        (f"dynamics/{world}/M-NA", goal, 0.0) for world in ("dsprites", "clevr") for goal in ("place", "pose", "places")
+    ]
+    for task, goal, noise in [*rows, *((TASK, "place", noise) for noise in (0.5, 0.75, 1.0))]:
+        scores = score_policy("expert", task, count=count, goal=goal, policy_noise=noise)
+        cells = " | ".join(f"{100 * each.rate:.1f}" for each in scores.values())
+        print(f"| `{task}` | {goal} | {noise} | {cells} |", flush=True)
+
+
+def _scanned(step: Callable, state: object, actions: np.ndarray) -> Callable[[], object]:
+    """A function that takes `STEPS` steps in one `jit`. `step` returns the state, and what a learner would keep."""
+    run = jax.jit(lambda state, actions: jax.lax.scan(step, state, actions))
+    return lambda: run(state, actions)
+
+
+def speed(turns: int, pixels: bool) -> None:
+    """Print each way of stepping 256 tables under random actions. They take turns, and each rate is a median."""
+    task, keys = svibjax.make(TASK, image_size=64), jax.random.split(jax.random.key(0), TABLES)
+    actions = np.random.default_rng(0).uniform(-1, 1, (STEPS, TABLES, 2)).astype(np.float32)
+    first = task.reset(np.arange(TABLES))
+
+    def task_step(state: svibjax.State, action: jax.Array) -> tuple[svibjax.State, object]:
+        state = task.step(state, action)
+        return state, task.observe(state).image if pixels else state.positions
+
+    def scanned_env(**options: str) -> Callable[[], object]:
+        env = JaxEnv(task, **options)
+
+        def env_step(state: object, action: jax.Array) -> tuple[object, object]:
+            observation, state, *outcome, _ = jax.vmap(env.step)(keys, state, action)
+            return state, (observation["pixels"] if pixels else observation, outcome)
+
+        return _scanned(env_step, jax.vmap(env.reset)(keys)[1], actions)
+
+    def task_loop() -> object:
+        state = first
+        for action in actions:
+            state = jax.block_until_ready(task_step(state, action))[0]
+        return state
+
+    envs = VectorEnv(task, TABLES, observation="pixels" if pixels else "state")
+    envs.reset(seed=0)
+    ways = {"`task.step`, in `scan`": _scanned(task_step, first, actions)}
+    ways["`JaxEnv`, in `scan`"] = scanned_env(observation="pixels" if pixels else "vector")
+    if pixels:
+        ways['The same with `goal_image="objects"`'] = scanned_env(observation="pixels", goal_image="objects")
+    ways["`task.step`, in a Python loop"] = task_loop
+    ways["`VectorEnv`"] = lambda: [envs.step(action)[1] for action in actions]
+    seconds: dict[str, list[float]] = {name: [] for name in ways}
+    for _ in range(turns + 1):
+        for name, way in ways.items():
+            started = time.perf_counter()
+            jax.block_until_ready(way())
+            seconds[name].append(time.perf_counter() - started)
+    print("| | Steps/s |\n|---|--:|")
+    for name, times in seconds.items():
+        print(f"| {name} | {TABLES * STEPS / np.median(times[1:]):,.0f} |")
+    print("\n{device}, JAX {jax}".format(**describe_devices()))
+
+
+def main(part: Literal["expert", "speed", "pixels"], /, count: int = 512, turns: int = 9) -> None:
+    """Print one Markdown table.
+
+    Args:
+        part: The expert's success; the speed with states; or the speed with pictures of 64 × 64 pixels.
+        count: The number of episodes in each split, for the expert.
+        turns: How often each way of stepping is timed.
+    """
+    expert(count) if part == "expert" else speed(turns, part == "pixels")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
