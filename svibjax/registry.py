@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack, overload
 
-from svibjax.core.errors import SvibjaxError, SvibjaxWarning, match_name, unknown_name
+from svibjax.core.errors import SvibjaxError, SvibjaxWarning, check_integer, match_name, unknown_name
 from svibjax.core.task_index import ENTRY_POINTS
 from svibjax.core.types import Document, PathLike
 from svibjax.files.definitions import names_a_file, read_definition
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _BUILT_IN = ("svib", "stupd", "vsr", "motion", "dynamics")
 _WITH_DEFINITIONS = ("svib", "dynamics")
+WORLD_FORMAT = 1  # the version of the keys of a world's definition
 
 TaskName = PathLike | Mapping[str, object]
 """A task id, or the definition of a user's world: the path of a TOML file, or a dictionary with the same keys."""
@@ -125,9 +126,12 @@ def list_tasks() -> list[str]:
 
 def _identify_document(document: Mapping[str, object], path: Path | None = None) -> tuple[str, Document]:
     """The task id and options of a definition. Its key `family` names the family that reads it, by default SVIB."""
-    keys = {key: value for key, value in document.items() if str(key).strip().casefold() != "family"}
-    named = [document[key] for key in document if key not in keys] or _WITH_DEFINITIONS
-    definitions = family_of(match_name("value of family:", named[0], _WITH_DEFINITIONS)).find(Definitions)
+    keys = {key: value for key, value in document.items() if str(key).strip().casefold() not in ("family", "format")}
+    header = {str(key).strip().casefold(): document[key] for key in document if key not in keys}
+    if (version := check_integer("format", header.get("format", WORLD_FORMAT), 1, 10**9)) > WORLD_FORMAT:
+        raise SvibjaxError(f"The world's format is {version}, and this svibjax knows {WORLD_FORMAT}; upgrade svibjax.")
+    family = match_name("value of family:", header.get("family", _WITH_DEFINITIONS[0]), _WITH_DEFINITIONS)
+    definitions = family_of(family).find(Definitions)
     assert definitions is not None
     return definitions.identify(keys, path)
 
@@ -232,6 +236,8 @@ def _with_canonical_names(kind: type[Task], options: Mapping[str, object]) -> Do
 
 def stored_task(task_id: str, version: int, options: Document) -> Task:
     """Rebuild the task that an export, a run or a benchmark recorded; see `Task.from_stored`."""
+    if not isinstance(task_id, str) or names_a_file(task_id):  # reading a definition could import a module
+        raise SvibjaxError(f"The stored task is {task_id!r:.80}, which is no task id; restore the file that names it.")
     task_id, kind, _ = resolve(task_id)
     return kind.from_stored(
         task_id, version, _with_canonical_names(kind, kind.migrate_options(task_id, version, options))

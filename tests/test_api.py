@@ -41,7 +41,7 @@ def test_export_writes_the_bytes_of_the_command_and_verify_finds_a_fault(tmp_pat
         ({"shard": (2, 2)}, "from 0 to 1"),
         ({"count": 0}, "count is 0"),
         ({"format": "zip"}, "Unknown format"),
-        ({"task": {"world": "dsprites", "rule": lambda own, other: {"color": own.shape}}}, "rule that is a function"),
+        ({"task": {"world": "dsprites", "rule": "no_such_module:rule"}}, "Cannot import the rule"),
     ],
 )
 def test_a_refused_export_leaves_no_folder(tmp_path, arguments, message):

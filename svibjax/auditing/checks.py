@@ -37,6 +37,11 @@ def overlap(sample: AuditSample, what: str, binds: Callable[[Record], np.ndarray
         yield never(Topic.OVERLAP, f"Test {what} that occur in {' or '.join(drawn)}", occurs_in(test, others))
 
 
+def object_counts(sample: AuditSample) -> Iterator[Check]:
+    """Check that no number of objects in a test scene occurs in another split, for a task with `test_objects`."""
+    return overlap(sample, "object counts", lambda examples: examples.object_present.sum(axis=1, keepdims=True))
+
+
 def all_binds(task: Task) -> np.ndarray:
     """The binds that the task's split would draw from if `alpha` held none out, with one row for each.
 

@@ -5,7 +5,7 @@ A *bind* is one combination of factor values, such as a small red cube.
 
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import cast
 
 import numpy as np
@@ -69,6 +69,14 @@ class FactorSpace:
     def ravel(self, factors: Either) -> Either:
         """Convert factor indices [..., F] to flat bind numbers [...], in NumPy or JAX."""
         return (factors * self._strides).sum(axis=-1, dtype=np.int32)
+
+    def cells(self, binds: np.ndarray, names: Collection[str]) -> np.ndarray:
+        """A number for each flat bind, equal for two binds exactly when they agree in the factors `names`."""
+        return self.ravel(self.unravel(binds) * np.array([name in names for name in self.names]))
+
+    def marked(self, table: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """Look up factor indices [..., F] in a boolean `table` of flat binds. An absent object's −1 gives false."""
+        return table[self.ravel(np.maximum(factors, 0))] & (factors[..., 0] >= 0)
 
     def words(self, indices: Iterable[int]) -> str:
         """Describe one bind, given as factor indices, by its values with spaces between them."""

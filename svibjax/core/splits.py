@@ -2,11 +2,16 @@
 
 Training always has the *core*, a few binds that between them show every value of every factor. A fifth of the other
 binds are held out. α, from 0 to 0.8, is the share of those other binds that training has too.
+
+A user's holdout takes the place of that random fifth. α then chooses among the remaining binds, and at 0.8 training has
+them all, as it does without a holdout.
 """
 
 import dataclasses
+import functools
 import math
 import numbers
+from collections.abc import Callable
 from fractions import Fraction
 
 import jax
@@ -16,6 +21,7 @@ from jax import Array
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.factors import FactorSpace
+from svibjax.core.holdouts import Holdout
 from svibjax.core.keys import permutation
 from svibjax.core.types import Alpha
 
@@ -47,11 +53,32 @@ class SplitFamily:
         core: The numbers of the binds that training has at every α.
         rest: The other binds that training may have, in the order in which a growing α adds them.
         test: The held-out binds, sorted.
+        has_holdout: Whether a user's holdout chose `test`.
     """
 
     core: np.ndarray
     rest: np.ndarray
     test: np.ndarray
+    has_holdout: bool = False
+
+    @property
+    def test_pool(self) -> np.ndarray:
+        """The binds from which the test split draws its objects, with the held-out ones first.
+
+        With a holdout these are all binds, and only a scene's first object is sure to be held out. A holdout may be as
+        narrow as one bind, and a scene of identical objects would test little.
+        """
+        return np.concatenate([self.test, self.ordering]) if self.has_holdout else self.test
+
+    @property
+    def first_object_pool(self) -> np.ndarray | None:
+        """How many of `test_pool`, from the first on, a test scene's first object draws from; or None for all."""
+        return np.array(len(self.test), np.int32) if self.has_holdout else None
+
+    @property
+    def _whole(self) -> int:
+        """The number of binds of which α is a share. `rest` is four fifths of it."""
+        return math.ceil(len(self.rest) * 5 / 4) if self.has_holdout else len(self.rest) + len(self.test)
 
     @property
     def ordering(self) -> np.ndarray:
@@ -60,28 +87,45 @@ class SplitFamily:
 
     def train(self, alpha: float) -> np.ndarray:
         """The numbers of the training binds at this α."""
-        extra = math.ceil(Fraction(str(alpha)) * (len(self.rest) + len(self.test)))
+        extra = math.ceil(Fraction(str(alpha)) * self._whole)
         return self.ordering[: len(self.core) + extra]
 
     def traced_count(self, alpha: Array) -> Array:
         """Compute `len(self.train(alpha))` for a traced α. The result is 0 if α is out of range."""
         # Multiply by α's six decimals in integers, three digits at a time: float32 is not exact for a million binds.
         high, low = jnp.divmod(jnp.round(jnp.clip(alpha, 0, MAX_ALPHA) * 1e6).astype(jnp.uint32), 1000)
-        others = len(self.rest) + len(self.test)
-        extra = ((high * others + (low * others + 999) // 1000 + 999) // 1000).astype(jnp.int32)
+        thousands, units = divmod(self._whole, 1000)
+        thousandths = high * self._whole + low * thousands + (low * units + 999) // 1000
+        extra = ((thousandths + 999) // 1000).astype(jnp.int32)
         count = len(self.core) + jnp.minimum(extra, len(self.rest))
         return jnp.where((alpha >= 0) & (alpha <= MAX_ALPHA + 2e-7), count, 0)
 
 
-def draw_family(space: FactorSpace, seed: int) -> SplitFamily:
-    """Draw the splits at every α, with the smallest core that shows every value of every factor."""
+def draw_family(space: FactorSpace, seed: int, holdout: Holdout | None = None) -> SplitFamily:
+    """Draw the splits at every α. The core shows every value of every factor that the holdout leaves to training."""
     rows = np.arange(max(space.shape))
     columns = [permutation(size, "core", seed, axis)[rows % size] for axis, size in enumerate(space.shape)]
-    return split_around(np.ravel_multi_index(columns, space.shape), permutation(space.size, "binds", seed))
+    core, shuffled = np.ravel_multi_index(columns, space.shape), permutation(space.size, "binds", seed)
+    if holdout is not None:
+        core, shuffled = core[~holdout.is_held_out[core]], shuffled[~holdout.is_held_out[shuffled]]
+        for name in space.names:
+            core = covering(core, shuffled, functools.partial(space.cells, names=[name]))
+    return split_around(core, shuffled, holdout)
 
 
-def split_around(core: np.ndarray, shuffled: np.ndarray) -> SplitFamily:
-    """Make the splits at every α from `core` and all binds, `shuffled`. Outside `core`, the first fifth is held out."""
+def covering(core: np.ndarray, shuffled: np.ndarray, cells: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Extend `core` by the first bind of `shuffled` in each cell that it lacks. `cells` gives each bind's cell."""
+    order = np.concatenate([core, shuffled])
+    return np.concatenate([core, np.setdiff1d(order[np.unique(cells(order), return_index=True)[1]], core)])
+
+
+def split_around(core: np.ndarray, shuffled: np.ndarray, holdout: Holdout | None = None) -> SplitFamily:
+    """Make the splits at every α from `core` and the `shuffled` binds, which are all those outside any holdout.
+
+    Without a holdout, the first fifth of the binds outside `core` is held out.
+    """
     others = shuffled[~np.isin(shuffled, core)]
+    if holdout is not None:
+        return SplitFamily(core, others, np.flatnonzero(holdout.is_held_out), has_holdout=True)
     held_out = len(others) // 5
     return SplitFamily(core, others[held_out:], np.sort(others[:held_out]))

@@ -146,14 +146,8 @@ def write_folder(path: Path, files: Mapping[str, bytes]) -> None:
 
 
 def as_json(document: Mapping[str, object]) -> str:
-    """Serialise a document, and explain the usual cause of failure: a task whose rule is a Python function."""
-
-    def refuse(_: object) -> None:
-        raise SvibjaxError(
-            "The task would be stored, and no file can hold a rule that is a function; write it as text."
-        )
-
-    return json.dumps(document, indent=1, default=refuse)
+    """Serialise a document in the layout that all of our JSON files share."""
+    return json.dumps(document, indent=1)
 
 
 def rounded(values: object, digits: int = 6) -> Any:

@@ -24,7 +24,7 @@ from svibjax.core.background import Background, cores
 from svibjax.core.errors import SvibjaxError, check_integer, match_name
 from svibjax.core.types import Document, PathLike, Progress
 from svibjax.files.definitions import names_a_file
-from svibjax.files.output import as_json, reporting_disk_errors
+from svibjax.files.output import reporting_disk_errors
 from svibjax.files.stores import StoreError, as_path, each_in, is_remote, reporting_store_errors
 from svibjax.io import array_records
 from svibjax.io.manifest import LAYOUTS, MANIFEST, MAX_COUNT, Claim, claiming, read_export
@@ -299,7 +299,6 @@ def _checked_arguments(
         check_task(task)
     if layout.name == "arrayrecord":
         array_records.library()
-    as_json(task.options)  # Refuse a task that cannot be stored before anything is written.
     count = len(task) if count is None else check_integer("count", count, 1, MAX_COUNT)
     if shard is None:
         shard = (jax.process_index(), jax.process_count()) if task.mesh.is_multi_process else (0, 1)

@@ -58,6 +58,9 @@ class SvibKeywords(_HoldOut, total=False):
 
     steps: int | None
     strict: bool
+    holdout: str | None
+    objects: Numbers
+    test_objects: Numbers
 
 
 class DynamicsKeywords(_HoldOut, total=False):
@@ -66,6 +69,7 @@ class DynamicsKeywords(_HoldOut, total=False):
     steps: int
     objects: Numbers
     test_objects: Numbers
+    holdout: str | None
     policy: str | Callable[..., object]
     policy_noise: float
     goal: str

@@ -7,21 +7,24 @@ import json
 from pathlib import Path
 
 from svibjax.core.errors import SvibjaxError, match_name
+from svibjax.core.holdouts import Holdout, parse_holdout
 from svibjax.core.types import Document
 from svibjax.tasks.abilities import Definitions
-from svibjax.tasks.dynamics.labels.rule import HiddenRule, parse_hidden_rule
-from svibjax.tasks.dynamics.options import check_counts
-from svibjax.tasks.dynamics.vocabulary import PROPERTIES, PROPERTY_RANGES, RULES, SHAPES, footprints
+from svibjax.tasks.dynamics.labels.rule import HiddenRule, hidden_rule_of
+from svibjax.tasks.dynamics.vocabulary import MAX_OBJECTS, PROPERTIES, PROPERTY_RANGES, RULES, SHAPES, footprints
+from svibjax.tasks.factor_worlds.counts import check_counts
 from svibjax.tasks.factor_worlds.own_ids import OwnIds
-from svibjax.tasks.factor_worlds.rule_text import TextRule, parse_rule
+from svibjax.tasks.factor_worlds.rule_function import FunctionRule, rule_of
+from svibjax.tasks.factor_worlds.rules import Rule
+from svibjax.tasks.factor_worlds.user_functions import UserFunction, as_stored_as, folder_entry
 from svibjax.tasks.factor_worlds.values import SPRITES, check_levels, check_table
-from svibjax.tasks.factor_worlds.worlds import FACTORS, World, check_factors_apart, packaged, parse_factors
+from svibjax.tasks.factor_worlds.worlds import FACTORS, World, beside, check_factors_apart, packaged, parse_factors
 
 WORLDS = ("dsprites", "clevr")
 TASK_IDS = tuple(f"dynamics/{world}/{rule}" for world in WORLDS for rule in RULES)
 OWN_IDS = OwnIds("dynamics/own")
 own_id = OWN_IDS.own_id
-_KEYS = ("name", "world", "objects", "rule", "contact_rule", "factors", "properties")
+_KEYS = ("name", "world", "objects", "rule", "contact_rule", "holdout", "folder", "factors", "properties")
 _MOST_BINDS = 2**16
 _THINNEST = 0.02  # the least inner radius, in table widths; a body could cross a thinner object in one substep
 
@@ -35,27 +38,49 @@ class Definition:
         counts: The numbers of objects that an episode may have.
         rule: The rule that gives an object its physical properties.
         contact_rule: The rule that changes the factors of objects when they meet, or None.
+        holdout: The condition on the objects that only the test split shows, or None.
     """
 
     world: World
     counts: tuple[int, ...]
     rule: HiddenRule
-    contact_rule: TextRule | None
+    contact_rule: Rule | None
+    holdout: Holdout | None = None
+
+    @property
+    def functions(self) -> dict[str, UserFunction]:
+        """The rules that are functions, by their keys."""
+        on_contact = self.contact_rule.function if isinstance(self.contact_rule, FunctionRule) else None
+        return {key: each for key, each in {"rule": self.rule.function, "contact_rule": on_contact}.items() if each}
+
+    @property
+    def lacks_code(self) -> bool:
+        """Whether a rule is a function that was not imported, because the definition was opened from a file."""
+        return any(function.code is None for function in self.functions.values())
+
+    def with_holdout(self, text: object) -> "Definition":
+        """The definition with the holdout `text` in place of its own, or as it is if `text` is None."""
+        return self if text is None else dataclasses.replace(self, holdout=parse_holdout(self.world.space, text))
 
     @property
     def document(self) -> Document:
         """The complete definition in canonical form, which can be stored as JSON."""
         rules = {"rule": self.rule, "contact_rule": self.contact_rule}
-        return {
+        document = {
             "objects": list(self.counts),
             "factors": self.world.document["factors"],
             "properties": dict(zip(PROPERTIES, map(list, self.rule.levels), strict=True)),
-        } | {key: {each.name: each.text for each in rule.assignments} for key, rule in rules.items() if rule}
+        } | {key: rule.document for key, rule in rules.items() if rule}
+        return (
+            document | ({"holdout": self.holdout.text} if self.holdout else {}) | folder_entry(self.functions.values())
+        )
 
     @property
     def digest(self) -> str:
-        """A hash of the definition."""
-        return hashlib.sha256(json.dumps(self.document, sort_keys=True).encode()).hexdigest()[:16]
+        """A hash of the definition. A function counts by its results alone, whatever its name is."""
+        document = self.document | {key: function.digest for key, function in self.functions.items()}
+        document.pop("folder", None)
+        return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _world(factors: Document) -> World:
@@ -80,20 +105,23 @@ def _world(factors: Document) -> World:
     return world
 
 
-def _contact_rule(world: World, text: object) -> TextRule:
-    """Parse a contact rule, which may assign factors but not positions."""
+def _contact_rule(world: World, keys: Document) -> Rule:
+    """Make a definition's contact rule, which may neither assign positions nor read them."""
     try:
-        rule = parse_rule(world, text)
+        rule = rule_of(world, keys["contact_rule"], keys, is_for_pairs=True)
     except SvibjaxError as error:
         raise SvibjaxError(f"In contact_rule: {error}") from None
     if rule.moves:
         raise SvibjaxError("contact_rule assigns x or y, and only physics moves an object here; assign factors.")
+    is_loaded = not isinstance(rule, FunctionRule) or rule.function.code is not None
+    if is_loaded and any(term.name == "position" for term in rule.inputs):
+        raise SvibjaxError("contact_rule reads x or y, which it is not given; read factors, or the quadrant.")
     return rule
 
 
 def parse_definition(document: object) -> Definition:
     """Check and parse a definition. Missing properties and object counts come from the built-in 2D or 3D world."""
-    keys = check_table("the definition", document, _KEYS)
+    keys = as_stored_as(document, check_table("the definition", document, _KEYS))
     check_factors_apart(keys, _KEYS)
     factors = check_table("factors", keys.get("factors", {}), FACTORS)
     if "world" in keys:
@@ -104,10 +132,10 @@ def parse_definition(document: object) -> Definition:
     levels = tuple(check_levels(f"properties.{name}", listed[name], *PROPERTY_RANGES[name]) for name in PROPERTIES)
     return Definition(
         world,
-        check_counts("objects", keys.get("objects", base["objects"])),
-        parse_hidden_rule(world.space, levels, keys.get("rule", {})),
-        _contact_rule(world, keys["contact_rule"]) if "contact_rule" in keys else None,
-    )
+        check_counts("objects", keys.get("objects", base["objects"]), MAX_OBJECTS),
+        hidden_rule_of(world, levels, keys),
+        _contact_rule(world, keys) if "contact_rule" in keys else None,
+    ).with_holdout(keys.get("holdout"))
 
 
 @functools.cache
@@ -122,7 +150,7 @@ def identify(document: object, path: Path | None = None) -> tuple[str, Document]
 
     `path` is the definition's TOML file, or None for a dictionary.
     """
-    definition = parse_definition(document)
+    definition = parse_definition(beside(document, path))
     user_id = OWN_IDS.named(check_table("the definition", document, _KEYS).get("name"), path.stem if path else "world")
     same = [task_id for task_id in TASK_IDS if built_in_definition(task_id) == definition]
     return (same[0], {}) if same else (user_id, {"definition": definition.document})

@@ -1,42 +1,25 @@
 """The options of the dynamics tasks."""
 
 import dataclasses
-import re
 from collections.abc import Iterable, Mapping
 from typing import Self
 
-from svibjax.core.errors import SvibjaxError, check_integer, check_integers, match_name
+from svibjax.core.errors import check_integer, match_name
+from svibjax.core.holdouts import HOLDOUT_HELP
 from svibjax.core.splits import check_alpha
 from svibjax.tasks.dynamics.sampler.goals import GOAL_STEPS
 from svibjax.tasks.dynamics.sampler.policies import Policy, is_own
 from svibjax.tasks.dynamics.vocabulary import MAX_OBJECTS, MAX_OCCLUDERS, MAX_STEPS
+from svibjax.tasks.factor_worlds.counts import COUNTS, Counts, check_counts
 from svibjax.tasks.factor_worlds.values import check_number
-from svibjax.tasks.flags import FRAME_NUMBERS, Syntax, parse_names
+from svibjax.tasks.flags import FRAME_NUMBERS
 from svibjax.tasks.options import Options, check_frames, check_seed, option
 
-Counts = int | Iterable[int] | None
 GOALS = ("place", "pose", "places")
 # At their defaults these options change no example, so they are left out of a task's identity.
-NEUTRAL_AT_DEFAULT = ("policy_noise", "goal", "goal_objects", "look", "camera")
+NEUTRAL_AT_DEFAULT = ("holdout", "policy_noise", "goal", "goal_objects", "look", "camera")
 _POLICIES = ("push", "random", "none", "expert")
 _MOST_NOISE = 0.01
-
-
-def _parse_counts(text: str) -> list[int]:
-    """Parse comma-separated object counts, such as "2,3,4"."""
-    if not all(re.fullmatch(r"\d{1,9}", number) for number in parse_names(text)):
-        raise SvibjaxError(f"{text!r} is no count of objects; give one, or several with commas between, such as 2,3,4.")
-    return list(map(int, parse_names(text)))
-
-
-def check_counts(name: str, counts: object) -> tuple[int, ...]:
-    """Check one object count or a list of them, and return them sorted without repeats."""
-    if not (listed := check_integers(name, counts, 1, MAX_OBJECTS)):
-        raise SvibjaxError(f"{name} is empty; give a count from 1 to {MAX_OBJECTS}, or a list of them.")
-    return tuple(sorted(set(listed)))
-
-
-_COUNTS = Syntax("N,N,...", _parse_counts)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -47,6 +30,7 @@ class DynamicsOptions(Options):
     split_seed: int | None = option(
         None, "The seed that chooses the held-out binds. Its splits are nested across alpha."
     )
+    holdout: str | None = option(None, HOLDOUT_HELP)
     # The flag has another name because `svibjax train` has a --steps of its own.
     steps: int = option(
         32,
@@ -55,9 +39,9 @@ class DynamicsOptions(Options):
         flag="rollout_steps",
     )
     objects: Counts = option(
-        None, "The number of objects, or several numbers to draw from; 3 by default.", syntax=_COUNTS
+        None, "The number of objects, or several numbers to draw from; 3 by default.", syntax=COUNTS
     )
-    test_objects: Counts = option(None, "Numbers of objects that only the test split has.", syntax=_COUNTS)
+    test_objects: Counts = option(None, "Numbers of objects that only the test split has.", syntax=COUNTS)
     policy: str | Policy = option("push", "The policy that chooses the recorded actions: push, expert, random or none.")
     policy_noise: float = option(0.0, "The share of each recorded action that is smooth noise, from 0 to 1.")
     goal: str = option("place", "The kind of goal: the place of one object, its pose, or the places of several.")
@@ -91,8 +75,10 @@ class DynamicsOptions(Options):
             alpha=check_alpha(self.alpha),
             split_seed=check_seed("split_seed", 0 if self.split_seed is None else self.split_seed),
             steps=steps,
-            objects=None if self.objects is None else check_counts("objects", self.objects),
-            test_objects=None if self.test_objects is None else check_counts("test_objects", self.test_objects),
+            objects=None if self.objects is None else check_counts("objects", self.objects, MAX_OBJECTS),
+            test_objects=None
+            if self.test_objects is None
+            else check_counts("test_objects", self.test_objects, MAX_OBJECTS),
             policy=self.policy if is_own(self.policy) else match_name("policy", self.policy, _POLICIES),
             policy_noise=check_number("policy_noise", self.policy_noise, 0, 1),
             goal=match_name("goal", self.goal, GOALS),

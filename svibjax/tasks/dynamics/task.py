@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from svibjax.core.compiling import compiled
 from svibjax.core.errors import SvibjaxError, check_integer, match_name
 from svibjax.core.mapping import WHOLE_SHARD, examples_per_chunk, map_examples
 from svibjax.core.records import Record
-from svibjax.core.splits import check_traceable_alpha
+from svibjax.core.splits import SplitFamily, check_traceable_alpha
 from svibjax.core.types import Alpha, Document, ExampleIndices, FactorValue, Tensor
 from svibjax.renderers.rendering import Frame
 from svibjax.renderers.settings import check_softness
@@ -34,7 +34,9 @@ from svibjax.tasks.dynamics.sampler.settings import SettingSampler
 from svibjax.tasks.dynamics.sampler.simulation import Laws, Simulator, laws_of
 from svibjax.tasks.dynamics.sampler.starts import Source, StartSampler, check_room
 from svibjax.tasks.dynamics.vocabulary import MAX_OBJECTS, PROPERTIES
+from svibjax.tasks.factor_worlds.counts import check_counts_apart
 from svibjax.tasks.factor_worlds.interventions import per_episode, value_index
+from svibjax.tasks.factor_worlds.user_functions import without_imports
 from svibjax.tasks.options import check_frames
 from svibjax.tasks.rendering import RenderOptions, RenderRequest
 from svibjax.tasks.task import Codes, Task
@@ -56,6 +58,7 @@ class DynamicsTask(Task[Trajectories]):
             (`parents`), and the `table` [binds, 4] of the mass, drag, bounce and charge of every bind (combination of
             factor values).
         contact_rule: The rule that changes the factors of objects when they meet, or None.
+        holdout: The condition on the objects that only the test split shows, with its `text`; or None.
         steps: The number of actions in a recorded episode.
         slots: The length of the object axis, which is the same in all splits.
         counts: The numbers of objects that this split's episodes may have.
@@ -89,30 +92,27 @@ class DynamicsTask(Task[Trajectories]):
         super().__init__(task_id, **({"steps": self.goal_steps} if chosen.seeks_goal else {}) | given)
         options, document = self.options, given.get("definition")
         OWN_IDS.check_definition(task_id, document)
-        self._definition = definition = built_in_definition(task_id) if document is None else parse_definition(document)
+        definition = built_in_definition(task_id) if document is None else parse_definition(document)
         if document is not None:
             options["definition"] = definition.document
+        self._definition = definition.with_holdout(options["holdout"])
+        self.holdout = self._definition.holdout
+        options["holdout"] = self.holdout.text if self.holdout and self.holdout != definition.holdout else None
         if options["objects"] == definition.counts:
             options["objects"] = None
         self.world, self.rule, self.contact_rule = definition.world, definition.rule, definition.contact_rule
         usual, held_out = options["objects"] or definition.counts, options["test_objects"] or ()
-        if both := set(usual) & set(held_out):
-            raise SvibjaxError(
-                f"objects and test_objects both have {min(both)}, so it is not held out; keep it in one."
-            )
+        check_counts_apart(usual, held_out)
         self.steps: int = options["steps"]
         self.slots: int = max(usual + held_out)
         check_room(self.world, "objects" if self.slots in usual else "test_objects", self.slots)
         self._is_test = options["split"] == "test"
         self.counts: tuple[int, ...] = held_out if held_out and self._is_test else usual
-        self._family = answerable_family(self.rule, options["split_seed"])
-        if self._is_test and not len(self._family.test):
+        if self._is_test and not self._definition.lacks_code and not len(self._family.test):
             raise SvibjaxError(
                 f"{task_id} needs nearly all of its {self.world.space.size} binds to show its rule, so it has no test "
                 "split; list more values, let the rule read fewer factors, or use test_id."
             )
-        is_charged = bool(self.rule.table[:, PROPERTIES.index("charge")].any())
-        self._simulator = Simulator(self.world, self.contact_rule, is_charged, options["noise"] > 0)
         if chosen.moved_objects > self.slots:
             raise SvibjaxError(
                 f"The goal needs {chosen.goal_objects} objects, and a table has {self.slots}; lower goal_objects, or "
@@ -143,6 +143,24 @@ class DynamicsTask(Task[Trajectories]):
     def migrate_options(cls, task_id: str, version: int, stored: Document) -> Document:
         return {name: getattr(DynamicsOptions, name) for name in NEUTRAL_AT_DEFAULT} | stored
 
+    @classmethod
+    def from_stored(cls, task_id: str, version: int, options: Document) -> Self:
+        return super().from_stored(task_id, version, without_imports(options))
+
+    def check_current(self) -> None:
+        super().check_current()
+        for function in self._definition.functions.values():
+            function.check_loaded()
+
+    @functools.cached_property
+    def _family(self) -> SplitFamily:
+        return answerable_family(self.rule, self.options["split_seed"], self.holdout)
+
+    @functools.cached_property
+    def _simulator(self) -> Simulator:
+        is_charged = bool(self.rule.table[:, PROPERTIES.index("charge")].any())
+        return Simulator(self.world, self.contact_rule, is_charged, self.options["noise"] > 0)
+
     @property
     def frames_per_example(self) -> int:
         return len(self.options["frames"] or range(self.steps + 1))
@@ -169,9 +187,9 @@ class DynamicsTask(Task[Trajectories]):
 
     @property
     def identity(self) -> Document:
-        unused = ["frames", *["alpha"] * self._is_test]
+        unused = ["frames", "holdout", *["alpha"] * self._is_test]
         unused += [name for name in NEUTRAL_AT_DEFAULT if self.options[name] == getattr(DynamicsOptions, name)]
-        own = {"definition": self._definition.digest} if self.id in OWN_IDS else {}
+        own = {"definition": self._definition.digest} if self.id in OWN_IDS or self.holdout else {}
         return {name: value for name, value in super().identity.items() if name not in unused} | own
 
     def reset(self, indices: ExampleIndices, *, alpha: Alpha = None) -> State:
@@ -332,7 +350,8 @@ class DynamicsTask(Task[Trajectories]):
         return self.rollout(state, episodes["actions"] if actions is None else actions)
 
     def sampler(self, alpha: Alpha) -> tuple[StartSampler | SettingSampler, Source]:
-        binds, count = self._family.test if self._is_test else self._family.ordering, np.int32(len(self._flat_binds))
+        binds = self._family.test_pool if self._is_test else self._family.ordering
+        count, first = np.int32(len(self._flat_binds)), self._family.first_object_pool if self._is_test else None
         if alpha is not None:
             alpha = check_traceable_alpha(alpha)
             count = count if self._is_test else self._family.traced_count(jnp.asarray(alpha, jnp.float32))  # type: ignore[assignment]
@@ -340,7 +359,7 @@ class DynamicsTask(Task[Trajectories]):
         counts = np.resize(self.counts, MAX_OBJECTS).astype(np.int32), np.int32(len(self.counts))
         start = StartSampler(self.world, self.slots, self.options["occluders"], self.options["policy"] == "none")
         setting = len(self._grounds), self.options["look"] == "natural", self.options["camera"] == "varied"
-        source = Source(self.root_key, padded, count, *counts, self.rule.table)  # type: ignore[arg-type]
+        source = Source(self.root_key, padded, count, *counts, self.rule.table, first)  # type: ignore[arg-type]
         return SettingSampler(start, *setting) if any(setting) else start, source
 
     @property
@@ -351,7 +370,7 @@ class DynamicsTask(Task[Trajectories]):
     @property
     def _flat_binds(self) -> np.ndarray:
         """The binds from which this split's objects are drawn, each as one row-major number."""
-        return self._family.test if self._is_test else self._family.train(self.options["alpha"])
+        return self._family.test_pool if self._is_test else self._family.train(self.options["alpha"])
 
     @functools.cached_property
     def laws(self) -> Laws:

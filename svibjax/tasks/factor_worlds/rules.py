@@ -7,8 +7,8 @@ length. O is the number of objects, F the number of factors, and an object's *sl
 import abc
 import dataclasses
 import functools
-import hashlib
 import itertools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -16,8 +16,9 @@ import numpy as np
 
 from svibjax.core.keys import host_integers
 from svibjax.core.records import Record
-from svibjax.core.types import Either, Tensor
+from svibjax.core.types import Document, Either, Tensor
 from svibjax.renderers.scene import array_module
+from svibjax.tasks.factor_worlds.neighbours import TO_ITSELF, Candidates, are_others, squared_distances
 from svibjax.tasks.factor_worlds.worlds import World
 
 RULE_FOLDERS = {
@@ -35,6 +36,9 @@ Columns = dict[str, Tensor]
 
 The keys are the factors' names, "quadrant", and "x" and "y", which are in grid steps from the world's centre. The
 object axis comes first, so that the batch of scenes is the last axis, along which the compiler vectorises.
+
+If a world has several counts of objects, the boolean "present" marks the slots that hold one, which are the first
+slots. The other columns of an absent object hold values that are in range, and mean nothing.
 """
 
 
@@ -66,49 +70,44 @@ def columns_of(world: World, factors: Tensor, offsets: Tensor) -> Columns:
     """Convert factors [..., O, F] and grid offsets [..., O, 2] to `Columns`."""
     xp = array_module(factors, offsets)
     factors, offsets = (xp.moveaxis(each, (-1, -2), (0, 1)) for each in (factors, offsets))
-    return placed(dict(zip(world.space.names, factors, strict=True)), *offsets)
+    factors, padding = (xp.maximum(factors, 0), {"present": factors[0] >= 0}) if world.is_padded else (factors, {})
+    return placed(dict(zip(world.space.names, factors, strict=True)) | padding, *offsets)
 
 
 def rows_of(world: World, columns: Columns) -> tuple[Any, Any]:
-    """Convert `Columns` back to factors [..., O, F] and grid offsets [..., O, 2]."""
+    """Convert `Columns` back to factors [..., O, F] and grid offsets [..., O, 2]. Absent objects get −1 and 0."""
     xp = array_module(columns)
     factors, offsets = (
         xp.moveaxis(xp.stack([columns[name] for name in names], axis=-1), 0, -2) for names in (world.space.names, AXES)
     )
-    return factors, offsets
+    if "present" not in columns:
+        return factors, offsets
+    present = xp.moveaxis(columns["present"], 0, -1)[..., None]
+    return xp.where(present, factors, -1), xp.where(present, offsets, 0)
 
 
-def slots_like(column: Tensor) -> np.ndarray:
-    """The numbers 0 to O − 1, shaped [O, 1, ...] so that they broadcast against `column` [O, ...]."""
-    return np.arange(len(column), dtype=np.int32).reshape(-1, *[1] * (column.ndim - 1))
+def with_absent(factors: np.ndarray, counts: Iterable[int]) -> np.ndarray:
+    """Empty the last slots of trial scenes' factors [N, O, F], so that the scenes have each of `counts` in turn."""
+    is_present = np.arange(factors.shape[1]) < np.resize(list(counts), (len(factors), 1))
+    return np.where(is_present[..., None], factors, -1)
 
 
-def squared_distances(columns: Columns) -> Tensor:
-    """The squared distances [O, O, ...] between objects' centres, in grid steps.
-
-    The diagonal holds the largest int32, so that no object is the nearest to itself.
-    """
-    across, up, slots = (each[:, None] - each[None] for each in (columns["x"], columns["y"], slots_like(columns["x"])))
-    return array_module(across).where(slots == 0, np.int32(2**31 - 1), across * across + up * up)
+def column_ranges(world: World) -> dict[str, tuple[int, int]]:
+    """The lowest value and the number of values of each attribute that a rule can read."""
+    space, reach = world.space, world.grid_reach
+    factors = {name: (0, count) for name, count in zip(space.names, space.shape, strict=True)}
+    return factors | {"quadrant": (1, 4)} | dict.fromkeys(AXES, (-reach, 2 * reach))
 
 
-def nearest_others(columns: Columns) -> Tensor:
-    """For each object [O, ...], the slot of the object nearest to it. A lone object gets its own slot."""
-    squares = squared_distances(columns)
-    is_nearest = squares == squares.min(axis=0, keepdims=True)
-    return (is_nearest * slots_like(squares)).max(axis=0)
-
-
-def _of_nearest(column: Tensor, nearest: Tensor) -> Tensor:
-    """For each object, the entry of `column` [O, ...] that belongs to its nearest neighbour."""
-    if len(column) <= 2:  # there is no choice of neighbour, so XLA can drop the computation of distances
-        return column[::-1]
-    return array_module(column, nearest).take_along_axis(column, nearest, axis=0)
+def probes(world: World, objects: int, label: str = "probe") -> Columns:
+    """Fixed random scenes of so many `objects`, on which to try a rule. Each `label` gives other scenes."""
+    ranges = column_ranges(world).items()
+    return {name: low + host_integers(count, (objects, _PROBES), label, name) for name, (low, count) in ranges}
 
 
 @dataclasses.dataclass(frozen=True)
 class Rule(abc.ABC):
-    """A rule that rewrites all objects at once, each from its own attributes and those of its nearest neighbour.
+    """A rule that rewrites all objects at once, each from its own attributes and those of other objects.
 
     Results wrap round: a factor's index modulo its number of values, and a position at the edges of the floor.
     """
@@ -120,9 +119,18 @@ class Rule(abc.ABC):
     def written(self) -> tuple[str, ...]:
         """The names of the factors and position axes that the rule assigns."""
 
+    @property
     @abc.abstractmethod
-    def _values(self, own: Columns, other: Columns) -> Columns:
-        """The assigned columns, before wrapping. `other` holds the columns of each object's nearest neighbour."""
+    def document(self) -> Document:
+        """The rule's entry in a definition, in canonical form. It can be stored as JSON."""
+
+    @abc.abstractmethod
+    def _values(self, columns: Columns, squares: Tensor) -> Columns:
+        """The assigned columns, before wrapping."""
+
+    def candidates(self, columns: Columns, squares: Tensor) -> list[Candidates]:
+        """The candidates of each choice that the rule makes by distance. By default it only chooses the nearest."""
+        return [Candidates(are_others(squares))]
 
     @property
     def moves(self) -> bool:
@@ -133,7 +141,7 @@ class Rule(abc.ABC):
     def parents(self) -> dict[str, tuple[Term, ...]]:
         """For each factor that the rule changes, the inputs on which its new value depends, called its parents."""
         return {
-            name: tuple(dict.fromkeys(Term(cause, j != i) for i, causes in enumerate(rows) for cause, j in causes))
+            name: tuple(dict.fromkeys(Term(cause, bool(whose)) for causes in rows for cause, whose in causes))
             for name, rows in self._causes.items()
             if name != "position"
         }
@@ -142,10 +150,7 @@ class Rule(abc.ABC):
     def inputs(self) -> frozenset[Term]:
         """All inputs on which a changed factor or position depends. `x` and `y` count as the one input "position"."""
         return frozenset(
-            Term(cause, j != i)
-            for rows in self._causes.values()
-            for i, causes in enumerate(rows)
-            for cause, j in causes
+            Term(cause, bool(whose)) for rows in self._causes.values() for causes in rows for cause, whose in causes
         )
 
     @property
@@ -158,25 +163,21 @@ class Rule(abc.ABC):
         is_atomic = all(len(causes) <= 1 for rows in self._causes.values() for causes in rows)
         return f"{'S' if len(self._causes) <= 1 else 'M'}-{'A' if is_atomic else 'NA'}"
 
-    @property
-    def behaviour(self) -> str:
-        """A hash of the rule's results on fixed random scenes, which identifies a rule that has no text."""
-        probes = self._probes()
-        results = self.rewrite(probes, nearest_others(probes))
-        return hashlib.sha256(b"".join(np.asarray(results[name], "<i4").tobytes() for name in results)).hexdigest()[:16]
+    def rewrite(self, columns: Columns, squares: Tensor) -> Columns:
+        """Compute the new values of the assigned columns.
 
-    def rewrite(self, columns: Columns, nearest: Tensor) -> Columns:
-        """Compute the new values of the assigned columns. `nearest` [O, ...] is the slot that each reads as `other`."""
-        values = self._values(columns, {name: _of_nearest(column, nearest) for name, column in columns.items()})
+        Objects choose which others to read by the squared distances `squares` [O, O, ...], and not by their positions.
+        """
+        values = self._values(columns, squares)
         wrapped = {}
-        for name, (low, count) in self._ranges().items():
+        for name, (low, count) in column_ranges(self.world).items():
             if name in values:
                 wrapped[name] = (values[name] - low) % count + low if low else values[name] % count
         return wrapped
 
     def advance(self, columns: Columns) -> Columns:
         """All columns after one application of the rule."""
-        after = columns | self.rewrite(columns, nearest_others(columns))
+        after = columns | self.rewrite(columns, squared_distances(columns))
         return placed(after, after["x"], after["y"]) if self.moves else after
 
     def step(self, factors: Either, offsets: Either) -> tuple[Either, Either]:
@@ -198,36 +199,32 @@ class Rule(abc.ABC):
         targets = self.step(episodes.source_factors, self.world.offsets(episodes.positions))[0]
         return np.array_equal(targets, episodes.target_factors)
 
-    def _ranges(self) -> dict[str, tuple[int, int]]:
-        """Each column's lowest value and number of values."""
-        space, reach = self.world.space, self.world.grid_reach
-        factors = {name: (0, count) for name, count in zip(space.names, space.shape, strict=True)}
-        return factors | {"quadrant": (1, 4)} | dict.fromkeys(AXES, (-reach, 2 * reach))
-
-    def _probes(self, label: str = "probe") -> Columns:
-        """The columns of fixed random scenes on which to try the rule. Each `label` gives other scenes."""
-        shape = (self.world.objects, _PROBES)
-        return {name: low + host_integers(count, shape, label, name) for name, (low, count) in self._ranges().items()}
-
     @functools.cached_property
     def _causes(self) -> dict[str, list[list[tuple[str, int]]]]:
-        """The rule's causal graph, found by replacing one input at a time in the scenes of `_probes`.
+        """The rule's causal graph: for each attribute that changes, the rows of `_causes_among` for every count."""
+        graphs = [self._causes_among(count) for count in self.world.possible_counts]
+        names = dict.fromkeys(name for graph in graphs for name in graph)
+        return {name: [row for graph in graphs for row in graph.get(name, [])] for name in names}
 
-        For each attribute that changes, and each object, it lists the (attribute, slot) inputs that alter the result.
-        Each object keeps one fixed `other`, so that choosing the nearest neighbour does not count as reading positions.
+    def _causes_among(self, objects: int) -> dict[str, list[list[tuple[str, int]]]]:
+        """The causal graph in scenes of so many `objects`, found by replacing one input at a time in `probes`.
+
+        For each attribute that changes, and each object, it lists the inputs that alter the result. An input is an
+        attribute, and how many slots after the object its owner stands. The distances are fixed, so that choosing an
+        object by its distance does not count as reading positions.
         """
-        objects, probes, others = self.world.objects, self._probes(), self._probes("replacement")
-        partners = np.broadcast_to(np.roll(np.arange(objects), -1)[:, None], (objects, _PROBES))
-        results = self.rewrite(probes, partners)
-        changed = [name for name in results if (results[name] != probes[name]).any()]
-        merged = {name: "position" if name in AXES else name for name in probes}
-        causes: dict[str, list[dict[tuple[str, int], None]]] = {
-            merged[name]: [{} for _ in range(objects)] for name in changed
-        }
-        for slot, cause in itertools.product(range(objects), probes):
-            replaced = np.where(np.arange(objects)[:, None] == slot, others[cause], probes[cause])
-            altered = self.rewrite(probes | {cause: replaced}, partners)
+        scenes, others = probes(self.world, objects), probes(self.world, objects, "replacement")
+        slots = np.arange(objects, dtype=np.int32)
+        slots_ahead = (slots[:, None] - slots) % objects
+        squares = np.where(slots_ahead == 0, TO_ITSELF, slots_ahead)[..., None]
+        results = self.rewrite(scenes, squares)
+        changed = [name for name in results if (results[name] != scenes[name]).any()]
+        merged = {name: "position" if name in AXES else name for name in scenes}
+        causes: dict[str, list[dict[tuple[str, int], None]]] = {merged[name]: [{} for _ in slots] for name in changed}
+        for slot, cause in itertools.product(range(objects), scenes):
+            replaced = np.where(slots[:, None] == slot, others[cause], scenes[cause])
+            altered = self.rewrite(scenes | {cause: replaced}, squares)
             for name in changed:
                 for affected in np.flatnonzero((altered[name] != results[name]).any(axis=1)):
-                    causes[merged[name]][affected][merged[cause], slot] = None
+                    causes[merged[name]][affected][merged[cause], int(slots_ahead[slot, affected])] = None
         return {name: [list(row) for row in rows] for name, rows in causes.items()}

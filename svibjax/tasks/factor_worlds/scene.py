@@ -162,7 +162,7 @@ def _colors(world: World, factors: Array) -> Array:
 def build_sprites(world: World, factors: Array, episode: Record) -> Sprites:
     """The 2D scene of one frame. As in the published images, sprites are painted in order of colour index, then x."""
     shapes, column = world.space.values("shape"), world.space.column(factors, "shape")
-    return Sprites(
+    sprites = Sprites(
         shape=column if shapes == SPRITES else _rows(np.array([*map(SPRITES.index, shapes)], np.int32), column),
         position=episode.positions,
         size=_sizes(world, factors),
@@ -170,6 +170,7 @@ def build_sprites(world: World, factors: Array, episode: Record) -> Sprites:
         layer=2 * _column(world, factors, "color").astype(jnp.float32) + episode.positions[:, 0],
         background=np.zeros(3, np.float32),
     )
+    return sprites._replace(present=column >= 0) if world.is_padded else sprites
 
 
 def build_solids(world: World, props: StudioTables, factors: Array, episode: Record) -> Scene:
@@ -179,6 +180,8 @@ def build_solids(world: World, props: StudioTables, factors: Array, episode: Rec
     """
     studio, sizes = props.studio, _sizes(world, factors)
     objects = _rows(studio.objects, world.space.column(factors, "shape"))
+    if world.is_padded:
+        objects = objects._replace(present=factors[:, 0] >= 0)
     material, relief = _rows((props.materials, props.relief), _column(world, factors, "material"))
     if "color" in world.space.names:
         material = material._replace(color=material.color * _colors(world, factors))

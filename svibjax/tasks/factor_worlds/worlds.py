@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from svibjax.core.errors import SvibjaxError, check_integer
+from svibjax.core.errors import SvibjaxError
 from svibjax.core.factors import Factor, FactorSpace
 from svibjax.core.splits import MAX_BINDS
 from svibjax.core.types import Document, Either
 from svibjax.objects.sources import Source, is_image_file, is_mesh_file
 from svibjax.renderers.scene import array_module
+from svibjax.tasks.factor_worlds.counts import check_counts, check_counts_apart
 from svibjax.tasks.factor_worlds.values import (
     SPRITES,
     TEXTURES,
@@ -38,7 +39,7 @@ LAMP_JITTER = 1.0
 MAX_OBJECTS = 10
 # a fixed order, since JSON and TOML do not guarantee the order of keys
 FACTORS = ("color", "shape", "size", "material")
-WORLD_KEYS = ("objects", "factors", "ground", "spacing", "room_to_grow")
+WORLD_KEYS = ("objects", "factors", "ground", "spacing", "room_to_grow", "test_objects")
 ASSET_KEYS = ("assets", "folder")
 _MAX_ASSETS = 256
 _FOLDERS = {"dsprites": "dSprites", "clevr": "CLEVR", "clevrtex": "CLEVRTex"}
@@ -64,7 +65,9 @@ class World:
         spaces_target: Whether `spacing` must hold for the sizes in the target too. It is `room_to_grow` in a
             definition.
         grounds: The materials among which each episode chooses one for its floor.
-        objects: The number of objects in a scene.
+        objects: The number of object slots, which is the most objects that a scene of any split has.
+        counts: The numbers of objects that a scene may have. It is empty if every scene fills all slots.
+        test_counts: The numbers of objects that replace `counts` in the test split, if any.
         assets: The mesh and image files that the factors' values and the grounds name.
         asset_folder: The folder that holds the assets. It is ignored when worlds are compared.
     """
@@ -80,6 +83,8 @@ class World:
     spaces_target: bool = False
     grounds: tuple[str, ...] = ()
     objects: int = 2
+    counts: tuple[int, ...] = ()
+    test_counts: tuple[int, ...] = ()
     assets: tuple[Source, ...] = ()
     asset_folder: str = dataclasses.field(default="", compare=False)
 
@@ -94,14 +99,35 @@ class World:
         return self == WORLDS[self.name]
 
     @property
+    def is_padded(self) -> bool:
+        """Whether some scenes leave slots empty. The factors of such an absent object are −1."""
+        return bool(self.counts)
+
+    @property
+    def usual_counts(self) -> tuple[int, ...]:
+        """The numbers of objects that a training scene may have."""
+        return self.counts or (self.objects,)
+
+    @property
+    def possible_counts(self) -> tuple[int, ...]:
+        """The numbers of objects that a scene of any split may have."""
+        return tuple(sorted(self.usual_counts + self.test_counts))
+
+    def with_counts(self, usual: tuple[int, ...], held_out: tuple[int, ...]) -> "World":
+        """The same world with other numbers of objects, as `objects` and `test_objects` give them."""
+        check_counts_apart(usual, held_out)
+        counts = usual if len(usual + held_out) > 1 else ()
+        return dataclasses.replace(self, objects=max(usual + held_out), counts=counts, test_counts=held_out)
+
+    @property
     def document(self) -> Document:
         """The complete definition from which `parse_world` builds this world."""
         factors = {name: list(values) for name, values in self.space.vocabulary.items()}
-        values = self.objects, factors, list(self.grounds), self.spacing, self.spaces_target
+        values = list(self.counts) or self.objects, factors, list(self.grounds), self.spacing, self.spaces_target
         assets = {source.file: dict(zip(Source._fields[1:], source[1:], strict=True)) for source in self.assets}
-        return dict(zip(WORLD_KEYS, values, strict=True)) | (
-            {"assets": assets, "folder": self.asset_folder} if assets else {}
-        )
+        document: Document = dict(zip(WORLD_KEYS, values, strict=False))
+        document |= {"test_objects": list(self.test_counts)} if self.test_counts else {}
+        return document | ({"assets": assets, "folder": self.asset_folder} if assets else {})
 
     def asset(self, file: str) -> Source:
         return next(source for source in self.assets if source.file == file)
@@ -192,6 +218,18 @@ def _pinned(names: Iterable[object], described: object, folder: str) -> tuple[So
     return tuple(pinned)
 
 
+def folder_of(keys: Document) -> str:
+    """The absolute path of the folder in which a definition's files and modules are sought."""
+    return str(Path(str(keys.get("folder", ""))).expanduser().absolute())
+
+
+def beside(document: object, path: Path | None) -> object:
+    """A definition whose `folder` starts from the folder of its TOML file `path`, if it was read from one."""
+    if path is None or not isinstance(document, Mapping):
+        return document
+    return {**document, "folder": path.parent / Path(str(document.get("folder", ""))).expanduser()}
+
+
 def parse_world(keys: Document) -> World:
     """Build a world from the entries of a definition that `WORLD_KEYS` and `ASSET_KEYS` name."""
     space = parse_factors(keys.get("factors", {}))
@@ -205,13 +243,13 @@ def parse_world(keys: Document) -> World:
         world = World("dsprites", space, is_3d=False, grid=2**14, center=0.5, reach=0.5, margin=0.4, spacing=0.4)
     if not isinstance(room_to_grow := keys.get("room_to_grow", True), bool):
         raise SvibjaxError(f"room_to_grow is {room_to_grow!r}; use true or false.")
-    folder = str(Path(str(keys.get("folder", ""))).expanduser().absolute())
-    names = (*space.values("shape"), *space.values("material"), *grounds)
+    folder, names = folder_of(keys), (*space.values("shape"), *space.values("material"), *grounds)
+    usual = check_counts("objects", keys.get("objects", world.objects), MAX_OBJECTS)
+    held_out = check_counts("test_objects", keys["test_objects"], MAX_OBJECTS) if "test_objects" in keys else ()
     return dataclasses.replace(
-        world,
+        world.with_counts(usual, held_out),
         assets=_pinned(names, keys.get("assets", {}), folder),
         asset_folder=folder,
-        objects=check_integer("objects", keys.get("objects", world.objects), 1, MAX_OBJECTS),
         spacing=check_number("spacing", keys.get("spacing", world.spacing), 0, 10),
         spaces_target=room_to_grow,
     )

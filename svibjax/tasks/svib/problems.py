@@ -90,6 +90,9 @@ class Imagination(ImagePrediction):
             # always 0.
             staging = [(for_each_object(batch[name]) + 10) / 20 for name in ("lights", "camera")]
             continuous = jnp.concatenate([(continuous + 4) / 8, 0 * continuous[..., :1], *staging], axis=-1)
+        if "object_present" in batch:
+            discrete = jnp.maximum(discrete, 0)
+            continuous = jnp.concatenate([continuous, batch["object_present"][..., None]], axis=-1)
         return pictures | {"discrete": discrete, "continuous": continuous}
 
     def task_in(self, folder: Path) -> tuple[str, Document]:

@@ -13,7 +13,8 @@ _STEPS_SHOWN, _STEP_MILLISECONDS = 8, 500
 def texts(task: SvibTask, episode: Episodes) -> Texts:
     """The factor values of each object in words, for the source and the target."""
     frames = (frame for frame in FRAMES if frame in task.frames)
-    return {frame: list(map(task.world.space.words, episode[f"{frame}_factors"])) for frame in frames}
+    present = episode.get("object_present", slice(None))
+    return {frame: list(map(task.world.space.words, episode[f"{frame}_factors"][present])) for frame in frames}
 
 
 def tiles(task: SvibTask, episode: Episodes) -> list[Tile]:

@@ -24,14 +24,16 @@ DRAWN_FROM = {
 class Episodes(Record):
     """One SVIB episode, or a batch of them: a source scene, and the target that a rule makes of it.
 
-    The shapes below follow the batch axis. O is the number of objects, F the number of factors, and T is the option
-    `steps` plus 1. A field that does not apply is absent; an omni set (single images without a rule), for example, has
-    no target. A *rollout* is an episode in which the rule is applied `steps` times.
+    The shapes below follow the batch axis. O is the number of object slots, F the number of factors, and T is the
+    option `steps` plus 1. A field that does not apply is absent; an omni set (single images without a rule), for
+    example, has no target. A *rollout* is an episode in which the rule is applied `steps` times.
 
     Attributes:
         index: uint32 [2]: the example's 64-bit index, as its upper and then its lower 32 bits.
         source_factors: [O, F]: each object's indices into `task.vocabulary`.
         target_factors: [O, F]: the factors after the rule is applied.
+        object_present: [O]: which slots hold an object, in a world with several counts of objects. An absent object's
+            factors are −1.
         positions: [O, 2]: x and y, in the unit square or on the 3D floor.
         target_positions: [O, 2]: the positions in the target, if the rule moves objects.
         factors: [T, O, F]: the factors at every step of a rollout.
@@ -64,6 +66,7 @@ class Episodes(Record):
     index: UInt32[Array, "*B 2"]
     source_factors: Int[Array, "*B O F"]
     target_factors: Int[Array, "*B O F"]
+    object_present: Bool[Array, "*B O"]
     positions: Float[Array, "*B O 2"]
     target_positions: Float[Array, "*B O 2"]
     factors: Int[Array, "*B T O F"]

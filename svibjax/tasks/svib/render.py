@@ -122,6 +122,8 @@ def _check_factors(world: World, factors: Tensor) -> None:
     """Refuse factors that do not fit the world. JAX would clamp an index out of range, and draw the wrong object."""
     shape = world.space.shape
     on_host = isinstance(factors, np.ndarray)
+    if on_host and world.is_padded:
+        factors = factors[(factors != -1).any(axis=-1)]
     if factors.shape[-1] != len(shape) or (on_host and not ((factors >= 0) & (factors < np.array(shape))).all()):
         raise SvibjaxError(
             f"These factors do not fit {world.name}; give indices of {', '.join(world.space.names)} below {shape}."

@@ -11,9 +11,10 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.core.splits import check_traceable_alpha, draw_family
 from svibjax.core.types import Alpha, Document, FactorValue, Tensor
 from svibjax.tasks.factor_worlds.rules import quadrants_of
+from svibjax.tasks.factor_worlds.user_functions import without_imports
 from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.svib.binds import has_published_binds, published_family, published_train
-from svibjax.tasks.svib.definitions import OWN_IDS, PUBLISHED_IDS, Definition, parse_definition, published_definition
+from svibjax.tasks.svib.definitions import OWN_IDS, PUBLISHED_IDS, definition_of
 from svibjax.tasks.svib.labels.solvability import check_solvable
 from svibjax.tasks.svib.options import SvibOptions
 from svibjax.tasks.svib.records import DRAWN_FROM, FRAMES, ROLLOUT, Episodes, is_rendered
@@ -29,12 +30,6 @@ SPLIT_SIZES = {"train": 64_000, "val": 9_600, "test_id": 9_600, "test": 8_000}
 OWN_VERSION = 2  # the version of the tasks svib/own/*
 
 
-def _definition(task_id: str, document: object) -> Definition:
-    """A task's definition: the built-in one for a published id, or the parsed `document` for a user's world."""
-    OWN_IDS.check_definition(task_id, document)
-    return published_definition(task_id) if document is None else parse_definition(document)
-
-
 class SvibTask(Task[Episodes]):
     """An SVIB task: predict the target image that a hidden rule makes of a source image.
 
@@ -43,11 +38,14 @@ class SvibTask(Task[Episodes]):
     lists the options.
 
     Attributes:
-        world: The world, with its factors (`space`), its number of `objects` and its geometry.
+        world: The world, with its factors (`space`), its number of slots for `objects` and its geometry.
         rule: The rule, with its class (`kind`, such as "S-A"), the inputs of each factor that it changes (`parents`),
             and whether it `moves` objects. It is None for `omni`.
         steps: How many times the rule is applied in a rollout, or None if episodes have only a source and a target.
         strict: Whether held-out binds are kept out of training targets as well as sources.
+        holdout: The condition on the objects that only the test split shows, with its `text`; or None.
+        counts: The numbers of objects that this split's scenes may have.
+        is_own: Whether the world is a user's, or a published one with a holdout or other counts of objects.
 
     Examples:
         >>> import numpy as np
@@ -74,64 +72,86 @@ class SvibTask(Task[Episodes]):
         options = self.options
         self.steps: int | None = options["steps"]
         self.strict: bool = options["strict"]
-        self._definition = _definition(task_id, given.get("definition"))
+        written = definition_of(task_id, given.get("definition"))
+        self._definition = definition = written.under(options)
         if options["definition"] is not None:
-            options["definition"] = self._definition.document
-        self.world, self.rule = self._definition.world, self._definition.rule
+            options["definition"] = written.document
+        for name, value in definition.as_options.items():
+            options[name] = None if value == written.as_options[name] else value
+        self.world, self.rule, self.holdout = definition.world, definition.rule, definition.holdout
+        self.is_own = task_id in OWN_IDS or definition != written
+        self._is_test = options["split"] == "test"
+        self.counts = (self._is_test and self.world.test_counts) or self.world.usual_counts
         self.scene_fields = scene_fields(self.world)
         if self.rule is None and self.steps:
             raise SvibjaxError(f"{task_id} has no rule, so steps does not apply; leave it out.")
         self.frames = (*FRAMES, ROLLOUT) if self.steps else FRAMES if self.rule else FRAMES[:1]
         if task_id in OWN_IDS:
             self.version = OWN_VERSION
-        self._episode_sampler = (CrowdSampler if task_id in OWN_IDS else PairSampler)(self.world, self.rule, self.steps)
-        self._uses_alpha = self.rule is not None and options["split"] != "test"
-        self._is_nested = options["split_seed"] is not None or not has_published_binds(self.world)
+        self._episode_sampler: Sampler = (
+            CrowdSampler(self.world, self.rule, self.steps, self.holdout is not None)
+            if self.is_own
+            else PairSampler(self.world, self.rule, self.steps)
+        )
+        self._uses_alpha = self.rule is not None and not self._is_test
+        self._is_nested = options["split_seed"] is not None or bool(self.holdout) or not has_published_binds(self.world)
         if not self._is_nested:
             self._family = published_family(self.world)
         else:
-            self._family = draw_family(self.world.space, options["split_seed"] or 0)
+            # An omni set has all binds outside a holdout, so the order in which α would add them must not matter.
+            seed = (options["split_seed"] or 0) if self.rule or not self.holdout else 0
+            self._family = draw_family(self.world.space, seed, self.holdout)
         if not len(self._flat_binds):
             raise SvibjaxError(
                 f"{task_id} has only {self.world.space.size} binds, too few to hold any out, so it has no test split; "
                 "list more values, or use test_id."
             )
         self._excludes_held_out = self.strict and self._uses_alpha
-        self._check_samplable()
+        if self._has_code:
+            self._check_samplable()
 
     def _check_samplable(self) -> None:
         """Raise if the task's targets could not be inferred from its pictures, or valid scenes are too rare."""
         sampler, source = self.sampler(None)
-        is_own = isinstance(sampler, CrowdSampler)
-        if self.rule is not None and is_own:
+        if self.rule is not None and self.is_own:
             check_solvable(self.rule)
         if self.rule is not None and self._excludes_held_out:
             # In a user's world one step is enough here: its search finds clean rollouts that random draws would miss.
-            check_clean_episodes(self.rule, 1 if is_own else self.steps or 1, source)
-            if is_own:
+            check_clean_episodes(self.rule, 1 if self.is_own else self.steps or 1, source)
+            if self.is_own:
                 check_values_kept(self.rule, source)
         if isinstance(sampler, CrowdSampler):
             sampler.check_feasible(source)
 
     @classmethod
     def migrate_options(cls, task_id: str, version: int, stored: Document) -> Document:
-        """Fill in `strict=False` for a task that was stored without that option; see `Task.migrate_options`."""
-        return {"strict": False} | stored
+        """Fill in the options that earlier releases lacked, such as `strict=False`; see `Task.migrate_options`."""
+        return {"strict": False, "holdout": None, "objects": None, "test_objects": None} | stored
 
     @classmethod
     def from_stored(cls, task_id: str, version: int, options: Document) -> Self:
         if cls is SvibTask and task_id in OWN_IDS and version == 1:
             return _FirstOwnWorld.from_stored(task_id, version, options)  # type: ignore[return-value]
-        return super().from_stored(task_id, version, options)
+        return super().from_stored(task_id, version, without_imports(options))
+
+    def check_current(self) -> None:
+        super().check_current()
+        if self._definition.function:
+            self._definition.function.check_loaded()
+
+    @property
+    def _has_code(self) -> bool:
+        """False for a task that was opened from a file and whose rule is a function, which is then not imported."""
+        return self._definition.function is None or self._definition.function.code is not None
 
     @property
     def has_current_rule(self) -> bool:
-        """Whether `rule` is the rule that made the examples.
+        """Whether `rule` is the rule that made the examples, and can be applied.
 
-        It is false for a stored task of an earlier version. In version 1 of users' worlds, `other` meant the next
-        object in the list and not the nearest object.
+        It is false for a stored task whose rule is a function, and for one of an earlier version. In version 1 of
+        users' worlds, `other` meant the next object in the list and not the nearest object.
         """
-        return self._successor is None
+        return self._successor is None and self._has_code
 
     @property
     def frames_per_example(self) -> int:
@@ -173,9 +193,9 @@ class SvibTask(Task[Episodes]):
             factors: Factor indices [..., F], such as a batch's `target_factors`.
 
         Returns:
-            A boolean for each combination, shaped [...].
+            A boolean for each combination, shaped [...]. It is false for an absent object.
         """
-        return np.isin(self.world.space.ravel(factors), self._family.test)
+        return self.world.space.marked(self._is_held_out, np.asarray(factors))
 
     def counterfactual(
         self, scenes: Episodes, slot: int | Tensor, factor: str, value: int | float | str | Tensor
@@ -208,10 +228,10 @@ class SvibTask(Task[Episodes]):
     @functools.cached_property
     def _flat_binds(self) -> np.ndarray:
         """The binds from which this split's source objects are drawn, each as one row-major number (a flat bind)."""
-        if self.rule is None:
+        if self.rule is None and self.holdout is None:
             return np.arange(self.world.space.size)
         if not self._uses_alpha:
-            return self._family.test
+            return self._family.test_pool if self._is_test else self._family.ordering
         if not self._is_nested:
             return published_train(self.world, self.options["alpha"])
         return self._family.train(self.options["alpha"])
@@ -227,9 +247,9 @@ class SvibTask(Task[Episodes]):
         return np.pad(binds.astype(np.int32), (0, self.world.space.size - len(binds)))
 
     @functools.cached_property
-    def _held_out(self) -> np.ndarray | None:
-        """A boolean for each flat bind, true if no frame of this split may show it; or None if any may occur."""
-        return np.isin(np.arange(self.world.space.size), self._family.test) if self._excludes_held_out else None
+    def _is_held_out(self) -> np.ndarray:
+        """A boolean for each flat bind, true if it is held out for the test split."""
+        return np.isin(np.arange(self.world.space.size), self._family.test)
 
     @property
     def lineage(self) -> str:
@@ -240,7 +260,7 @@ class SvibTask(Task[Episodes]):
     def identity(self) -> Document:
         names = ["split", "seed", *(["split_seed"] if self.rule else []), *(["alpha"] if self._uses_alpha else [])]
         names += ["steps"] * bool(self.steps) + ["strict"] * self._excludes_held_out
-        own = {"definition": self._definition.digest} if self.id in OWN_IDS else {}
+        own = {"definition": self._definition.digest} if self.is_own else {}
         return own | {name: self.options[name] for name in names}
 
     def sampler(self, alpha: Alpha) -> tuple[Sampler, Source]:
@@ -254,7 +274,14 @@ class SvibTask(Task[Episodes]):
             alpha = check_traceable_alpha(alpha)
             if self._uses_alpha:
                 count = self._family.traced_count(jnp.asarray(alpha, jnp.float32))  # type: ignore[assignment]
-        return self._episode_sampler, Source(self.root_key, self._padded_binds, count, self._held_out)
+        return self._episode_sampler, Source(
+            self.root_key,
+            self._padded_binds,
+            count,
+            held_out=self._is_held_out if self._excludes_held_out else None,
+            first_size=self._family.first_object_pool if self._is_test else None,
+            counts=np.array(self.counts, np.int32) if self.world.is_padded else None,
+        )
 
 
 class _FirstOwnWorld(SvibTask):

@@ -51,6 +51,9 @@ def test_a_file_that_says_what_a_built_in_task_does_is_that_task(tmp_path):
         ({"factors": {"shape": ["cone", "cube"], "size": [0.5]}}, "no outline"),
         ({"factors": {"size": [0.1, 0.22]}, "objects": 8}, "objects is 8.*lower objects to 3"),
         ({"contact_rule": "x = other.x"}, "only physics"),
+        ({"contact_rule": "color = 0 if x > 0.5 else 1"}, "reads x or y"),
+        ({"contact_rule": "color = farthest.color"}, "cannot hold 'farthest.color'"),
+        ({"holdout": "size > 0.1"}, "nothing to train on"),
         ({"family": "svib"}, 'family = "dynamics"'),
         ({"family": "dinamics"}, "Did you mean 'dynamics'"),
     ],
@@ -81,3 +84,27 @@ def test_a_bad_definition_is_refused(changes, message):
 def test_a_bad_option_is_named(options, message):
     with pytest.raises(svibjax.SvibjaxError, match=message):
         svibjax.make("dynamics/clevr/S-A", **options)
+
+
+def test_a_holdout_is_in_every_test_episode_and_in_no_training_bind():
+    holdout = "color == green and shape == star"
+    test = svibjax.make("dynamics/dsprites/S-A", holdout=holdout, split="test")
+    factors = np.asarray(test.reset(np.arange(256)).factors)
+    is_green_star = (factors[..., :2] == (0, 3)).all(axis=-1)
+    assert is_green_star[:, 0].all() and is_green_star[:, 1:].mean() == pytest.approx(1 / 16, abs=0.04)
+    binds = remake(test, split="train", alpha=0.8).binds
+    assert len(binds) == 60 and not (binds[:, :2] == (0, 3)).all(axis=-1).any()
+    assert svibjax.make(OWN | {"holdout": holdout}).holdout == test.holdout
+    assert test.fingerprint != svibjax.make("dynamics/dsprites/S-A", split="test").fingerprint
+
+
+@pytest.mark.long
+def test_a_world_with_a_holdout_and_a_contact_rule_passes_the_audit():
+    world = OWN | {
+        "rule": "mass = color + shape",
+        "contact_rule": "color = other.color if other.size > size else color",
+    }
+    task = svibjax.make(world, holdout="color == green and shape == star", objects=[2, 3])
+    result = svibjax.metrics.audit(task, count=512, pictures=32)
+    assert result.broken == ()
+    assert [check.status for check in result.checks if "later frame" in check.name] == ["kept"]

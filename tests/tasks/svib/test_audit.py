@@ -13,7 +13,7 @@ from svibjax.auditing.results import Status
 from svibjax.auditing.run import audit, take_sample
 from svibjax.auditing.sample import AuditSample
 from svibjax.cli.main import run
-from svibjax.tasks.factor_worlds import rules
+from svibjax.tasks.factor_worlds import expressions
 from svibjax.tasks.svib.audit import CHECKS
 from svibjax.tasks.svib.task import SvibTask
 
@@ -24,7 +24,10 @@ LEAKS, INPUTS = (
 )
 RIVALS, PIXELS = "Swapped inputs that fit train and fail test", "Objects that show under 100 pixels"
 ORDER = "Targets that change when the objects are listed in another order"
-TIES, BORDERS = "Objects to which no other is clearly the nearest", "Objects within two pixels of a quadrant's border"
+TIES, BORDERS = (
+    "Objects to which no other is clearly the nearest or farthest",
+    "Objects within two pixels of a quadrant's border",
+)
 HIDDEN = "Objects that are over half hidden in a frame that the rule reads"
 
 
@@ -147,7 +150,7 @@ def test_the_manuals_world_of_three_objects_keeps_its_promises():
 def test_a_rule_that_reads_the_order_of_slots_fails_the_audit(monkeypatch):
     """In this world `other` is the next slot, and objects stand anywhere."""
     tasks = {split: svibjax.make(THREE_OBJECTS, split=split, strict=False) for split in SvibTask.split_sizes}
-    monkeypatch.setattr(rules, "_of_nearest", lambda column, nearest: np.roll(column, -1, axis=0))
+    monkeypatch.setattr(expressions, "of_chosen", lambda columns, name, *_: np.roll(columns[name], -1, axis=0))
     random, examples = np.random.default_rng(0), {}
     for split, task in tasks.items():
         sources, offsets = random.choice(task.binds, (256, 3)), random.integers(-5000, 5000, (256, 3, 2))

@@ -10,6 +10,7 @@ import numpy as np
 
 from svibjax.auditing import checks
 from svibjax.auditing.chance import at_least, balance, coverage
+from svibjax.auditing.holdouts import check_holdout, draws_and_pools, meets
 from svibjax.auditing.results import Check, Topic, finding, never, not_applicable
 from svibjax.auditing.rows import occurs_in
 from svibjax.auditing.sample import SIDE, AuditSample, pixels_of
@@ -36,10 +37,15 @@ def measure_pixels(task: DynamicsTask, scenes: Trajectories) -> dict[str, np.nda
 
 def check(sample: AuditSample[DynamicsTask]) -> Iterator[Check]:
     """Yield every check of a dynamics audit."""
-    yield from checks.overlap(sample, "binds", _binds)
-    yield from _counts(sample)
+    if holdout := sample.task.holdout:
+        yield from check_holdout(sample, holdout.text, _frames, lambda pictures: pictures.shown)
+    else:
+        yield from checks.overlap(sample, "binds", _binds)
+    if sample.task.options["test_objects"]:
+        yield from checks.object_counts(sample)
     yield from _coverage(sample)
-    yield _leaks(sample)
+    if not holdout:
+        yield _leaks(sample)
     yield from _rule_inputs(sample)
     yield _balance(sample)
     yield not_applicable(Topic.BLIND, "Right without the pictures", "the floors come with each score")
@@ -54,11 +60,11 @@ def check(sample: AuditSample[DynamicsTask]) -> Iterator[Check]:
 def _why_not_promised(task: DynamicsTask, *options: str) -> str:
     """The reason why a check is only reported for this task, and not enforced; or "" if it is enforced.
 
-    It is enforced only in a built-in world, with each of the named `options` at its default.
+    It is enforced only in a built-in world without a holdout, with each of the named `options` at its default.
     """
     if task.id in OWN_IDS:
         return "only the built-in worlds promise it"
-    changed = [name for name in options if task.options[name] != getattr(DynamicsOptions, name)]
+    changed = [name for name in (*options, "holdout") if task.options[name] != getattr(DynamicsOptions, name)]
     return f"promised with the default {changed[0]}" if changed else ""
 
 
@@ -67,17 +73,20 @@ def _binds(examples: Record) -> np.ndarray:
     return examples.factors[examples.object_present]
 
 
-def _counts(sample: AuditSample[DynamicsTask]) -> Iterator[Check]:
-    """Check that the object counts of the test split do not occur in training, if the task holds counts out."""
-    if sample.task.options["test_objects"]:
-        yield from checks.overlap(sample, "object counts", lambda each: each.object_present.sum(axis=1, keepdims=True))
+def _frames(examples: Record) -> np.ndarray:
+    """The factors [B, frames, O, F] of the first state, and of all states if a contact rule changes them.
+
+    Without such a rule, the second frame stands for all later ones.
+    """
+    return examples.get("step_factors", np.stack([examples.factors] * 2, axis=1))
 
 
 def _coverage(sample: AuditSample[DynamicsTask]) -> Iterator[Check]:
     """Check that every value of every factor occurs in training."""
     binds, seen = sample.task.binds, _binds(sample.examples["train"])
     for column, (name, values) in enumerate(sample.task.vocabulary.items()):
-        rates = checks.value_rates(range(len(values)), binds[:, column], np.full(len(binds), 1 / len(binds)))
+        wanted = sample.task.holdout.kept_values(name) if sample.task.holdout else range(len(values))
+        rates = checks.value_rates(wanted, binds[:, column], np.full(len(binds), 1 / len(binds)))
         yield coverage(f"Values of {name} that occur in train", seen[:, column], rates, values)
 
 
@@ -93,25 +102,31 @@ def _leaks(sample: AuditSample[DynamicsTask]) -> Check:
 def _rule_inputs(sample: AuditSample[DynamicsTask]) -> Iterator[Check]:
     """Check that each test object's combination of a property's parents occurs in training.
 
-    The comparison is with all binds that training draws from, since a sample may lack a rare one.
+    The comparison is with all binds that training draws from, since a sample may lack a rare one. A holdout
+    may take a whole combination away, and its objects are then only counted.
     """
     task, test = sample.task, _binds(sample.examples["test"])
+    is_chosen = meets(task, task.holdout.text, test) if task.holdout else np.zeros(len(test), bool)
     for name, parents in task.rule.parents.items():
         columns = np.isin(list(task.vocabulary), parents)
         is_new = ~occurs_in(test[:, columns], task.binds[:, columns])
-        yield never(Topic.RULE_INPUTS, f"Test objects whose {name} no training bind fixes", is_new)
+        yield never(Topic.RULE_INPUTS, f"Test objects whose {name} no training bind fixes", is_new & ~is_chosen)
+        if task.holdout:
+            yield finding(Topic.RULE_INPUTS, f"Held-out objects whose {name} none fixes", is_new[is_chosen])
     if not task.rule.parents:
         yield not_applicable(Topic.RULE_INPUTS, "Test objects that no training bind fixes", "no property varies")
 
 
 def _balance(sample: AuditSample[DynamicsTask]) -> Check:
     """Check that each split draws its binds evenly."""
-    space = sample.task.world.space
+    space, holdout = sample.task.world.space, sample.task.holdout
+    draws = draws_and_pools(sample, holdout.text if holdout else None, lambda examples: examples.factors)
     expected = {
-        split: np.bincount(space.ravel(task.binds), minlength=space.size) / len(task.binds)
-        for split, task in sample.tasks.items()
+        split: np.bincount(space.ravel(binds), minlength=space.size) / len(binds) for split, (_, binds) in draws.items()
     }
-    return balance("Binds off their share", sample.each(lambda examples: space.ravel(_binds(examples))), expected)
+    return balance(
+        "Binds off their share", {split: space.ravel(drawn) for split, (drawn, _) in draws.items()}, expected
+    )
 
 
 def _physics(sample: AuditSample[DynamicsTask]) -> Iterator[Check]:

@@ -6,18 +6,13 @@ every α, the share of binds that training has.
 
 import functools
 import itertools
-from collections.abc import Sequence
 
 import numpy as np
 
+from svibjax.core.holdouts import Holdout
 from svibjax.core.keys import permutation
-from svibjax.core.splits import SplitFamily, split_around
+from svibjax.core.splits import SplitFamily, covering, split_around
 from svibjax.tasks.dynamics.labels.rule import HiddenRule
-
-
-def _cells(rule: HiddenRule, binds: np.ndarray, factors: Sequence[str]) -> np.ndarray:
-    """A number for each flat bind, equal for two binds exactly when they agree in `factors`."""
-    return rule.space.ravel(rule.space.unravel(binds) * np.isin(rule.space.names, factors))
 
 
 def _counterexample(cells: np.ndarray, levels: np.ndarray) -> list[int]:
@@ -28,25 +23,23 @@ def _counterexample(cells: np.ndarray, levels: np.ndarray) -> list[int]:
 
 
 @functools.lru_cache(32)
-def answerable_family(rule: HiddenRule, seed: int) -> SplitFamily:
+def answerable_family(rule: HiddenRule, seed: int, holdout: Holdout | None = None) -> SplitFamily:
     """Nested splits whose core, the binds that training always has, is enough to learn the rule.
 
     Each property is a lookup table over a few factors, its parents. The core holds every value of every factor, every
     combination of each property's parents, and a counterexample to every other set of as many factors: two binds that
-    agree in those factors, but differ in the property.
+    agree in those factors, but differ in the property. With a holdout, it has as many of these as the
+    binds outside the holdout offer.
     """
     names, core = rule.space.names, np.zeros(0, np.int64)
     shuffled = permutation(rule.space.size, "dynamics binds", seed)
-
-    def joined(order: np.ndarray, places: Sequence[int] | np.ndarray) -> np.ndarray:
-        return np.concatenate([core, np.setdiff1d(order[places], core)])
-
+    if holdout is not None:
+        shuffled = shuffled[~holdout.is_held_out[shuffled]]
     for factors in [*rule.parents.values(), *((name,) for name in names)]:
-        # with the core first, a bind is added only if the core has none that serves
-        order = np.concatenate([core, shuffled])
-        core = joined(order, np.unique(_cells(rule, order, factors), return_index=True)[1])
+        core = covering(core, shuffled, functools.partial(rule.space.cells, names=factors))
     for name, parents in rule.parents.items():
         for rivals in itertools.combinations(names, len(parents)):
-            order = np.concatenate([core, shuffled])
-            core = joined(order, _counterexample(_cells(rule, order, rivals), rule.chosen[name][order]))
-    return split_around(core, shuffled)
+            order = np.concatenate([core, shuffled])  # with the core first, binds are added only if it has none
+            places = _counterexample(rule.space.cells(order, rivals), rule.chosen[name][order])
+            core = np.concatenate([core, np.setdiff1d(order[places], core)])
+    return split_around(core, shuffled, holdout)

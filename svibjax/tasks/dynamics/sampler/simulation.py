@@ -20,7 +20,7 @@ from svibjax.physics.impulses import Body, Motion
 from svibjax.physics.outlines import Vec2
 from svibjax.tasks.dynamics.records import State
 from svibjax.tasks.dynamics.vocabulary import PUSHER_FORCE, PUSHER_SPEED, footprint_rows, footprints
-from svibjax.tasks.factor_worlds.rule_text import TextRule
+from svibjax.tasks.factor_worlds.rules import Rule
 from svibjax.tasks.factor_worlds.worlds import World
 
 # The numbers of an episode's separate random streams. The first state uses the episode's key itself.
@@ -142,7 +142,7 @@ class Simulator:
     """
 
     world: World
-    contact_rule: TextRule | None
+    contact_rule: Rule | None
     is_charged: bool
     is_noisy: bool
 

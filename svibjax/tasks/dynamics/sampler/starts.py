@@ -2,10 +2,6 @@
 
 Positions are in *grid steps*, of which `GRID` make a table width. `words` are random uint32 values, and a body's
 *reach* is the radius of the circle round its outline.
-
-Decide, in integers, which positions on the table the occluders hide from the camera.
-
-Occluders are plates that float above the table. Positions are in grid steps, of which `GRID` make a table width.
 """
 
 import dataclasses
@@ -62,6 +58,7 @@ class Source(NamedTuple):
         counts: The numbers of objects that an episode may have, padded to a fixed length.
         count_choices: How many of `counts`, from the first on, the split uses.
         properties: [binds, 4]: the properties of each flat bind.
+        first_bind_count: How many of `binds` the first object draws from, if that differs from `bind_count`.
     """
 
     root: Tensor
@@ -70,6 +67,7 @@ class Source(NamedTuple):
     counts: Tensor
     count_choices: Tensor
     properties: Tensor
+    first_bind_count: Tensor | None = None
 
 
 def _cells_across(bodies: int) -> int:
@@ -148,7 +146,10 @@ class StartSampler:
         words = {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
 
         present = jnp.arange(slots) < jnp.asarray(source.counts)[below(words["count"], source.count_choices)]
-        binds = jnp.asarray(source.binds)[below(words["binds"], jnp.maximum(source.bind_count, 1))]
+        pool = jnp.maximum(source.bind_count, 1)
+        if source.first_bind_count is not None:
+            pool = jnp.where(np.arange(slots) == 0, source.first_bind_count, pool)
+        binds = jnp.asarray(source.binds)[below(words["binds"], pool)]
         factors = self.world.space.unravel(binds)
         rows = jnp.append(footprint_rows(self.world, factors), -1)
         reaches = jnp.asarray(grid_reaches(self.world))[rows]

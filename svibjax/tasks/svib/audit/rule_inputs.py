@@ -17,9 +17,9 @@ Input = tuple[str, int]
 """A factor or "quadrant", and whose it is: 0 for the object itself, 1 for the nearest other, 2 for the next."""
 
 
-def distances_between(positions: np.ndarray) -> np.ndarray:
-    """The pairwise distances [N, O, O] between the positions [N, O, 2] of O objects in N episodes."""
-    return np.linalg.norm(positions[:, :, None] - positions[:, None], axis=-1)
+def distances_between(positions: np.ndarray, is_present: np.ndarray) -> np.ndarray:
+    """The distances [N, O, O] from each object to each, at positions [N, O, 2]. An absent one is infinitely far."""
+    return np.where(is_present[:, None], np.linalg.norm(positions[:, :, None] - positions[:, None], axis=-1), np.inf)
 
 
 class _Cases:
@@ -28,9 +28,10 @@ class _Cases:
     def __init__(self, task: SvibTask, examples: Record) -> None:
         names, self.objects = list(task.vocabulary), examples.source_factors.shape[1]
         self._sources = dict(zip(names, np.moveaxis(examples.source_factors, -1, 0), strict=True))
-        self._sources["quadrant"] = np.asarray(task.quadrants(examples))
-        self._by_distance = distances_between(examples.positions).argsort(axis=-1)
-        self.targets = dict(zip(names, examples.target_factors.reshape(-1, len(names)).T, strict=True))
+        self.is_present = examples.source_factors[..., 0] >= 0
+        self._sources["quadrant"] = np.asarray(task.quadrants(examples)) * self.is_present
+        self._by_distance = distances_between(examples.positions, self.is_present).argsort(axis=-1)
+        self.targets = dict(zip(names, examples.target_factors[self.is_present].T, strict=True))
 
     def read(self, inputs: Sequence[Input]) -> np.ndarray:
         """The values [cases, inputs] of these inputs."""
@@ -38,7 +39,7 @@ class _Cases:
         columns = [
             np.take_along_axis(self._sources[name], whose, 1) for (name, _), whose in zip(inputs, slots, strict=True)
         ]
-        return np.array(columns, np.int64).reshape(len(inputs), self._sources["quadrant"].size).T
+        return np.array(columns, np.int64).reshape(len(inputs), *self.is_present.shape)[:, self.is_present].T
 
     def is_explained(self, factor: str, inputs: Sequence[Input]) -> bool:
         """Whether these inputs determine the factor's target value in all cases."""
@@ -80,9 +81,10 @@ def rule_inputs(task: SvibTask, train_examples: Record, test_examples: Record) -
         yield not_applicable(Topic.RULE_INPUTS, name, "the rule changes no factor, or reads exact positions")
         return
     inputs = {factor: _inputs(train, factor, terms) for factor, terms in parents.items()}
-    is_seen = np.all([occurs_in(test.read(terms), train.read(terms)) for terms in inputs.values()], axis=0)
+    is_seen = ~test.is_present
+    is_seen[test.is_present] = np.all([occurs_in(test.read(terms), train.read(terms)) for terms in inputs.values()], 0)
     note = "" if len(parents) == len(task.rule.parents) else "without the factors that read exact positions"
-    yield finding(Topic.RULE_INPUTS, name, is_seen.reshape(-1, test.objects).all(axis=1), note)
+    yield finding(Topic.RULE_INPUTS, name, is_seen.all(axis=1), note)
 
     rivals = {
         f"{_words(rival)} for {_words(term)} in {factor}": _misleads(

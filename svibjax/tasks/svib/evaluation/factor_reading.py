@@ -154,6 +154,7 @@ class _Search:
             For each row, whether a rival was nearer to the image than the current candidate.
         """
         rivals = np.concatenate([self._known[rows], (self._factors[rows, None] + self._changes) % self._counts], axis=1)
+        rivals = np.where(self._known[rows, :1] < 0, -1, rivals)  # an absent object stays absent
         pictures = self._draw(rows, rivals, self._stencil[:1])[0]
         compared = self._each(Subject.compare, rows, self._stencils(rows), pictures)
         steps, differs, lengths, products = map(np.stack, zip(*compared, strict=True))

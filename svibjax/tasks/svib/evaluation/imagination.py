@@ -61,10 +61,11 @@ def _measure(
     if weights is not None:
         table["lpips"] = np.asarray(lpips_distance(weights, images, targets))
     if reads_factors:
-        fit = read_factors(task, batch, images)
+        fit, is_object = read_factors(task, batch, images), np.asarray(batch.target_factors)[..., 0] >= 0
         table |= {
             "readable": fit.readable,
-            "offset": np.linalg.norm(fit.offsets, axis=-1).mean(axis=1),
+            "offset": np.linalg.norm(fit.offsets, axis=-1).mean(axis=1, where=is_object),
+            "is_object": is_object,
             "right": (fit.factors == batch.target_factors) & fit.readable[:, None, None],
         }
     return table
@@ -77,7 +78,7 @@ def _figures(table: _Table, changed: np.ndarray, names: list[str]) -> Figures:
         right, readable = table["right"] > 0, table["readable"] > 0
         accuracy = FactorAccuracy(
             exact_match=Estimate.of(right.all(axis=(1, 2))),
-            by_factor=dict(zip(names, right.mean(axis=(0, 1)).tolist(), strict=True)),
+            by_factor=dict(zip(names, right[table["is_object"] > 0].mean(axis=0).tolist(), strict=True)),
             changed=float(right[changed].mean()) if changed.any() else None,
             changed_by_factor={
                 name: float(right[..., axis][changed[..., axis]].mean())

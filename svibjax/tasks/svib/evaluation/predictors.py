@@ -25,7 +25,7 @@ Predictor = Callable[[Episodes], Tensor]
 """A function from a batch with `source` images to predicted images [B, H, W, 3]: floats from 0 to 1, or uint8."""
 
 # The fields that only an oracle gets. The index is one, since the task could make the whole episode again from it.
-_TRUE_STATE = ("index", "positions", "camera", "lights", "ground", "valid", "fallback")
+_TRUE_STATE = ("index", "object_present", "positions", "camera", "lights", "ground", "valid", "fallback")
 
 
 class Pixels(Episodes):
@@ -79,7 +79,8 @@ def _belonging_to(task: SvibTask, batches: Iterable[Episodes], to_its_split: boo
         labels = Episodes({name: whole(batch[name]) for name in ("source_factors", "target_factors", "positions")})
         if task.rule and task.has_current_rule and not task.rule.explains(labels):
             raise SvibjaxError(f"The batches do not follow the rule of {task.id}; pass the task that they belong to.")
-        if to_its_split and not occurs_in(np.concatenate(labels.source_factors), task.binds).all():
+        objects = np.concatenate(labels.source_factors)
+        if to_its_split and not occurs_in(objects[objects[:, 0] >= 0], task.binds).all():
             raise SvibjaxError(
                 f"The batches hold binds that the split {task.options['split']!r} of {task!r} does not; "
                 "pass the task and the split that they belong to."

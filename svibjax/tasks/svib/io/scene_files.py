@@ -13,9 +13,10 @@ from svibjax.core.types import Document
 from svibjax.io.manifest import MANIFEST, read_export
 from svibjax.renderers.camera import perspective
 from svibjax.renderers.geometry.vectors import Vec
+from svibjax.tasks.factor_worlds.user_functions import without_imports
 from svibjax.tasks.factor_worlds.values import RGB
 from svibjax.tasks.factor_worlds.worlds import CLEVR, CLEVRTEX, DSPRITES, FOCAL, MAX_OBJECTS, World
-from svibjax.tasks.svib.definitions import Definition, parse_definition
+from svibjax.tasks.svib.definitions import OWN_IDS, PUBLISHED_IDS, Definition, definition_of
 from svibjax.tasks.svib.records import Episodes
 
 _MAX_BYTES = 2**20
@@ -77,8 +78,9 @@ def describe_scene(world: World, episode: Episodes, frame: str, name: str, size:
     width in pixels.
     """
     spellings, objects = _spellings(world), []
+    present = episode.get("object_present", slice(None))
     for slot, (indices, position) in enumerate(
-        zip(episode[f"{frame}_factors"], episode.positions.tolist(), strict=True)
+        zip(episode[f"{frame}_factors"][present], episode.positions[present].tolist(), strict=True)
     ):
         item = {factor: spellings[factor][index] for factor, index in zip(world.space.names, indices, strict=True)}
         item["rotation"] = 0.0
@@ -182,7 +184,11 @@ def _parse(document: Document, stored_world: World | None) -> tuple[World, Episo
                 f"{where} is centred at z = {coordinates[2]}, and must rest at z = its size, {item['size']}"
             )
         positions.append(coordinates[:2])
-    scene = {"source_factors": np.array(factors, np.int32), "positions": np.array(positions, np.float32)}
+    absent = world.objects - len(objects) if world.is_padded else 0
+    factors, positions = factors + [[-1] * len(factors[0])] * absent, positions + [[world.center] * 2] * absent
+    scene: Document = {"source_factors": np.array(factors, np.int32), "positions": np.array(positions, np.float32)}
+    if world.is_padded:
+        scene["object_present"] = np.arange(len(factors)) < len(objects)
     if world.is_3d:
         scene["camera"] = np.array(_numbers(document, "Camera", 3, "the scene"), np.float32)
         scene["lights"] = np.array([_numbers(document, key, 3, "the scene") for key in _LAMP_KEYS], np.float32)
@@ -192,7 +198,7 @@ def _parse(document: Document, stored_world: World | None) -> tuple[World, Episo
 
 
 def stored_definition(folder: Path) -> Definition | None:
-    """The definition stored in an export of a user's world, or None for any other folder."""
+    """The definition of the task of an SVIB export, or None for any other folder."""
     try:
         status = (folder / MANIFEST).stat()
     except OSError:
@@ -207,5 +213,6 @@ def _read_stored_definition(folder: Path, version: tuple[int, ...]) -> Definitio
         export = read_export(folder)
     except SvibjaxError:
         return None
-    document = export.options.get("definition")
-    return None if document is None else parse_definition(document)
+    if export.task_id not in OWN_IDS and export.task_id not in PUBLISHED_IDS:
+        return None
+    return definition_of(export.task_id, without_imports(export.options).get("definition")).under(export.options)

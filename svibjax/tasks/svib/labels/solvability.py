@@ -7,7 +7,7 @@ import numpy as np
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.keys import host_integers
-from svibjax.tasks.factor_worlds.rules import Rule, columns_of
+from svibjax.tasks.factor_worlds.rules import Rule, columns_of, with_absent
 from svibjax.tasks.factor_worlds.values import hex_color
 from svibjax.tasks.factor_worlds.worlds import World
 from svibjax.tasks.svib.labels.margins import are_unclear
@@ -30,6 +30,7 @@ def check_solvable(rule: Rule) -> None:
             "background; use a lighter colour."
         )
     factors = world.space.unravel(host_integers(world.space.size, shape, "solvable binds"))
+    factors = with_absent(factors, world.possible_counts)
     offsets = host_integers(2 * world.grid_reach, (*shape, 2), "solvable places") - world.grid_reach
     is_clear = ~are_unclear(rule, columns_of(world, factors, offsets)).T
     if (changes_with_order(rule, factors, offsets, *rule.step(factors, offsets)) & is_clear).any():
@@ -49,9 +50,12 @@ def changes_with_order(
     `targets` and `moved` are the factors and offsets that the rule gives in the original order. It tries a swap and a
     rotation of the list, which together generate every order.
     """
-    slots, changes = np.arange(rule.world.objects), np.zeros(factors.shape[:2], bool)
-    for order in (np.concatenate([slots[:2][::-1], slots[2:]]), np.roll(slots, 1)):
-        after, places = (each[:, np.argsort(order)] for each in rule.step(factors[:, order], offsets[:, order]))
+    slots, counts = np.arange(rule.world.objects), (factors[..., 0] >= 0).sum(axis=1, keepdims=True)
+    scenes, changes = np.arange(len(factors))[:, None], np.zeros(factors.shape[:2], bool)
+    for rotated in (np.minimum(counts, 2), counts):  # absent objects stay at the end of the list
+        order = np.where(slots < rotated, (slots - 1) % rotated, slots)
+        results = rule.step(factors[scenes, order], offsets[scenes, order])
+        after, places = (each[scenes, np.argsort(order)] for each in results)
         # A rule function's sum of floats may round to the next grid step when its terms are reordered.
         changes |= (after != targets).any(axis=-1) | (_wrapped_distances(rule.world, places, moved) > 1)
     return changes

@@ -30,6 +30,7 @@ class _Revision:
         (episode, slot, value), world = job, self.sampler.world
         fits = (slot >= 0) & (slot < world.objects) & (value >= 0) & (value < jnp.array(world.space.shape)[axis])
         factors = episode.source_factors.astype(jnp.int32)
+        fits &= factors[slot, 0] >= 0
         factors = jnp.where(fits, factors.at[slot, axis].set(value), factors)
         offsets = world.offsets(episode.positions)
         labels = self.sampler.labels(factors, offsets)

@@ -6,8 +6,6 @@ positions, or of a few random binds (combinations of factor values) if the episo
 runs in JAX to sample, and in NumPy to test whether a world can be sampled at all.
 
 A flaw is either a *fault*, which makes the episode invalid, or a *blemish*, which the search only tries to avoid.
-
-Count what is wrong with a candidate episode of a user's world, in integer arithmetic.
 """
 
 import dataclasses
@@ -20,10 +18,11 @@ import numpy as np
 from jax import Array
 
 from svibjax.core.errors import SvibjaxError
-from svibjax.core.keys import host_integers, random_words
+from svibjax.core.keys import below, host_integers, random_words
 from svibjax.core.types import Tensor
 from svibjax.renderers.scene import array_module
-from svibjax.tasks.factor_worlds.rules import Columns, Rule, columns_of, placed, rows_of, slots_like
+from svibjax.tasks.factor_worlds.neighbours import slots_like
+from svibjax.tasks.factor_worlds.rules import Columns, Rule, columns_of, placed, rows_of
 from svibjax.tasks.factor_worlds.worlds import World
 from svibjax.tasks.svib.labels.margins import are_unclear
 from svibjax.tasks.svib.records import Episodes
@@ -39,8 +38,8 @@ class Flaws(NamedTuple):
         crowded: The object breaks the world's `spacing`, or stands too near the edge of the floor or picture.
         hidden: The object is hidden in a frame that the rule reads, which is every frame but the last. The last frame
             counts too if the world has `room_to_grow`.
-        unclear: In a frame that the rule reads, the object is near a tie for its nearest neighbour, a quadrant's
-            border, or a place where the rule's result jumps.
+        unclear: In a frame that the rule reads, the object is near a tie between two objects that it might read,
+            a quadrant's border, or a place where the rule's result jumps.
         blemishes: The object touches another, or is hidden in a frame where that is allowed. The search avoids
             blemishes, but they do not make an episode invalid.
     """
@@ -116,7 +115,10 @@ _TRIAL_BLOCKS, _TRIALS_IN_BLOCK, _FEWEST_SUCCESSES = 4, 32, 8
 
 # For each kind of fault, the words of the error: what too few scenes achieve, and the remedy.
 _OBSTACLES = {
-    "leaks": ("every held-out bind out of the later frames", "raise alpha, try another split_seed, use strict=False"),
+    "leaks": (
+        "every held-out bind out of the later frames",
+        "raise alpha, try another split_seed or holdout, use strict=False",
+    ),
     "crowded": ("the objects apart", "lower factors.size or spacing"),
     "hidden": ("every object in sight", "lower factors.size"),
     "unclear": (
@@ -154,7 +156,13 @@ class CrowdSampler(Sampler):
 
     If an episode's first binds cannot be placed within `_ROUNDS_WITH_FIRST_BINDS` rounds, each later round draws new
     binds, and the episode is marked as a `fallback`.
+
+    Attributes:
+        has_holdout: Whether the world has a holdout. Held-out objects must show, so then not even a single image
+            without a rule may hide an object.
     """
+
+    has_holdout: bool = False
 
     @property
     def retries_often(self) -> bool:
@@ -164,8 +172,10 @@ class CrowdSampler(Sampler):
         return ~jnp.any(self._flaws(columns_of(self.world, episode.source_factors, offsets)).faults)
 
     def _episode(self, source: Source, key: Array) -> Episodes:
-        for_stage, words = jnp.split(random_words(key, STAGE_WORDS + math.prod(self._words_shape)), [STAGE_WORDS])
+        ends = STAGE_WORDS, STAGE_WORDS + math.prod(self._words_shape)
+        for_stage, words, for_count = jnp.split(random_words(key, ends[1] + self.world.is_padded), ends)
         words, length = words.reshape(self._words_shape), self._round_length
+        count = 0 if source.counts is None else jnp.asarray(source.counts)[below(for_count[0], len(source.counts))]
 
         def goes_on(state: tuple[Array, _Search]) -> Array:
             turns, search = state
@@ -175,7 +185,7 @@ class CrowdSampler(Sampler):
         def advance(state: tuple[Array, _Search]) -> tuple[Array, _Search]:
             return state[0] + 1, self._turn(source, words, *state)
 
-        turns, found = jax.lax.while_loop(goes_on, advance, (jnp.int32(0), self._unstarted()))
+        turns, found = jax.lax.while_loop(goes_on, advance, (jnp.int32(0), self._unstarted(count)))
         factors, offsets = rows_of(self.world, found.source)
         return self._stage(for_stage).replace(
             **self.labels(factors, offsets),
@@ -186,24 +196,28 @@ class CrowdSampler(Sampler):
 
     def check_feasible(self, source: Source) -> None:
         """Raise if the search would seldom succeed in this world, and name the commonest obstacle."""
+        for count in [self.world.objects] if source.counts is None else source.counts.tolist():
+            self._check_count(source, count)
+
+    def _check_count(self, source: Source, count: int) -> None:
         most, feasible = self.steps or 1, 0
         while feasible < most:  # a long rollout is slow to try, so shorter ones are tried first
             steps = min(most, 2 * feasible or 1)
-            if (obstacle := dataclasses.replace(self, steps=steps)._obstacle(source)) is not None:
+            if (obstacle := dataclasses.replace(self, steps=steps)._obstacle(source, count)) is not None:
                 goal, remedy = _OBSTACLES[obstacle]
                 remedies = [f"use steps={feasible}"] * bool(feasible) + [remedy, "or use fewer objects"]
                 raise SvibjaxError(
-                    f"Too few scenes of {self.world.objects} objects keep {goal}"
+                    f"Too few scenes of {count} objects keep {goal}"
                     f"{f' for {steps} steps' * (steps > 1)}; {', '.join(remedies)}."
                 )
             feasible = steps
 
-    def _obstacle(self, source: Source) -> str | None:
+    def _obstacle(self, source: Source, objects: int) -> str | None:
         """Run trial rounds in NumPy. Return None if enough succeed, and otherwise the commonest fault at their ends."""
         successes, faults = 0, dict.fromkeys(_OBSTACLES, 0)
         for block in range(_TRIAL_BLOCKS):
             words = host_integers(2**31, (*self._words_shape, _TRIALS_IN_BLOCK), "crowds", block).astype(np.uint32)
-            search = self._unstarted(_TRIALS_IN_BLOCK)
+            search = self._unstarted(objects, _TRIALS_IN_BLOCK)
             for turn in range(self._round_length):
                 search = self._turn(source, words, turn, search)
                 if successes + search.is_valid.sum() >= _FEWEST_SUCCESSES:
@@ -222,12 +236,21 @@ class CrowdSampler(Sampler):
         return 3, self.world.objects, _CANDIDATES
 
     def _flaws(self, columns: Columns, held_out: Tensor | None = None) -> Flaws:
-        return count_flaws(self.world, self.rule, self.steps or 1, columns, held_out)
+        flaws = count_flaws(self.world, self.rule, self.steps or 1, columns, held_out)
+        if self.rule is None and self.has_holdout:
+            flaws = flaws._replace(hidden=flaws.hidden + are_hidden(self.world, columns))
+        return Flaws(*(each * columns["present"] for each in flaws)) if "present" in columns else flaws
 
-    def _unstarted(self, *episodes: int) -> _Search:
-        """A placeholder state with flaws, so that the search takes its first turn."""
+    def _unstarted(self, count: Tensor | int, *episodes: int) -> _Search:
+        """A placeholder state with flaws, so that the search takes its first turn.
+
+        `count` is the scene's number of objects, which matters only in a world with several counts.
+        """
         ones = np.ones((self.world.objects, *episodes), np.int32)
-        return _Search(placed(dict.fromkeys(self.world.space.names, 0 * ones), ones, ones), Flaws(*[ones] * 5))
+        columns: Columns = dict.fromkeys(self.world.space.names, 0 * ones)
+        if self.world.is_padded:
+            columns["present"] = slots_like(ones) * ones < count
+        return _Search(placed(columns, ones, ones), Flaws(*[ones] * 5))
 
     def _turn(self, source: Source, words: Tensor, turn: Tensor | int, search: _Search) -> _Search:
         """Take one turn of the search: propose candidate scenes, and keep the best.
@@ -243,7 +266,10 @@ class CrowdSampler(Sampler):
         lots = xp.where(urgency == urgency.max(axis=0, keepdims=True), for_x[:, -1:], -1)
         is_varied = (lots == lots.max(axis=0, keepdims=True)) & (slots_like(for_x[0]) < _CANDIDATES - 1)[None]
 
-        drawn = world.space.unravel(xp.asarray(source.binds)[for_binds % xp.maximum(source.size, 1)])
+        pool = xp.maximum(source.size, 1)
+        if source.first_size is not None:
+            pool = xp.where(slots_like(for_binds) == 0, source.first_size, pool)
+        drawn = world.space.unravel(xp.asarray(source.binds)[for_binds % pool])
         # The candidates at the start of a round share their binds. Otherwise small objects, which fit more easily,
         # would be favoured.
         draws_all = starts & ((rounds == 0) | (rounds >= _ROUNDS_WITH_FIRST_BINDS))
@@ -262,6 +288,8 @@ class CrowdSampler(Sampler):
             return xp.where(moves, xp.where(stays_near, bounced, anywhere), old)
 
         candidates = placed(factors, coordinates(for_x, now["x"]), coordinates(for_y, now["y"]))
+        if "present" in now:
+            candidates["present"] = xp.broadcast_to(now["present"], for_x.shape)
 
         flaws = self._flaws(candidates, source.held_out)
         costs = xp.where(rebinds, flaws.leaks, _FAULT_COST * (flaws.faults + flaws.leaks) + flaws.blemishes)

@@ -28,12 +28,16 @@ class Source(NamedTuple):
         binds: Combinations of factor values, each as one row-major number (a flat bind), padded to a fixed length.
         size: How many of `binds`, from the first on, the split uses.
         held_out: In a strict split, a boolean for each flat bind, true if no frame may show it; otherwise None.
+        first_size: How many of `binds` the first object draws from, if that differs from `size`; otherwise None.
+        counts: The numbers of objects that a scene may have, in a world with several; otherwise None.
     """
 
     root: np.ndarray
     binds: np.ndarray
     size: Array | np.ndarray
     held_out: np.ndarray | None = None
+    first_size: np.ndarray | None = None
+    counts: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Sampler(abc.ABC):
 
     def labels(self, factors: Array, offsets: Array) -> Episodes:
         """Apply the rule to a source's factors [O, F] and offsets [O, 2], and return the episode's label fields."""
-        labels = {"source_factors": factors}
+        labels = {"source_factors": factors} | ({"object_present": factors[:, 0] >= 0} if self.world.is_padded else {})
         if self.rule is None:
             return Episodes(labels)
         labels["target_factors"], moved = self.rule.step(factors, offsets)

@@ -13,7 +13,8 @@ import numpy as np
 from svibjax.core.types import Tensor
 from svibjax.objects.sources import is_mesh_file
 from svibjax.renderers.scene import array_module
-from svibjax.tasks.factor_worlds.rules import Columns, slots_like, squared_distances
+from svibjax.tasks.factor_worlds.neighbours import slots_like, squared_distances
+from svibjax.tasks.factor_worlds.rules import Columns
 from svibjax.tasks.factor_worlds.shapes import catalogue_extent
 from svibjax.tasks.factor_worlds.worlds import World
 
@@ -122,6 +123,8 @@ def _hidden_solids(world: World, columns: Columns) -> Tensor:
     along_floor, slots = (y * _VIEW[0][0] - x * _VIEW[0][1]) // 1000, slots_like(x)
     behind = along_floor[None] - along_floor[:, None]
     may_hide = (behind + radii[:, None] > 0) & (slots[None] != slots[:, None])
+    if "present" in columns:
+        may_hide &= columns["present"][:, None]
 
     def share(length: Tensor, start: Tensor, end: Tensor) -> Tensor:
         return xp.maximum(length, 0) * (_FIXED_POINT_ONE // xp.maximum(end - start, 1))

@@ -14,13 +14,16 @@ from svibjax.auditing.chance import is_too_many
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.keys import host_integers
 from svibjax.core.retries import best_attempt
-from svibjax.tasks.factor_worlds.rules import Rule
+from svibjax.tasks.factor_worlds.rules import Rule, with_absent
 from svibjax.tasks.svib.sampler.episodes import Source
 
 _TRIAL_BLOCKS, _TRIALS_IN_BLOCK, _FEWEST_CLEAN = 64, 512, 8
 _ATTEMPTS = 2**15
 _FIRST_FOLD = 2**17  # beyond the numbers that the placement's retries fold into the same key
-_REMEDY = "raise alpha, try another split_seed, change the rule, or allow held-out binds in targets with strict=False"
+_REMEDY = (
+    "raise alpha, try another split_seed or holdout, change the rule, or allow held-out binds in targets with "
+    "strict=False"
+)
 
 Start = tuple[Array, Array]
 """The factors and grid offsets of a source, which decide every label of its episode."""
@@ -53,9 +56,10 @@ def _trials(rule: Rule, steps: int, source: Source) -> Iterator[tuple[np.ndarray
     for block in range(_TRIAL_BLOCKS):
         shape = (_TRIALS_IN_BLOCK, world.objects)
         sources = world.space.unravel(source.binds[host_integers(int(source.size), shape, "strict binds", block)])
+        sources = sources if source.counts is None else with_absent(sources, source.counts)
         offsets = host_integers(2 * reach, (*shape, 2), "strict places", block) - reach
         factors = np.asarray(rule.unroll(sources, offsets, steps)[0])
-        yield factors, source.held_out[world.space.ravel(factors)]
+        yield factors, world.space.marked(source.held_out, factors)
 
 
 def check_clean_episodes(rule: Rule, steps: int, source: Source) -> None:
@@ -79,12 +83,13 @@ def check_values_kept(rule: Rule, source: Source) -> None:
     """Raise if a factor's value would never be a training source, because every scene with that value leaks."""
     space, scenes, clean = rule.world.space, 0, 0
     drawn, kept = (np.zeros((len(space.shape), max(space.shape)), int) for _ in range(2))
+    values = sum(len(np.unique(column)) for column in space.unravel(source.binds[: source.size]).T)
     for factors, is_held_out in _trials(rule, 1, source):
         is_clean, axes = ~is_held_out.any(axis=(0, 2)), np.arange(len(space.shape))
         np.add.at(drawn, (axes, factors[0, :, 0]), 1)
-        np.add.at(kept, (axes, factors[0, is_clean]), 1)
+        np.add.at(kept, (axes, factors[0][np.expand_dims(is_clean, 1) & (factors[0, ..., 0] >= 0)]), 1)
         scenes, clean = scenes + _TRIALS_IN_BLOCK, clean + is_clean.sum()
-        if np.count_nonzero(kept) == sum(space.shape):
+        if np.count_nonzero(kept) == values:
             return
     for axis, value in np.argwhere((kept == 0) & (drawn > 0)):
         if is_too_many(drawn[axis, value], drawn[axis, value], 1 - clean / scenes, sum(space.shape)):
