@@ -26,8 +26,29 @@ def broken(checks):
     return [name for name, check in checks.items() if check.status == Status.BROKEN]
 
 
+def assert_sound_at_any_count(family, survey):
+    """No check is broken on the whole survey or on its first few examples, which leave some undecided."""
+    assert not broken(checks_of(family, survey))
+    for count in (2, 7, 40):
+        examples = {split: each.select(slice(count)) for split, each in survey.examples.items()}
+        checks = checks_of(family, dataclasses.replace(survey, examples=examples, pictures=None))
+        assert not broken(checks)
+        assert any(check.status == Status.UNDECIDED for check in checks.values())
+
+
 def put(field, place, value):
     field[place] = value
+
+
+def leak_a_bind(data):
+    row = np.flatnonzero(data.train.relation == data.test.relation[0])[0]
+    data.train.subject[row], data.train.object[row] = data.test.subject[0], data.test.object[0]
+
+
+def lose_the_commonest_subject(data):
+    lost = np.bincount(data.train.subject).argmax()
+    for side in (data.train.subject, data.train.object):
+        side[side == lost] = lost + 1
 
 
 def simulate(task_id, draw, count, seed=0, **options):

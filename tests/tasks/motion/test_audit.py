@@ -1,10 +1,8 @@
 """The audit passes on real examples, and catches faults that are planted in them."""
 
-import dataclasses
-
 import numpy as np
 import pytest
-from tasks.surveys import broken, checks_of, put
+from tasks.surveys import assert_sound_at_any_count, broken, checks_of, put
 
 import svibjax
 from svibjax.auditing.results import Status
@@ -35,13 +33,8 @@ def surveys(questions, pairs):
 @pytest.mark.parametrize("name", ["qa", "strict"])
 def test_real_labels_pass_at_any_count(surveys, name):
     checks = checks_of(CHECKS, surveys[name])
-    assert not broken(checks)
     assert [check.status for name, check in checks.items() if "image motion, on" in name] == [Status.KEPT] * 6
-    for count in (2, 7, 40):
-        examples = {split: each.select(slice(count)) for split, each in surveys[name].examples.items()}
-        checks = checks_of(CHECKS, dataclasses.replace(surveys[name], examples=examples, pictures=None))
-        assert not broken(checks)
-        assert any(check.status == Status.UNDECIDED for check in checks.values())
+    assert_sound_at_any_count(CHECKS, surveys[name])
 
 
 def shrink_a_target(data):

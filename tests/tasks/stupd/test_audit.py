@@ -1,11 +1,20 @@
 """Faults are planted in simulated labels, since the samplers are slow to compile."""
 
-import dataclasses
 import functools
 
 import numpy as np
 import pytest
-from tasks.surveys import broken, checks_of, draw_binds, in_runs, put, simulate
+from tasks.surveys import (
+    assert_sound_at_any_count,
+    broken,
+    checks_of,
+    draw_binds,
+    in_runs,
+    leak_a_bind,
+    lose_the_commonest_subject,
+    put,
+    simulate,
+)
 
 import svibjax
 from svibjax.auditing.results import Status
@@ -51,28 +60,11 @@ def simulated(setup):
 
 @pytest.mark.parametrize("setup", SETUPS)
 def test_sound_labels_pass_at_any_count(setup):
-    family, survey = simulated(setup)
-    assert not broken(checks_of(family, survey))
-    for count in (2, 7, 40):
-        examples = {split: each.select(slice(count)) for split, each in survey.examples.items()}
-        checks = checks_of(family, dataclasses.replace(survey, examples=examples, pictures=None))
-        assert not broken(checks)
-        assert any(check.status == Status.UNDECIDED for check in checks.values())
-
-
-def leak_a_bind(data):
-    row = np.flatnonzero(data.train.relation == data.test.relation[0])[0]
-    data.train.subject[row], data.train.object[row] = data.test.subject[0], data.test.object[0]
+    assert_sound_at_any_count(*simulated(setup))
 
 
 def in_every_split(plant):
     return lambda data: [plant(examples) for name, examples in vars(data).items() if name != "pictures"]
-
-
-def lose_the_commonest_subject(data):
-    lost = np.bincount(data.train.subject).argmax()
-    for side in (data.train.subject, data.train.object):
-        side[side == lost] = lost + 1
 
 
 def hide_in_a_clip(frames, sense="towards", pixels=20):
@@ -158,7 +150,7 @@ def test_the_layout_of_a_temporal_question_has_the_panels_that_are_lit():
     ("task_id", "options"),
     [
         ("stupd/static", {"alpha": 0.2}),
-        ("stupd/dynamic", {"relations": ["up", "down", "with", "against"]}),
+        ("stupd/dynamic", {}),
         ("stupd/spatial", {}),
         ("stupd/temporal", {"alpha": 0.8}),
     ],

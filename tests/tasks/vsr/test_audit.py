@@ -1,12 +1,11 @@
 """The audit keeps sound examples, and catches planted faults and planted shortcuts."""
 
-import dataclasses
 import functools
 
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
-from tasks.surveys import broken, checks_of, put
+from tasks.surveys import assert_sound_at_any_count, broken, checks_of, leak_a_bind, lose_the_commonest_subject, put
 from tasks.vsr.drawing import draw, make, relation_of, survey
 
 import svibjax
@@ -36,24 +35,7 @@ def surveyed(setup):
 
 @pytest.mark.parametrize("setup", SETUPS)
 def test_sound_examples_pass_at_any_count(setup):
-    whole = surveyed(setup)
-    assert not broken(checks_of(CHECKS, whole))
-    for count in (2, 7, 40):
-        examples = {split: each.select(slice(count)) for split, each in whole.examples.items()}
-        checks = checks_of(CHECKS, dataclasses.replace(whole, examples=examples, pictures=None))
-        assert not broken(checks)
-        assert any(check.status == Status.UNDECIDED for check in checks.values())
-
-
-def leak_a_bind(data):
-    row = np.flatnonzero(data.train.relation == data.test.relation[0])[0]
-    data.train.subject[row], data.train.object[row] = data.test.subject[0], data.test.object[0]
-
-
-def lose_the_commonest_subject(data):
-    lost = np.bincount(data.train.subject).argmax()
-    for side in (data.train.subject, data.train.object):
-        side[side == lost] = lost + 1
+    assert_sound_at_any_count(CHECKS, surveyed(setup))
 
 
 FAULTS = [
