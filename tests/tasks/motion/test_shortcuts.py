@@ -73,3 +73,23 @@ def test_the_targets_tracks_tell_nothing_unless_a_cue_is_chosen(batch, draw, kin
     assert lead_over_chance(batch, whole_tracks(batch), kind) < 0.07
     chosen = draw(cue="consistent", questions=QUESTIONS[kind])
     assert lead_over_chance(chosen, whole_tracks(chosen), kind) > 0.3
+
+
+def test_the_other_actor_tells_the_targets_direction_only_as_a_landmark(questions):
+    """It tells more if it stands still, and nothing if it goes with the target or is seen without the camera."""
+    batch = questions.select(questions.question == SHIFT)
+    rows, order = np.arange(len(batch.valid)), np.argsort(~batch.targets, axis=1)
+    target, other = (batch.positions[rows, :, slots] for slots in order.T)
+    first, middle, last = np.column_stack([4 * batch.window[:, 0], 2 * batch.window.sum(1), 4 * batch.window[:, 1]]).T
+
+    def lead_with(path):
+        sizes, both = batch.sizes[rows[:, None], order], np.ones_like(batch.targets)
+        edited = batch.replace(positions=np.stack([target, path], axis=2), sizes=sizes, targets=both)
+        seen = tracks(edited, [0, 1])
+        changes = seen[:, 1] - seen[:, 0]
+        return lead_over_chance(edited, np.hstack([seen[:, 0], changes, changes[:, :3] - changes[:, 3:6]]), SHIFT)
+
+    assert lead_with(0 * other + other[rows, middle, None]) - 0.1 > lead_with(other) > 0.25
+    assert lead_with(other + target - target[rows, middle, None]) < 0.07
+    own_path = np.hstack([other[rows, middle], other[rows, last] - other[rows, first]])
+    assert lead_over_chance(batch, own_path, SHIFT) < 0.07
