@@ -135,7 +135,7 @@ def test_links_lead_somewhere_in_the_repository(page):
     ("page", "task_id"),
     [
         ("svib", "svib/dsprites/S-A"),
-        ("stupd", "stupd/static"),
+        ("stupd", "stupd/spatial"),
         ("captions", "vsr/random"),
         ("motion", "motion/qa"),
         ("dynamics", "dynamics/dsprites/S-A"),

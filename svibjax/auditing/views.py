@@ -46,9 +46,9 @@ class Layout(NamedTuple):
             separately.
         window: [N, 2]: the first and the last frame that each question is about. The default is all frames.
         cameras: [N, F, C]: C properties of the camera that can be seen in each frame, such as its tilt.
-        defining: For some views, a mask [N] of the questions that the view legitimately answers, as a clip's last frame
-            shows whether one object has gone into another. The score on these questions is reported as a finding, and
-            cannot fail the audit.
+        defining: For some views, a mask [N] of the questions for which the view is the very skill that is asked about,
+            as one object's box in two frames is for whether it goes up. The score on these questions is reported as a
+            finding, and cannot fail the audit.
     """
 
     boxes: np.ndarray

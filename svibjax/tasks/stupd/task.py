@@ -30,7 +30,7 @@ EXAMPLES_PER_RELATION = {"train": 4_000, "val": 500, "test_id": 1_000, "test": 1
 class StupdTask(SceneryTask[Clips]):
     """The base class of the spatial and the temporal tasks: their splits, vocabulary and rendering."""
 
-    version = 2
+    version = 3
     frames = ("images",)
     split_sizes = EXAMPLES_PER_RELATION
     record_type = Clips
@@ -43,6 +43,8 @@ class StupdTask(SceneryTask[Clips]):
 
     def __init__(self, task_id: str, *, _only_reads: bool = False, **options: object) -> None:
         super().__init__(task_id, **options)
+        if task_id == "stupd/static":  # version 3 changed only the clips
+            self.version = 2
         self.split_sizes = {
             name: count * len(self.options["relations"]) for name, count in EXAMPLES_PER_RELATION.items()
         }

@@ -80,7 +80,7 @@ SENSES = {
     "in_front_of": Sense("stand", Partner.PEER, bearing=-90),
     "inside": Sense("rest", Partner.CONTAINER, lifted="subject"),
     "into": _clip("land", Partner.CONTAINER),
-    "into_crash": _clip("crash", Partner.PEER),
+    "into_crash": _clip("crash", Partner.PEER, "both"),
     "off": _clip("land", Partner.SUPPORT, backwards=True),
     "on": Sense("rest", Partner.SUPPORT, lifted="subject"),
     "onto": _clip("land", Partner.SUPPORT),
@@ -102,17 +102,23 @@ CHOICE_SETS = {
     ("on", "against_leaning"): 0.08,
     ("inside", "outside"): 0.08,
     ("along_position", "all_over"): 0.075,
-    ("towards", "from", "by", "around", "over", "into_crash"): 0.085,
+    ("towards", "from"): 0.085,
     ("with", "against"): 0.09,
     ("onto", "off"): 0.12,
     ("into", "out_of"): 0.12,
     ("up", "down"): 0.08,
-    ("along", "through"): 0.08,
+    ("into_crash",): 0.085,
+    ("by",): 0.085,
+    ("around",): 0.085,
+    ("over",): 0.085,
+    ("along",): 0.08,
+    ("through",): 0.08,
 }
 """Each key is a *choice set*: the mutually exclusive senses that one multiple-choice question offers.
 
-The senses of a set use the same nouns and apparent sizes, so that neither gives the answer away. The value is the least
-apparent size of the smaller object: the square root of the share of the image that it covers.
+The senses of a set use the same nouns and apparent sizes, so that neither gives the answer away. A sense that is alone
+in its set is offered with a foil, which `prompts/playback.py` makes from its own clip. The value is the least apparent
+size of the smaller object: the square root of the share of the image that it covers.
 """
 CHOICE_SET_OF = {name: senses for senses in CHOICE_SETS for name in senses}
 NAMED_PARTNERS = (Partner.PEER, Partner.SUPPORT, Partner.CONTAINER)

@@ -309,7 +309,7 @@ def _encounters(scene):
     passes = 8 <= nearest * 29 / (len(distances) - 1) <= 21 and pair.gaps[nearest] <= 1.5 * pair.span
     if not is_still:
         both = is_straight and _goes_straight(scene, other, pair.span)
-        keeps_pace = 0.8 <= subject.path / other.path <= 1.25 and (pair.gaps <= 2 * pair.span).all()
+        keeps_pace = 0.8 <= subject.path / other.path <= 1.25 and (pair.gaps <= 2.5 * pair.span).all()
         return {
             "with": both and keeps_pace and angle(subject.travel, other.travel) <= 15,
             "against": both and passes and angle(subject.travel, -other.travel) <= 15,

@@ -13,9 +13,11 @@ import svibjax
 from svibjax import metrics
 from svibjax.evaluation.question_sets import QuestionSet
 from svibjax.evaluation.replies import read_reply
+from svibjax.files.text_rows import Row
+from svibjax.tasks.stupd.evaluation.replies import QUESTIONING
 from svibjax.tasks.stupd.prompts.choices import question
-from svibjax.tasks.stupd.prompts.wording import SPATIAL_WORDINGS, TEMPORAL_WORDINGS
-from svibjax.tasks.stupd.vocabulary import CHOICE_SETS, DYNAMIC, SPATIAL
+from svibjax.tasks.stupd.prompts.wording import FOIL, SPATIAL_WORDINGS, TEMPORAL_WORDINGS
+from svibjax.tasks.stupd.vocabulary import CHOICE_SET_OF, CHOICE_SETS, DYNAMIC, SPATIAL
 
 # What each option says of the sets of pictures in which A, B and C show.
 MEANINGS = {
@@ -38,15 +40,17 @@ def true_options(asked, pictures):
     return [place for place, option in enumerate(asked.options) if MEANINGS[option](*pictures)]
 
 
-def spatial_question(task, bind):
+def spatial_question(task, bind, index=0):
     subject, relation, other = bind
-    geometry = {"positions": np.zeros((1, 2, 3)), "sizes": np.ones((2, 3)), "camera_rotation": np.eye(3)[None]}
+    geometry = {"positions": np.zeros((30, 2, 3)), "sizes": np.ones((2, 3)), "camera_rotation": np.eye(3)[None]}
     labels = {"subject": subject, "relation": relation, "object": other, "dynamic": SPATIAL[relation] in DYNAMIC}
-    return question(task, 0, svibjax.Clips(geometry | labels, roles=np.array([1, 2 * (other >= 0)])))
+    roles = np.array([1, 2 * (other >= 0)])
+    return question(task, index, svibjax.Clips(geometry | labels, roles=roles, index=np.array([0, index])))
 
 
-def test_every_sense_is_offered_with_those_that_share_its_nouns():
-    assert [tuple(wording.options) for wording in SPATIAL_WORDINGS] == list(CHOICE_SETS)
+def test_every_sense_is_offered_with_those_that_share_its_nouns_or_else_with_a_foil():
+    expected = [senses if len(senses) > 1 else (*senses, FOIL) for senses in CHOICE_SETS]
+    assert [tuple(wording.options) for wording in SPATIAL_WORDINGS] == expected
     assert sorted(sum(CHOICE_SETS, ())) == list(SPATIAL)
 
 
@@ -61,9 +65,12 @@ def test_every_sense_is_offered_with_those_that_share_its_nouns():
     ],
 )
 def test_given_the_words_every_option_is_equally_likely(options):
-    """Exactly, over all binds: senses are equally common, and each draws its own binds evenly."""
+    """Exactly, over all binds: senses are equally common, and each draws its own binds evenly.
+
+    Whether a foil is right depends on the index alone, as test_playback.py checks.
+    """
     task, chances = svibjax.make("stupd/spatial", **options), collections.defaultdict(collections.Counter)
-    binds = task.binds
+    binds = task.binds[[len(CHOICE_SET_OF[SPATIAL[relation]]) > 1 for relation in task.binds[:, 1]]]
     for bind, share in zip(binds, 1 / np.bincount(binds[:, 1])[binds[:, 1]], strict=True):
         asked = spatial_question(task, bind)
         chances[asked.text, frozenset(asked.options)][asked.options[asked.answer]] += share
@@ -101,6 +108,19 @@ def test_one_temporal_option_holds_of_the_pictures_and_each_is_right_equally_oft
     assert np.bincount(letters) == pytest.approx([1000] * 4, abs=110)
 
 
+def test_a_temporal_report_shows_what_the_last_picture_scores(tmp_path):
+    task, rows, seen = svibjax.make("stupd/temporal"), [], collections.defaultdict(collections.Counter)
+    for index, (relation, _, intervals) in enumerate(zip(*timings(10_000), strict=True)):
+        example = svibjax.Clips(intervals=intervals, drawn_for=relation, relation=np.where(intervals[:, 1] > 0, 0, -1))
+        rows.append(Row("", QUESTIONING.reference_row(task, index, example)))
+        seen[frozenset(rows[-1].fields["options"]), *(intervals[:, 1] > 140)][relation] += 1
+    references = QUESTIONING.references_of(rows, tmp_path)
+    report = references.report(references.questions, [0] * len(rows), ())
+    best = sum(max(answers.values()) for answers in seen.values()) / len(rows)
+    assert report.baselines["the last picture alone"].accuracy == pytest.approx(best, abs=0.01)
+    assert best > report.overall.chance + 0.1
+
+
 @pytest.mark.long
 def test_a_perfect_reader_of_what_ask_sends_gets_the_ceiling(tmp_path):
     svibjax.export("stupd/temporal", tmp_path / "export", format="parquet", count=20, image_size=24)
@@ -117,8 +137,8 @@ def test_a_perfect_reader_of_what_ask_sends_gets_the_ceiling(tmp_path):
 
 
 def test_every_option_is_read_as_itself_by_its_letter_or_its_text():
-    offered = [tuple(wording.options.values()) for wording in (*SPATIAL_WORDINGS, *TEMPORAL_WORDINGS)]
-    for options in offered:
+    for wording in (*SPATIAL_WORDINGS, *TEMPORAL_WORDINGS):
+        options = tuple(option.format(subject="car", object="horse") for option in wording.options.values())
         for place, (letter, text) in enumerate(zip("ABCDEF", options, strict=False)):
             for reply in (letter, text, f"{letter}. {text}", f"The answer is {letter}."):
                 assert read_reply(reply, options).answer == place, reply

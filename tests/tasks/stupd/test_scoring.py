@@ -63,6 +63,17 @@ def test_a_baselines_report_has_the_floor_of_the_names():
     assert (report.overall.accuracy, report.baselines["the two names"].accuracy) == (1, pytest.approx(0.75, abs=0.06))
 
 
+def test_a_report_on_clips_has_the_floor_of_one_frame():
+    """The boxes of the middle frame tell two of the three classes from the third, and their motion tells all."""
+    rng = np.random.default_rng(0)
+    labels, boxes = rng.integers(3, size=600), rng.random((600, 1, 2, 4)).repeat(3, axis=1)
+    boxes[:, 1, 0, 0] += 2 * (labels == 2)
+    boxes[:, 2, 1, 0] += 0.01 * labels
+    rows = {"label": labels, "words": np.zeros((600, 2, 2), int), "boxes": boxes}
+    report = PROBLEMS["spatial"].report(Shape(8, 3, ("on", "off", "up")), rows, np.eye(3)[labels])
+    assert report.baselines["the two names, and one frame's boxes"].accuracy == pytest.approx(2 / 3, abs=0.06)
+
+
 def test_models_that_read_geometry_are_oracles():
     models = ("coordinate", "drnet", "time-only", "language", "marked-cnn")
     assert [MODELS[name].is_oracle for name in models] == [True, True, True, False, False]
@@ -83,9 +94,9 @@ def test_a_perfect_oracle_gets_the_ceiling_on_test_and_the_report_says_what_it_i
     report = score_relations(by_geometry, SPATIAL_TASK, count=100, batch_size=30, pixels=False, oracle=True)
     assert (report.overall.correct, report.overall.count, report.figures["balanced_accuracy"]) == (100, 100, 1)
     header, *rest = format_scores(report).splitlines()
-    assert all(words in header for words in ("by_geometry", "oracle", "stupd/spatial, version 2, split test", "128"))
+    assert all(words in header for words in ("by_geometry", "oracle", "stupd/spatial, version 3, split test", "128"))
     assert report.overall.chance < 0.1 < report.baselines["the two names"].accuracy
-    assert any("the two names, and still or clip" in line for line in rest)
+    assert all(any(name in line for line in rest) for name in ("and still or clip", "and one frame's boxes"))
 
 
 @pytest.mark.parametrize(

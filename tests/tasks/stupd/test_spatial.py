@@ -22,7 +22,7 @@ from svibjax.testing import check_fields
 BATCH = 30
 TASK = svibjax.make("stupd/spatial")
 NAMES = TASK.vocabulary["category"]
-GOLDEN = "097f8fae61cdf8a0eeb04cd97967492a"
+GOLDEN = "155cb6f131172b321d7e6b17ba08f285"
 
 
 def sample(task, count, unchecked=False):
@@ -138,19 +138,14 @@ def test_whatever_is_in_the_air_falls_at_one_g(scenes):
         np.testing.assert_allclose(pull, [0, 0, -9.81], atol=0.02)
 
 
-def test_a_crash_keeps_momentum_and_loses_energy(scenes):
-    anchored = 0
+def test_a_crash_keeps_momentum_loses_energy_and_never_turns_the_subject_back(scenes):
     for _, example in examples_of(scenes, "into_crash"):
         steps, masses = np.diff(np.float64(example.positions[:, :2]), axis=0), np.float64(example.masses)
-        if np.isinf(masses[1]):
-            anchored, masses = anchored + 1, np.array([masses[0], 0])
-            assert not steps[:, 1].any()
-        else:
-            momenta = (steps * masses[:, None]).sum(axis=1)
-            assert np.abs(momenta - momenta[0]).max() < 1e-3 * np.linalg.norm(momenta[0])
+        momenta = (steps * masses[:, None]).sum(axis=1)
+        assert np.abs(momenta - momenta[0]).max() < 1e-3 * np.linalg.norm(momenta[0])
         energies = (steps**2 * masses[:, None]).sum(axis=(1, 2))
         assert energies[-1] < 0.9 * energies[0]
-    assert anchored
+        assert steps[-1, 0] @ steps[0, 0] > 0
 
 
 def test_every_run_of_thirty_holds_every_sense_and_strides_stay_balanced(scenes):

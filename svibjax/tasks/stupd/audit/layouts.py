@@ -5,20 +5,19 @@ import numpy as np
 from svibjax.auditing.views import Layout, View
 from svibjax.core.records import Record
 from svibjax.tasks.stupd.labels.intervals import FRAMES_PER_PICTURE, TEMPORAL, WINDOW
-from svibjax.tasks.stupd.prompts.choices import pictured_frames
+from svibjax.tasks.stupd.prompts.playback import PICTURES, playback
 from svibjax.tasks.stupd.prompts.wording import SPATIAL_WORDINGS, TEMPORAL_WORDINGS, Wording
+from svibjax.tasks.stupd.records import Clips
 from svibjax.tasks.stupd.task import StupdTask
-from svibjax.tasks.stupd.vocabulary import NAMED_PARTNERS, OBJECT, SPATIAL, SUBJECT, column
+from svibjax.tasks.stupd.vocabulary import FRAMES, NAMED_PARTNERS, OBJECT, SPATIAL, SUBJECT, column
 
 # The questions in which a single box rightly shows a part of the meaning. Each is named by one of its senses.
 _SHOWN_BY_ONE_BOX = (
     "between",  # a group's box differs from a single object's
     "all_over",  # a line's box differs from a scattered cloud's
     "on",  # the subject's tilt, and its height over the ground
-    "towards",  # in this question and the next three, the subject's own path
-    "onto",
-    "into",
-    "up",
+    *("up", "onto", "into"),  # whether the subject rises or falls
+    *("by", "around", "over", "along", "through"),  # whether it turns back
 )
 
 
@@ -37,23 +36,25 @@ def _side_boxes(boxes: np.ndarray, roles: np.ndarray) -> np.ndarray:
     return np.concatenate([np.fmin.reduce(members[..., :2], axis=-2), np.fmax.reduce(members[..., 2:], axis=-2)], -1)
 
 
-def _spatial(scenes: Record) -> Layout:
-    """The layout of spatial examples: the subjects' box and the objects' box in each frame that a question shows."""
-    frames, kinds = pictured_frames(scenes.positions.shape[1]), _kinds(SPATIAL_WORDINGS, SPATIAL)
-    kind, count = kinds[scenes.relation], len(scenes.relation)
-    names_object = np.isin(column("partner")[scenes.relation], NAMED_PARTNERS)
-    tilts = scenes.camera_rotation[..., 2][:, frames]
+def _spatial(task: StupdTask, scenes: Record) -> Layout:
+    """The layout of spatial examples: the subjects' box and the objects' box in each picture that a question shows."""
+    kinds, rows = _kinds(SPATIAL_WORDINGS, SPATIAL), np.arange(len(scenes.relation))
+    frames = np.zeros((len(rows), min(scenes.positions.shape[1], PICTURES)), int)
+    for row in rows[scenes.dynamic]:
+        clip = Clips(index=scenes.index[row], relation=scenes.relation[row])
+        frames[row] = playback(task, clip, range(FRAMES)).shown
+    kind, names_object = kinds[scenes.relation], np.isin(column("partner")[scenes.relation], NAMED_PARTNERS)
+    tilts = scenes.camera_rotation[rows[:, None], frames, :, 2]
     return Layout(
-        boxes=_side_boxes(scenes.projected_boxes[:, frames], scenes.roles),
-        named=np.column_stack([np.zeros(count, int), np.where(names_object, 1, -1)]),
+        boxes=_side_boxes(scenes.projected_boxes[rows[:, None], frames], scenes.roles),
+        named=np.column_stack([np.zeros_like(rows), np.where(names_object, 1, -1)]),
         kinds=kind,
-        window=np.outer(scenes.dynamic, [0, len(frames) - 1]),
-        cameras=np.dstack([tilts, np.tile(scenes.focal[:, None], len(frames))]),
+        window=np.outer(scenes.dynamic, [0, frames.shape[1] - 1]),
+        cameras=np.dstack([tilts, np.tile(scenes.focal[:, None], frames.shape[1])]),
         defining={
-            # Most senses differ in how the two boxes lie, even if it is unknown which box is the subject's.
-            View.UNNAMED_BOXES: np.ones(count, bool),
-            # A still is one frame, and a frame of a clip shows where a path begins, passes or ends.
-            View.ONE_FRAME: np.ones(count, bool),
+            # Both objects, in a still or in two pictures of a clip: how they lie or move is what is asked.
+            View.UNNAMED_BOXES: np.ones(len(rows), bool),
+            View.ONE_FRAME: ~scenes.dynamic,  # a still has no other frame
             View.ONE_BOX: np.isin(kind, kinds[[SPATIAL.index(name) for name in _SHOWN_BY_ONE_BOX]]),
         },
     )
@@ -87,4 +88,4 @@ def _temporal(scenes: Record) -> Layout:
 
 
 def layout(task: StupdTask, scenes: Record) -> Layout:
-    return _temporal(scenes) if "intervals" in scenes else _spatial(scenes)
+    return _temporal(scenes) if "intervals" in scenes else _spatial(task, scenes)

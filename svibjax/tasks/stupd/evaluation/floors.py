@@ -1,16 +1,19 @@
-"""Baselines that guess the sense from the two nouns, without a picture.
+"""Baselines that guess the sense from the two nouns, without a picture or with a single frame.
 
 They beat chance because a container, a track or a tunnel suits only a few senses. A *bind* is a combination (subject,
 sense, object) that a split can draw.
 """
 
+from collections.abc import Callable
+
 import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
 
 from svibjax.auditing.rows import look_up, number_rows
 from svibjax.core.records import Record
 from svibjax.tasks.stupd.vocabulary import column
 
-BY_NAMES = "the two names"
+BY_NAMES, BY_ONE_FRAME = "the two names", "the two names, and one frame's boxes"
 
 
 def _likeliest(senses: np.ndarray, clues: np.ndarray, asked: np.ndarray) -> np.ndarray:
@@ -40,12 +43,37 @@ def blind_guesses(binds: np.ndarray, examples: Record) -> dict[str, np.ndarray]:
     return guesses
 
 
-def guess_by_other_half(names: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Guess each row's label as the commonest one for its `names` [N, F] in the other half of the rows.
+def guess_by_other_half(
+    clues: np.ndarray, labels: np.ndarray, guess: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] = look_up
+) -> np.ndarray:
+    """Guess each row's label from its `clues` [N, F], as `guess(known, labels, asked)` learns from the other half.
 
-    This stands in for `blind_guesses` on data whose binds are unknown.
+    By default the guess is the commonest label for those clues, which stands in for `blind_guesses` on data whose binds
+    are unknown.
     """
     first, second = np.array_split(np.arange(len(labels)), 2)
     return np.concatenate(
-        [look_up(names[known], labels[known], names[asked]) for known, asked in [(second, first), (first, second)]]
+        [guess(clues[known], labels[known], clues[asked]) for known, asked in [(second, first), (first, second)]]
     )
+
+
+def _by_trees(known: np.ndarray, labels: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """Classify by regressing on one-hot labels, since scikit-learn's classifier warns when the rows are few."""
+    forest = ExtraTreesRegressor(30, min_samples_leaf=3, max_features="sqrt", random_state=0)
+    return forest.fit(known, np.eye(labels.max() + 2)[labels]).predict(asked).argmax(axis=1)
+
+
+def guess_by_one_frame(names: np.ndarray, boxes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Guess the labels of N clips without seeing motion, from whichever of F frames gives the most right guesses.
+
+    Trees learn from the other half of the rows. They see the two `names` [N, 2], and the subject's and the object's
+    box in that one frame of `boxes` [N, F, 2, 4].
+    """
+    guesses = []
+    for own, other in boxes.transpose(1, 2, 0, 3):
+        sides = [box[:, 2:] - box[:, :2] for box in (own, other)]
+        # Trees cannot derive how the two boxes lie from their edges.
+        offsets = np.hstack([own - other, own - np.roll(other, 2, axis=1)]) / np.maximum(sides[0].sum(1)[:, None], 1e-4)
+        clues = np.hstack([names, own, other, *sides, offsets, np.abs(offsets[:, :1] + offsets[:, 2:3])])
+        guesses.append(guess_by_other_half(clues, labels, _by_trees))
+    return max(guesses, key=lambda guess: np.count_nonzero(guess == labels))

@@ -3,24 +3,28 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.records import Record
 from svibjax.core.stream import MAX_POOL, check_batch_size
 from svibjax.core.types import Tensor
 from svibjax.evaluation.metrics.accuracy import Outcome, Report, measure, measure_by
+from svibjax.evaluation.metrics.boxes import union
 from svibjax.evaluation.metrics.hosts import whole
 from svibjax.evaluation.scorers import on_scored_split, provenance_of
-from svibjax.tasks.stupd.evaluation.floors import blind_guesses
+from svibjax.tasks.stupd.evaluation.floors import BY_ONE_FRAME, blind_guesses, guess_by_one_frame
 from svibjax.tasks.stupd.records import Clips
 from svibjax.tasks.stupd.task import SpatialTask, TemporalTask
-from svibjax.tasks.stupd.vocabulary import DYNAMIC
+from svibjax.tasks.stupd.vocabulary import DYNAMIC, FRAMES, OBJECT, SUBJECT
 from svibjax.tasks.task import Task
 
 _ANSWERS = ("relation", "labels", "drawn_for")
 _PIXELS_AND_WORDS = ("images", "frame_numbers", "frame_valid", "subject", "object")
 _SPATIAL_BATCH, _TEMPORAL_BATCH = 64, 8
+_FIRST_MIDDLE_LAST = np.array([0, FRAMES // 2, FRAMES - 1])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,6 +103,12 @@ def report_temporal(labels: np.ndarray, chances: np.ndarray, classes: Sequence[s
     )
 
 
+def named_boxes(batch: Record, frames: np.ndarray) -> Array:
+    """[B, F, 2, 4]: the box round all subjects and the box round all objects in F `frames`, or zeros for none."""
+    sides = batch["roles"][:, None, None, :, None] == np.array([SUBJECT, OBJECT])[:, None, None]
+    return jnp.clip(union(batch["projected_boxes"][:, frames, None] * sides, axis=3), 0, 1)
+
+
 def _given(task: SpatialTask | TemporalTask, batch: Clips, oracle: bool) -> Clips:
     """The fields of a batch that a model may see. A temporal model must read the intervals from the videos."""
     if oracle:
@@ -118,7 +128,10 @@ def _report(task: SpatialTask | TemporalTask, truth: Record, scores: np.ndarray)
         return (relations[:, None] == chosen).argmax(axis=1)
 
     floors = {name: among_chosen(guess) for name, guess in blind_guesses(task.binds, truth).items()}
-    return report_spatial(among_chosen(truth.relation), scores[:, chosen].argmax(1), task.options["relations"], floors)
+    labels = among_chosen(truth.relation)
+    if truth.dynamic.any() and len(labels) > 1:
+        floors[BY_ONE_FRAME] = guess_by_one_frame(np.column_stack([truth.subject, truth.object]), truth.boxes, labels)
+    return report_spatial(labels, scores[:, chosen].argmax(1), task.options["relations"], floors)
 
 
 def score_relations(
@@ -148,8 +161,8 @@ def score_relations(
         name: The model's name in the report. By default it is the name of `predict`.
 
     Returns:
-        A report of the model's accuracy, overall and by relation, beside that of guesses that need no picture. It also
-        records what was scored.
+        A report of the model's accuracy, overall and by relation, beside that of guesses that need no picture or no
+        motion. It also records what was scored.
 
     Raises:
         SvibjaxError: If the task is not a STUPD task, if `predict` gives a wrong shape or NaN, or if a temporal model
@@ -192,6 +205,8 @@ def score_relations(
                 f"in the order of task.vocabulary[{field!r}]."
             )
         truths.append({each: whole(batch[each]) for each in (field, "subject", "object", "dynamic")})
+        if not is_temporal and batch.positions.shape[1] == FRAMES:
+            truths[-1]["boxes"] = whole(named_boxes(batch, _FIRST_MIDDLE_LAST))
         answers.append(scores.astype(np.float32))
     truth = Record({each: np.concatenate([part[each] for part in truths])[:count] for each in truths[0]})
     report = _report(task, truth, np.concatenate(answers)[:count])

@@ -1,48 +1,34 @@
 """Score replies to the multiple-choice questions on an export."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from svibjax.core.types import Document
-from svibjax.evaluation.metrics.accuracy import Report, measure, measure_by
-from svibjax.evaluation.scorers import AnswerKey, ReplyReferences
-from svibjax.files.text_rows import Row
-from svibjax.tasks.abilities import FileScoring, Questioning
-from svibjax.tasks.stupd.prompts.choices import pictures, question
+from svibjax.evaluation.questioning import make_questioning
+from svibjax.tasks.abilities import FileScoring
+from svibjax.tasks.stupd.labels.intervals import FRAMES_PER_PICTURE, WINDOW
+from svibjax.tasks.stupd.prompts.choices import pictures, question, worded
 from svibjax.tasks.stupd.records import Clips, relation_of
 from svibjax.tasks.stupd.task import StupdTask
 
-
-class _Asked(NamedTuple):
-    """One question's answer key, and the relation under which its score is listed."""
-
-    key: AnswerKey
-    relation: str
-
-
-def _report(asked: Sequence[_Asked], picks: Sequence[int | None], train: Sequence[_Asked]) -> Report:
-    """Report the accuracy of `picks`, the chosen options. `train` is unused, as no baseline here learns from it."""
-    outcomes = [each.key.outcome(pick) for each, pick in zip(asked, picks, strict=True)]
-    return Report(
-        benchmark="relation questions",
-        overall=measure(outcomes),
-        baselines={"always letter A": measure([each.key.outcome(0) for each in asked])},
-        by={"relation": measure_by(outcomes, [each.relation for each in asked])},
-    )
+# For whether A and B show in the last picture of a temporal question: the likeliest relation of each set of options.
+_LIKELIEST = {
+    (False, False): ("before", "during", "at"),
+    (False, True): ("before", "around", "by"),
+    (True, False): ("after", "around", "since"),
+    (True, True): ("after", "while", "since"),
+}
 
 
-def reference_row(task: StupdTask, index: int, record: Clips) -> Document:
-    """What scoring needs to know of one question, as JSON values."""
-    asked = question(task, index, record)
-    return {"id": asked.id, "relation": relation_of(record), "options": asked.options, "answer_index": asked.answer}
+def _topics(task: StupdTask, example: Clips) -> dict[str, str]:
+    return {"relation": relation_of(example)}
 
 
-def references_of(records: list[Row], path: Path) -> ReplyReferences[_Asked]:
-    """The right answers that replies are scored against, from rows that `reference_row` made."""
-    rows = [record.fields for record in records]
-    keys = [AnswerKey({"id": row["id"]}, tuple(row["options"]), row["answer_index"]) for row in rows]
-    return ReplyReferences(path, records, [*map(_Asked, keys, (row["relation"] for row in rows))], keys, _report)
+def _baselines(task: StupdTask, index: int, example: Clips) -> dict[str, int]:
+    """The option of a temporal question that its last picture suggests. `since` means that A lasts into it."""
+    if "intervals" not in example:
+        return {}
+    shows_a, shows_b = (example.intervals[:2, 1] > WINDOW - FRAMES_PER_PICTURE).tolist()
+    is_likeliest = [name in _LIKELIEST[shows_a, shows_b] for name in worded(task, index, example).options]
+    return {"the last picture alone": is_likeliest.index(max(is_likeliest))}
 
 
 def read_references(path: Path) -> None:
@@ -50,4 +36,4 @@ def read_references(path: Path) -> None:
 
 
 SCORING = FileScoring(read_references)
-QUESTIONING = Questioning(question, pictures, reference_row, references_of)
+QUESTIONING = make_questioning(question, pictures, topics=_topics, baselines=_baselines, benchmark="relation questions")

@@ -129,8 +129,10 @@ def score_clip(actors: Actors, framing: Framing, action: Action) -> tuple[Pinhol
     present, pair = jnp.stack([True, actors.partner != Partner.NONE]), actors.pair
     positions, rotations = action.motion.poses(jnp.asarray(_TIMES))
     outline = corners(pair.hull(positions[::2], rotations[::2]))
+    outline = jnp.where(present[:, None, None], outline, positions[0, 0])
+    spare = outline[np.array([0, -1]), 1] + action.elsewhere * framing.reserved_share
     camera = framing.around(
-        jnp.where(present[:, None, None], outline, positions[0, 0]), positions.mean(axis=0), present
+        jnp.concatenate([outline.reshape(-1, *spare.shape[1:]), spare]), positions.mean(axis=0), present
     )
 
     # The subject's bounding box is tested against the object's bounding box (row 0), and then against each part.

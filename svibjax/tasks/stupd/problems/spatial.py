@@ -14,7 +14,6 @@ import numpy as np
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.records import Record
 from svibjax.evaluation.metrics.accuracy import Report
-from svibjax.evaluation.metrics.boxes import union
 from svibjax.evaluation.problem import (
     CLIP_FRAMES,
     Classification,
@@ -28,8 +27,8 @@ from svibjax.evaluation.problem import (
     vocabulary_of,
 )
 from svibjax.tasks.abilities import Tile
-from svibjax.tasks.stupd.evaluation.floors import BY_NAMES, guess_by_other_half
-from svibjax.tasks.stupd.evaluation.relations import report_spatial
+from svibjax.tasks.stupd.evaluation.floors import BY_NAMES, BY_ONE_FRAME, guess_by_one_frame, guess_by_other_half
+from svibjax.tasks.stupd.evaluation.relations import named_boxes, report_spatial
 from svibjax.tasks.stupd.io.reader import SpatialRow, read_stupd
 from svibjax.tasks.stupd.io.real_pairs import RealPairs
 from svibjax.tasks.stupd.problems.folders import find_reader, frame_size, part_of, pictures_of
@@ -130,11 +129,10 @@ class Spatial(Classification):
 
     def inputs(self, task: Task, batch: Record) -> Rows:
         frames, chosen = _frames(task), np.array([SPATIAL.index(name) for name in task.options["relations"]])
-        sides = batch["roles"][:, None, None, :, None] == np.array([SUBJECT, OBJECT])[:, None, None]
         rows = {
             "label": jnp.argmax(batch["relation"][:, None] == chosen, axis=1).astype(jnp.int32),
             "words": jnp.asarray(_category_words(task)[1])[jnp.stack([batch["subject"], batch["object"]], axis=1)],
-            "boxes": jnp.clip(union(batch["projected_boxes"][:, frames, None] * sides, axis=3), 0, 1),
+            "boxes": named_boxes(batch, frames),
         }
         if "images" in batch:
             places = jnp.searchsorted(batch["frame_numbers"][0], frames, method="compare_all")
@@ -151,6 +149,8 @@ class Spatial(Classification):
         labels, floors = rows["label"], {}
         if "words" in rows and len(labels) > 1:
             floors[BY_NAMES] = guess_by_other_half(rows["words"][:, :, 0], labels)
+            if "boxes" in rows and shape.frames > 1:
+                floors[BY_ONE_FRAME] = guess_by_one_frame(rows["words"][:, :, 0], rows["boxes"], labels)
         return report_spatial(labels, scores.argmax(axis=1), shape.classes, floors)
 
     def tiles(self, shape: Shape, example: Rows, output: np.ndarray) -> list[Tile]:

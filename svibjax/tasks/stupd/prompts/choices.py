@@ -2,23 +2,32 @@
 
 import numpy as np
 
-from svibjax.core.errors import SvibjaxError
 from svibjax.core.keys import permutation
 from svibjax.tasks.catalogue_scenes.wording import seen_offset
 from svibjax.tasks.questions import Question
 from svibjax.tasks.stupd.labels.intervals import FRAMES_PER_PICTURE, WINDOW, picture_spans
-from svibjax.tasks.stupd.prompts import version_1
-from svibjax.tasks.stupd.prompts.wording import SPATIAL_WORDINGS, TEMPORAL_WORDINGS, wording_of
+from svibjax.tasks.stupd.prompts import version_1, version_2
+from svibjax.tasks.stupd.prompts.playback import check_rendered, keeps_order, playback
+from svibjax.tasks.stupd.prompts.wording import (
+    FOIL,
+    IN_A_LOOP,
+    IN_ORDER,
+    SPATIAL_WORDINGS,
+    TEMPORAL_WORDINGS,
+    Wording,
+    wording_of,
+)
 from svibjax.tasks.stupd.records import Clips, relation_of, streams_of
 from svibjax.tasks.stupd.task import StupdTask
-from svibjax.tasks.stupd.vocabulary import FRAMES, SUBJECT
-
-_CLIP_PICTURES = 8  # the most frames of a clip that a question shows
+from svibjax.tasks.stupd.vocabulary import SUBJECT
 
 
-def _spatial_rationale(record: Clips, names: dict[str, str]) -> str:
-    """Explain a spatial answer by the counts or the offsets of the objects. `names` has the two nouns."""
-    ends = record.positions[[0, len(record.positions) // 2, -1]] / record.sizes[0].max()
+def _spatial_rationale(record: Clips, names: dict[str, str], frames: np.ndarray) -> str:
+    """Explain a spatial answer by the counts of the objects, or their offsets in the first, middle and last `frames`.
+
+    `names` has the two nouns.
+    """
+    ends = record.positions[frames[[0, len(frames) // 2, -1]]] / record.sizes[0].max()
     lead, rotation = f"In lengths of the {names['subject']},", record.camera_rotation[0]
     own, others = np.count_nonzero(record.roles == SUBJECT), np.count_nonzero(record.roles > SUBJECT)
     if own > 1 or others > 1:
@@ -43,32 +52,42 @@ def _temporal_rationale(record: Clips) -> str:
     return f"The panels show {', and '.join(f'{name} in pictures {first} to {last}' for name, (first, last) in spans)}."
 
 
-def question(task: StupdTask, index: int, record: Clips) -> Question:
-    """The question on one example. The order of its options depends only on the split, the seed and the index."""
-    split, right, is_temporal = task.options["split"], relation_of(record), "intervals" in record
+def worded(task: StupdTask, index: int, record: Clips) -> Wording:
+    """A question's text, and its options in the order of their letters.
+
+    That order depends only on the split, the seed and the index.
+    """
 
     def shuffled(names: list[str]) -> list[str]:
-        return [names[each] for each in permutation(len(names), "options", split, task.options["seed"], index)]
+        order = permutation(len(names), "options", task.options["split"], task.options["seed"], index)
+        return [names[each] for each in order]
 
-    text, options = (
-        version_1.wording(record, shuffled)
-        if task.version == 1
-        else wording_of(right, TEMPORAL_WORDINGS if is_temporal else SPATIAL_WORDINGS, task.options["relations"])
-    )
-    if is_temporal:
-        nouns, rationale = {}, _temporal_rationale(record)
+    if task.version == 1:
+        text, options = version_1.wording(record, shuffled)
     else:
-        nouns = {side: task.catalogue.categories[record[side]].noun for side in ("subject", "object")}
-        text = "These pictures are frames of one clip, in order. " * bool(record.dynamic) + text
-        rationale = _spatial_rationale(record, nouns)
-    order = shuffled(list(options))
-    offered = tuple(options[name].format(**nouns) for name in order)
-    return Question(f"{split}-{index:08d}", text.format(**nouns), offered, order.index(right), rationale)
+        spatial = version_2.SPATIAL_WORDINGS if task.version == 2 else SPATIAL_WORDINGS
+        wordings = TEMPORAL_WORDINGS if "intervals" in record else spatial
+        text, options = wording_of(relation_of(record), wordings, task.options["relations"])
+    return Wording(text, {name: options[name] for name in shuffled(list(options))})
 
 
-def pictured_frames(count: int) -> np.ndarray:
-    """The indices of the frames that a question shows, spread evenly over a clip's `count` rendered frames."""
-    return np.unique(np.linspace(0, count - 1, _CLIP_PICTURES).round().astype(int))
+def question(task: StupdTask, index: int, record: Clips) -> Question:
+    """The question on one example."""
+    name, right = f"{task.options['split']}-{index:08d}", relation_of(record)
+    text, options = worded(task, index, record)
+    if "intervals" in record:
+        return Question(name, text, tuple(options.values()), list(options).index(right), _temporal_rationale(record))
+    nouns = {side: task.catalogue.categories[record[side]].noun for side in ("subject", "object")}
+    frames, is_foil, loop_start = np.arange(len(record.positions)), False, None
+    if record.dynamic and not keeps_order(task):
+        frames, is_foil, loop_start = playback(task, record, task.options["frames"])
+    rationale = _spatial_rationale(record, nouns, frames)
+    if loop_start is not None:
+        text, rationale = f"{IN_A_LOOP} {text}", f"The clip starts at picture {loop_start + 1}. {rationale}"
+    elif record.dynamic:
+        text = f"{IN_ORDER} {text}"
+    offered = tuple(option.format(**nouns) for option in options.values())
+    return Question(name, text.format(**nouns), offered, list(options).index(FOIL if is_foil else right), rationale)
 
 
 def _panel(stream: Clips, picture: int) -> np.ndarray:
@@ -91,11 +110,7 @@ def pictures(task: StupdTask, example: Clips) -> list[np.ndarray]:
         ]
         places = range(WINDOW // FRAMES_PER_PICTURE)
         return [np.hstack([_panel(stream, picture) for stream in streams]) for picture in places]
-    numbers = example.frame_numbers
     if not example.dynamic:
         return [np.asarray(example.images[0])]
-    if len(numbers) < 3 or numbers[0] > 0 or numbers[-1] < FRAMES - 1:
-        raise SvibjaxError(
-            f"A question on a clip needs its frames 0 and {FRAMES - 1}, and one between; add them to --frames."
-        )
-    return list(example.images[pictured_frames(len(numbers))])
+    check_rendered(task, rendered := np.asarray(example.frame_numbers))
+    return list(example.images[np.searchsorted(rendered, playback(task, example, rendered).shown)])

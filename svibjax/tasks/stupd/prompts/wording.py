@@ -14,6 +14,22 @@ class Wording(NamedTuple):
 
 WHERE = "Seen from the camera, where is the {subject} in relation to the {object}?"
 HOW = "How does the {subject} move in relation to the {object}?"
+_WHICH_PATH = "Where does the {subject} go?"
+IN_ORDER = "These pictures are frames of one clip, in order."
+IN_A_LOOP = (
+    "These pictures are frames of one clip that plays in a loop. They are in order, but begin anywhere in the loop, so "
+    "they may jump once from the clip's end back to its start. Ignore that jump."
+)
+FOIL = "foil"  # among the names of the relations, stands for the option that is true of an altered clip
+
+
+def _or_back(text: str, relation: str, path: str) -> Wording:
+    """The wording that asks whether the subject follows the `path` of a relation to its end, or turns back."""
+    return Wording(
+        text, {relation: f"{path}, without turning back", FOIL: f"part of the way {path}, and then back the same way"}
+    )
+
+
 SPATIAL_WORDINGS = (
     Wording(
         WHERE,
@@ -39,22 +55,20 @@ SPATIAL_WORDINGS = (
         "How are the copies of the {subject} laid out?",
         {"along_position": "in a line along a track", "all_over": "scattered all over the scene"},
     ),
-    Wording(
-        HOW,
-        {
-            "towards": "towards it the whole time, without reaching it",
-            "from": "away from it the whole time",
-            "by": "past it in a straight line, on the ground",
-            "around": "around it in a circle",
-            "over": "over it, through the air",
-            "into_crash": "it crashes into it",
-        },
-    ),
+    Wording(HOW, {"towards": "towards it", "from": "away from it"}),
     Wording(HOW, {"with": "along with it, in the same direction", "against": "in the opposite direction, passing it"}),
     Wording(HOW, {"onto": "onto it", "off": "off it"}),
     Wording(HOW, {"into": "into it", "out_of": "out of it"}),
     Wording("Which way does the {subject} move?", {"up": "up", "down": "down"}),
-    Wording("Where does the {subject} go?", {"along": "along a track", "through": "through a tunnel"}),
+    Wording(
+        "How do the {subject} and the {object} collide?",
+        {"into_crash": "the {subject} runs into the {object}", FOIL: "the {object} runs into the {subject}"},
+    ),
+    _or_back(HOW, "by", "past it"),
+    _or_back(HOW, "around", "around it"),
+    _or_back(HOW, "over", "over it"),
+    _or_back(_WHICH_PATH, "along", "along a track"),
+    _or_back(_WHICH_PATH, "through", "through a tunnel"),
 )
 
 PANELS = (

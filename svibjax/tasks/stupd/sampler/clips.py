@@ -24,7 +24,7 @@ from svibjax.tasks.stupd.vocabulary import FRAMES, Partner
 _LAST = FRAMES - 1
 _STILL = floats([0, 0, 0])
 _DENSITY = 200.0  # kg per cubic metre of an object's box
-_HEAVIEST = 1.5  # the greatest ratio of the subject's mass to the object's, so that a crash always slows the subject
+_HEAVIEST = 1.5  # the greatest ratio of the two masses in a crash, which must slow the subject without turning it back
 
 
 class Action(NamedTuple):
@@ -36,6 +36,8 @@ class Action(NamedTuple):
         apart_until: Up to this time, the subject's bounding box must stay out of the object's parts.
         may_hide: If true, only the first and the last frame must show both objects. Otherwise most frames must.
         holds: Whether the motion passes the arrangement's own checks.
+        elsewhere: [3]: the camera also keeps in view the space that the object would take up if it were moved by this
+            offset, so that the subject's path in the image does not show where the object is.
     """
 
     motion: Motion
@@ -43,13 +45,18 @@ class Action(NamedTuple):
     apart_until: Array | float = 1.0
     may_hide: Array | bool = False
     holds: Array | bool = True
+    elsewhere: Tensor = _STILL
 
 
-def masses(actors: Actors) -> Array:
-    """[2]: the masses of the subject and the object, in kilograms. An anchored object's mass is infinite."""
+def masses(actors: Actors, collide: Array | bool) -> Array:
+    """[2]: the masses of the subject and the object, in kilograms. An anchored object's mass is infinite.
+
+    If the two `collide`, the object is so light that the subject never rebounds. Played backwards, the clip then shows
+    the object crashing into the subject.
+    """
     own, theirs = (8 * _DENSITY * body.half.prod() for body in (actors.subject, actors.other))
     theirs = jnp.where(actors.is_anchored, jnp.inf, jnp.maximum(theirs, own / _HEAVIEST))
-    return jnp.stack([own, theirs])
+    return jnp.stack([own, jnp.where(collide, jnp.minimum(theirs, own * _HEAVIEST), theirs)])
 
 
 def _glide(
@@ -97,7 +104,8 @@ def approach(rng: Rng, actors: Actors) -> Action:
     end = _abreast(actors, yaws, bearing) + actors.span * rng.near(0.0, 0.0, 0.15)
     start = jnp.maximum(end / 0.56, end + 1.06 * actors.span) * rng.near(1.0, 1.0, 1.15)
     aside = heading(bearing + QUARTER) * end * rng.near(0.0, -0.15, 0.15)
-    return Action(_glide(actors, aside - heading(bearing) * start, heading(bearing) * (start - end), yaws))
+    motion = _glide(actors, aside - heading(bearing) * start, heading(bearing) * (start - end), yaws)
+    return Action(motion, elsewhere=heading(bearing) * -(start + end))
 
 
 def _crossing(rng: Rng, actors: Actors, yaws: Array | Sequence[Array], bearing: Array) -> tuple[Array, Array]:
@@ -126,12 +134,18 @@ def leap(rng: Rng, actors: Actors) -> Action:
 
 
 def travel(rng: Rng, actors: Actors) -> Action:
-    """`with` and `against`: the two glide on parallel paths, which are the same whichever way the object goes."""
+    """`with` and `against`: the two glide on parallel paths.
+
+    In `with`, the subject leads or trails by as much as it does at a random time of `against`. So one frame of either
+    could be a frame of the other.
+    """
     bearing, yaws = course(rng, 40.0), any_yaw(rng, (2,))
-    theirs = heading(bearing) * actors.span * rng.near(1.2, 1.2, 1.7)
-    own, theirs = theirs * rng.uniform(0.92, 1.08), jnp.where(actors.opposed, -theirs, theirs)
-    middle = _lane(rng, actors, yaws, bearing) + own * rng.near(0.0, -0.3, 0.3)
-    return Action(_glide(actors, middle - own / 2, own, yaws, -theirs / 2, theirs))
+    theirs = heading(bearing) * actors.span * rng.near(1.15, 1.15, 1.4)
+    own, lead = theirs * rng.uniform(0.93, 1.07), theirs * rng.uniform(-1.0, 1.0)
+    middle = _lane(rng, actors, yaws, bearing) + own * rng.near(0.0, -0.25, 0.25)
+    theirs, other_middle = jnp.where(actors.opposed, -theirs, theirs), jnp.where(actors.opposed, 0.0, lead)
+    motion = _glide(actors, middle - own / 2, own, yaws, other_middle - theirs / 2, theirs)
+    return Action(motion, elsewhere=lead - other_middle)
 
 
 def orbit(rng: Rng, actors: Actors) -> Action:
@@ -173,27 +187,21 @@ def go_through(rng: Rng, actors: Actors) -> Action:
 
 
 def land(rng: Rng, actors: Actors) -> Action:
-    """`onto`, `into` and their reverses: the subject is thrown on to the object's level top or into its cavity.
+    """`onto`, `into` and their reverses: the subject falls in an arc on to the object's level top or into its cavity.
 
-    It bounces once and then rests. Friction stops its horizontal motion at the first touch.
+    It starts at the top of the arc, and rests from the first touch on. With a bounce, `onto` would have frames that
+    `off` lacks.
     """
     position, yaw, other_yaw = resting_pose(rng, actors)
     rim = 2 * actors.other.half[2] - (position[2] - actors.subject.half[2]) + actors.clearance
     reach = actors.span * rng.near(0.0, 0.2, jnp.where(actors.partner == Partner.CONTAINER, 0.9, 1.4))
-    # The ratio of the time spent rising to the time spent falling.
-    rising = rng.near(0.0, 0.0, 0.75)
-    needed = jnp.sqrt(jnp.maximum((1.06 * actors.span) ** 2 - reach**2, 0)) / (1 + rising**2)
-    apex = jnp.maximum(needed, rim + 0.25 * actors.span) * rng.near(1.0, 1.0, 1.3)
-    landing = jnp.floor(rng.uniform(15.0, 21.0)) / _LAST
-    fall = landing / (1 + rising)
-    gravity, level = 2 * apex / fall**2, heading(course(rng, 45.0)) * reach
-    # A reversed clip has no bounce, because the subject would hop before it is thrown.
-    bounce = jnp.minimum(2 * fall * rng.uniform(0.1, 0.25), (_LAST - 5) / _LAST - landing) * ~actors.backwards
-    start = position - level + UP * apex * (1 - rising**2)
-    launches = level / landing + UP * gravity * fall * rising, UP * gravity * bounce / 2
-    velocities = jnp.stack([jnp.stack([launch, _STILL]) for launch in launches])
-    starts, ends = jnp.stack([start, grounded(actors.other)]), jnp.stack([landing, landing + bounce])
-    return Action(Motion(starts, jnp.stack([yaw, other_yaw]), velocities, ends, gravity), clear_until=0.0)
+    needed = jnp.sqrt(jnp.maximum((1.06 * actors.span) ** 2 - reach**2, 0))
+    height = jnp.maximum(needed, rim + 0.25 * actors.span) * rng.near(1.0, 1.0, 1.3)
+    landing, level = jnp.floor(rng.uniform(19.0, 25.0)) / _LAST, heading(course(rng, 45.0)) * reach
+    velocities = jnp.zeros((2, 2, 3), jnp.float32).at[0, 0].set(level / landing)
+    starts, ends = jnp.stack([position - level + UP * height, grounded(actors.other)]), jnp.stack([landing, landing])
+    motion = Motion(starts, jnp.stack([yaw, other_yaw]), velocities, ends, 2 * height / landing**2)
+    return Action(motion, clear_until=0.0)
 
 
 def crash(rng: Rng, actors: Actors) -> Action:
@@ -209,10 +217,10 @@ def crash(rng: Rng, actors: Actors) -> Action:
     contact, touches = slide_to_touch(
         moving, fixed, bearing, jnp.where(rng.uniform() < rng.temperature, central, at_foot)
     )
-    impact = jnp.floor(rng.near(20.5, 15.0, 21.0)) / _LAST
+    impact = jnp.floor(rng.near(17.5, 14.0, 18.0)) / _LAST
     run_up = jnp.maximum(1.04 * actors.span, _abreast(actors, yaws, bearing) + (contact * heading(bearing)).sum())
     velocity = heading(bearing) * run_up * rng.near(1.0, 1.0, 1.2) / impact
-    own, theirs = masses(actors)
+    own, theirs = masses(actors, collide=True)
     impulse = (1 + rng.uniform(0.35, 0.65)) * velocity / (1 / own + 1 / theirs)
     motion = _glide(actors, contact - velocity * impact, velocity, yaws)
     after = jnp.stack([velocity - impulse / own, impulse / theirs])
@@ -223,10 +231,8 @@ def crash(rng: Rng, actors: Actors) -> Action:
 def as_arrays(action: Action) -> Action:
     """The action with arrays of fixed types in all its fields, as the branches of a `lax.switch` must return."""
     motion = Motion(*(jnp.asarray(field, jnp.float32) for field in action.motion))
-    limits = (
-        jnp.asarray(field, kind) for field, kind in zip(action[1:], (jnp.float32, jnp.float32, bool, bool), strict=True)
-    )
-    return Action(motion, *limits)
+    kinds = jnp.float32, jnp.float32, bool, bool, jnp.float32
+    return Action(motion, *(jnp.asarray(field, kind) for field, kind in zip(action[1:], kinds, strict=True)))
 
 
 ARRANGEMENTS = (toss, approach, go_past, leap, travel, orbit, follow, go_through, land, crash)

@@ -27,7 +27,7 @@ class FixedScale(NamedTuple):
         side: How many metres the image's side spans at the depth of the objects.
         shift: [2], from −1 to 1: where the scene lies, between the two places at which it meets the image's edges.
         reserved_share: From 0 to 1. The camera also keeps in view the space that the object would take up if it were
-            moved by this share of a still's `Layout.elsewhere`.
+            moved by this share of a still's `Layout.elsewhere` or a clip's `Action.elsewhere`.
     """
 
     view: Array

@@ -30,7 +30,18 @@ from svibjax.tasks.stupd.sampler import clips, everyday, stills
 from svibjax.tasks.stupd.sampler.actors import Actors, dimensions_of, draw_stretches
 from svibjax.tasks.stupd.sampler.framing import Framing, Lens
 from svibjax.tasks.stupd.sampler.poses import GRAVITY
-from svibjax.tasks.stupd.vocabulary import CATALOGUE, FRAMES, NOBODY, OBJECT, SENSES, SLOTS, SUBJECT, Partner, column
+from svibjax.tasks.stupd.vocabulary import (
+    CATALOGUE,
+    FRAMES,
+    NOBODY,
+    OBJECT,
+    SENSES,
+    SLOTS,
+    SPATIAL,
+    SUBJECT,
+    Partner,
+    column,
+)
 
 RETRIES = 48
 EVERYDAY_RETRIES = 4 * RETRIES  # a low, wide camera often lets one object hide the other
@@ -155,7 +166,7 @@ class SceneSampler:
             categories=jnp.where(present, categories[sides], -1),
             variants=jnp.where(present, variants[sides], -1),
             sizes=2 * pair.half[sides] * present[:, None],
-            masses=jnp.where(present[:2], clips.masses(actors), 0),
+            masses=jnp.where(present[:2], clips.masses(actors, draw.relation == SPATIAL.index("into_crash")), 0),
             part_centers=pair.boxes.center * present[:2, None, None],
             part_sizes=2 * pair.boxes.half * present[:2, None, None],
             part_rotations=pair.boxes.axes,

@@ -1,10 +1,13 @@
-"""What was stored with version 1 of the tasks. The release of that version wrote the folder `version-1`."""
+"""What was stored with versions 1 and 2 of the tasks. Those versions wrote the folders `version-1` and `version-2`."""
 
+import io
 import json
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import svibjax
 from svibjax import metrics
@@ -15,18 +18,24 @@ STORED = Path(__file__).parent / "version-1"
 ASKED = json.loads((STORED / "questions.json").read_text())
 
 
-@pytest.mark.parametrize("name", ASKED)
-def test_an_export_is_asked_and_scored_with_the_questions_that_it_had(name, tmp_path):
-    assert svibjax.verify(STORED / name)
-    questions, replies = QuestionSet(STORED / name), []
-    for index, was in enumerate(ASKED[name]):
-        asked = questions.question(index)
+@pytest.mark.parametrize(("version", "name"), [*((1, name) for name in ASKED), (2, "clips")])
+def test_an_export_is_asked_and_scored_with_the_questions_that_it_had(version, name, tmp_path):
+    folder = STORED.with_name(f"version-{version}") / name
+    assert svibjax.verify(folder)
+    questions, replies = QuestionSet(folder), []
+    for index, was in enumerate(json.loads(folder.with_name("questions.json").read_text())[name]):
+        asked, shown = questions.question(index), [Image.open(io.BytesIO(each)) for each in questions.pictures(index)]
         assert {"prompt": asked.prompt(), "answer": asked.answer_text, "rationale": asked.rationale} == was
-        assert len(questions.pictures(index)) == (15 if name == "temporal" else 3)
+        assert len(shown) == 15 if name == "temporal" else np.array_equal(shown, svibjax.load(folder)[index].images)
         replies.append({"id": asked.id, "reply": was["answer"]})
     (tmp_path / "replies.json").write_text(json.dumps(replies))
-    report = metrics.score(STORED / name, tmp_path / "replies.json")
-    assert (report.overall.accuracy, report.provenance.version) == (1, 1)
+    report = metrics.score(folder, tmp_path / "replies.json")
+    assert (report.overall.accuracy, report.provenance.version) == (1, version)
+
+
+def test_a_task_of_stills_from_version_2_still_samples():
+    task = svibjax.make("stupd/static")
+    np.testing.assert_array_equal(stored_task(task.id, 2, task.options).binds, task.binds)
 
 
 @pytest.mark.parametrize("name", ASKED)
@@ -34,7 +43,7 @@ def test_its_task_has_the_flat_look_and_samples_nothing(name):
     task = pickle.loads(pickle.dumps(svibjax.load(STORED / name).task))
     assert (task.version, task.options["look"], "strict" in task.options) == (1, "flat", False)
     for use in (lambda: task.sample(0), lambda: task.binds, lambda: metrics.score_relations(print, task)):
-        with pytest.raises(svibjax.SvibjaxError, match="samples only version 2"):
+        with pytest.raises(svibjax.SvibjaxError, match="samples only version 3"):
             use()
 
 
@@ -53,4 +62,4 @@ def test_a_stream_state_is_refused(look):
 
 def test_todays_options_need_no_migration():
     task = svibjax.make("stupd/temporal", alpha=0.2)
-    assert stored_task(task.id, 2, task.options).fingerprint == task.fingerprint
+    assert stored_task(task.id, task.version, task.options).fingerprint == task.fingerprint
