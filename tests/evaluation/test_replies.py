@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 from helpers import FIXTURES, SHARED
 
-from svibjax.evaluation.replies import parse_choice, parse_truth, read_reply
+from svibjax.evaluation.replies import read_reply
 
 SIX = ("right", "left", "down", "backward", "up", "forward")
 OBJECTS = ("Object B", "Object A")
 
 
 def letter(reply, options):
-    index = parse_choice(reply, options)
+    index = read_reply(reply, options).answer
     return "unparsable" if index is None else "ABCDEF"[index]
 
 
@@ -120,7 +120,7 @@ def test_object_a_is_not_option_a():
     ],
 )
 def test_truths(reply, result):
-    assert parse_truth(reply) is result
+    assert read_reply(reply, None).answer == result
 
 
 def labelled_replies():
@@ -133,20 +133,18 @@ def labelled_replies():
 
 
 def read(row):
-    found = parse_choice(row["reply"], row["options"]) if row["options"] else parse_truth(row["reply"])
-    return "ABCDEF"[found] if row["options"] and found is not None else found
+    found = read_reply(row["reply"], row["options"]).answer
+    return None if found is None else "ABCDEF"[found] if row["options"] else bool(found)
 
 
-def assert_none_misread_and_most_read(rows):
-    wrong = [(row["reply"], read(row)) for row in rows if read(row) != row["expected"]]
-    assert [(reply, found) for reply, found in wrong if found is not None] == []
-    assert len(wrong) <= 0.02 * sum(row["expected"] is not None for row in rows), wrong
+def assert_all_read_as_expected(rows):
+    assert [(row["reply"], read(row)) for row in rows if read(row) != row["expected"]] == []
 
 
 def test_replies_of_every_kind():
     rows = list(labelled_replies())
     assert len(rows) > 300
-    assert_none_misread_and_most_read(rows)
+    assert_all_read_as_expected(rows)
 
 
 def test_a_reply_whose_cues_conflict_is_read_right_or_not_at_all():
@@ -155,10 +153,27 @@ def test_a_reply_whose_cues_conflict_is_read_right_or_not_at_all():
     assert [row["reply"] for row in rows if read(row) not in (row["expected"], None)] == []
 
 
-def test_the_shared_replies():
-    if not (path := SHARED / "inputs/replies.jsonl").is_file():
-        pytest.skip("the shared folder with replies.jsonl is absent")
-    assert_none_misread_and_most_read([json.loads(line) for line in path.read_text("utf-8").splitlines()])
+@pytest.mark.parametrize("name", ["replies.jsonl", "reasoned-replies.jsonl"])
+def test_the_shared_replies(name):
+    if not (path := SHARED / "inputs" / name).is_file():
+        pytest.skip(f"the shared folder with {name} is absent")
+    rows, truths = map(json.loads, path.read_text("utf-8").splitlines()), {"true": True, "false": False}
+    assert_all_read_as_expected([row | {"expected": truths.get(row["expected"], row["expected"])} for row in rows])
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["Answer: {}", "**Final answer:** {}.", "So it is $\\boxed{{{}}}$.", "<answer>{}</answer>", '{{"answer": "{}"}}'],
+)
+def test_an_explicit_final_answer_decides_whatever_came_before(ending):
+    draws = random.Random(2)
+    braces = ["{'x': [4, 60], 'y': {\"label\": \"left\"}}", "\\frac{a}{b}", "{", "}", '{"box": [1, 2']
+    rows = [row for row in labelled_replies() if not re.search(r"<|\[/|\.\.\.|analysis|\{.*: ", row["reply"])]
+    for row in rows:
+        index = draws.randrange(len(row["options"] or "01"))
+        answer = "ABCDEF"[index] if row["options"] else ("false", "true")[index]
+        reply = f"{draws.choice(braces)}\n{row['reply']}\n{draws.choice(braces)} is noted.\n\n{ending.format(answer)}"
+        assert read_reply(reply, row["options"]).answer == index, reply
 
 
 @pytest.mark.parametrize(
@@ -218,4 +233,4 @@ def test_the_steps_grow_as_the_length_does(piece):
         return len(calls)
 
     steps(100)  # fills the caches
-    assert steps(800) < 4.4 * steps(200)
+    assert steps(1200) < 4.4 * steps(300)

@@ -1,77 +1,80 @@
-"""Remove the markup around an answer: chat templates, reasoning blocks, tags, JSON and LaTeX."""
+"""Turn a reply into plain words, without its chat template, reasoning blocks, tags, JSON, LaTeX or Markdown."""
 
-import itertools
 import re
 import unicodedata
 
-# Private-use characters that stand for the two ends of \boxed{...}. `split_words` marks the words between them.
-BOX_OPEN, BOX_CLOSE = "\ue000", "\ue001"
+# The content of a LaTeX box, an answer tag or a JSON answer is put between these two marks.
+OPEN, CLOSE = "⟦", "⟧"
 
-_COLOR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")  # in replies captured from a terminal
 _TAG = re.compile(r"<[|/]{0,2}[a-z][\w:\u2581 /-]{0,40}\|?>|\u25c1/?\w{1,20}\u25b7|\[/?[a-z_]{3,20}\]", re.I)
-_REASONING = re.compile(r"think|thought|reason|analysis|scratch|reflect|rationale|monologue|deliberat|(?<![a-z])cot\b")
-_ANSWER = re.compile(r"answer|final|solution|conclusion|verdict|choice|box|(?<![a-z])(?:ans|output|result)\b")
+_NAMES_REASONING = re.compile(r"think|thought|reason|analysis|scratch|reflect|rationale|monologue|deliberat|\bcot\b")
+_NAMES_ANSWER = re.compile(r"answer|final|solution|conclusion|verdict|choice|_box|\b(?:ans|box|output|result)\b")
 _CLOSES = re.compile(r"/|(?<![a-z])(?:end|stop|close)(?![a-z])")
-_ENDS_TURN = re.compile(r"</s>|<eos>|im_end|eot|endoftext|end.of.(?:turn|text|sentence|utterance)|<\|(?:end|return)\|>")
-# Other ways to open and close reasoning, each of which is first rewritten as <think> or </think>.
-_OTHER_REASONING = {
-    "<think>": r"<\|channel\|?>(?:analysis|thought)|<unused94>|\Aanalysis(?=(?-i:[A-Z]))|\Athinking\.\.\.\n"
-    r"|\Ahere is my thought process:",
-    "</think>": r"(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>final|<channel\|>|<unused95>|assistantfinal"
-    r"|\.\.\.done thinking\.|here is my response:",
-}
-_FENCED_REASONING = re.compile(r"```(?:think|thought|reasoning)\w{0,4}\n((?:[^`]|`(?!``))*+)(```)?", re.I)
-_ASSISTANT = re.compile(
-    r"(?:<\|im_start\|>|<start_of_turn>|<\|start_header_id\|>|<\|start\|>)(?:assistant|model)|<\|assistant\|>|\[/INST\]"
-    r"|(?<![^\s>])assistant:|^assistant$",
-    re.I | re.M,
+_END_OF_TURN = re.compile(r"</s>|<eos>|<\|?(?:im_end|eot\w*|end.?of.?(?:turn|text|sentence|utterance)|end|return)\|?>")
+# Other ways to open and to close reasoning.
+_OPENS_REASONING = re.compile(
+    r"<\|channel\|?>(?:analysis|thought)|<unused94>"
+    r"|\A(?:analysis(?=[A-Z])|Thinking\.\.\.\n|Here is my thought process:)"
 )
-_PROMPT = re.compile(r"\s*+(?:<[^<>]{1,30}>\s*+){0,4}(?:\[INST\]|<\|(?:user|system)\|>|(?:user|system|human)\b)", re.I)
-_REVISES = re.compile(r"\b(?:wait|actually|correction|sorry|reflection|second (?:thought|look)|final answer)\b", re.I)
+_CLOSES_REASONING = re.compile(
+    r"(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>final|<channel\|>|<unused95>|assistantfinal"
+    r"|\.\.\.done thinking\.|Here is my response:"
+)
+_FENCED_REASONING = re.compile(r"```(?:think|thought|reasoning)\w{0,4}\n(?:[^`]|`(?!``))*+(```)?", re.I)
+# Some harnesses save the prompt with the reply. This matches up to the start of the assistant's turn.
+_PROMPT = re.compile(
+    r"(?:(?:<[^<>]{1,30}>\s*+){0,4}(?:\[INST\]|<\|(?:user|system)\|>|(?:user|system|human)\b).*?)??"
+    r"(?:(?:<\|im_start\|>|<start_of_turn>|<\|start_header_id\|>|<\|start\|>)(?:assistant|model)|<\|assistant\|>"
+    r"|\[/INST\]|(?<![^\s>])assistant:|^assistant$)",
+    re.I | re.M | re.S,
+)
+# A terminal's colours, struck-out text, an unticked box, and someone else's words in a block quote that opens a reply.
+_NOT_SAID = re.compile(r"\x1b\[[\d;]{0,20}m|~~[^~\n]{1,200}+~~|[-*] \[ \] .*|\A(?:>.*+\n)++(?=\s*+[^\s>])")
 
-_STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}+~~")
-# A block quote at the start of a reply, with more text after it, quotes someone else.
-_OPENING_QUOTE = re.compile(r"\A(?:>[^\n]*+\n)++(?=\s*+[^\s>])")
-# The words before an answer tag that is only shown as an example, as in "use the format <answer>".
-_ONLY_SHOWS_TAG = re.compile(r"(?:'d have|would have|\blike|format|such as|e\.g\.,?|example)[\w :]{0,12}\Z", re.I)
-
-_STRING = r'"(?:[^"\\\n]|\\.){0,4000}+"' + r"|'(?:[^'\\\n]|\\.){0,4000}+'"
-# A key and its value in a JSON object. The last group matches if the value is a list of several.
+# A key and its value. JSON is not parsed, because models omit quotes, use single quotes and get cut off.
 _MEMBER = re.compile(
-    rf"""[{{,]\s*+["']?([A-Za-z][\w -]{{0,40}}+)["']?\s*+:\s*+(?:\[\s*+)?({_STRING}|[\w.]++)?"""
-    r"""(\s*+,\s*+"\w++"\s*+[,\]])?"""
+    r"""(?:(?<![\w}^])\{\s*+(?=\w\w)|[{,]\s*+["'])([\w -]{1,40}+)["']?\s*+:\s*+"""
+    r"""("(?:[^"\\]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|\[[^\[\]{}]*+\]|[\w.]*+)"""
 )
-_OBJECT = re.compile(r"""\{\s*+(?:["'][\w -]{1,40}+["']|\w{2,40}+)\s*+:""")
-# The JSON keys that may hold the answer, from the most to the least certain.
+# The keys that hold an answer, from the most to the least certain. The last count only if the reply is all JSON.
 _ANSWER_KEYS = (
-    r"final(?: (?:answer|choice|option|verdict))?",
-    r"(?:(?:correct|best|selected|chosen|predicted|my|the) )?(?:answer|ans|choice|option|letter)(?: letter| text)?"
-    r"|verdict|(?:(?:caption|statement) )?(?:is )?true|truth(?: value)?|prediction|selected|selection|true or false",
-    r"label|result|response|decision|judge?ment|conclusion|output|direction|value|(?:(?:caption|statement) )?"
-    r"(?:is )?(?:(?:caption|statement) )?(?:correct|valid|accurate|true|holds)",
+    "final(?:answer|choice|option|verdict)?",
+    "(?:correct|best|selected|chosen|predicted|my|the)?(?:answer|ans|choice|option|letter)(?:letter|text)?|verdict"
+    "|(?:caption|statement)?(?:is)?true|truth(?:value)?|prediction|selected|selection|trueorfalse",
+    "label|result|response|decision|judge?ment|conclusion|output|direction|value"
+    "|(?:is|caption|statement)*(?:correct|valid|accurate|true|holds)",
 )
-
-_BOXED = re.compile(
-    r"\\(?:boxed|fbox)\s*+\{((?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,80}+\}){0,80}+\}){0,80}+\}){0,200}+)\}"
-)
+_ONLY_JSON = re.compile(r"(?:[\w ,']*+:)?\s*+(?:```\w*+)?[\s\[]*+\{.*\}[\s\]`]*+", re.S)
+_HAS_ERROR = re.compile(r"""["']error["']: ?["']\w""")
+_BOXED = re.compile(r"(?:boxed|\\boxe?d|\\fbox)\s*+\{((?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+)\}")
 _LATEX = re.compile(r"\\(?:left|right)(?=[(\[)\]])|\\(?!n[A-Z])[a-zA-Z]++|\\[\[\]() ,;!:]|[{}$~]")
 
-
-def _assistant_turn(text: str) -> str:
-    """Drop all that comes before the assistant's turn, since some harnesses save the prompt with the reply."""
-    start = _ASSISTANT.search(text) if _PROMPT.match(text) else _ASSISTANT.match(text, len(text) - len(text.lstrip()))
-    return text[start.end() :] if start else text
+_QUOTE = re.compile(r"""(?<!\w)(["'])(?:[^\s"']{1,30}+ ){3,30}+[^\s"']{1,30}+\1""")
+_VERDICT = re.compile(r"\b(?:true|false|yes)\b|^.no\b", re.I)
+# Rewritings in order: 1.0, an emphasised letter, a ticked box, bullets and numbering, and a heading such as "Answer".
+_LAYOUT = {
+    re.compile(r"(?<=\d)\.0++(?:e[+-]?0++)?\b"): "",
+    re.compile(r"""(?<!\w)(\*{1,3}+|_{1,3}+|[`"'])([A-Za-z])\1(?!\w)"""): r"(\2)",
+    re.compile(r"[-*] \[[xX]\] "): "answer: ",
+    re.compile(r"(?im)^[ \t]*+(?:(?:[-+\u2022>|]|#++|\d{1,2}[.)](?=[ \t]++\S)|\(\d\)|step \d:)[ \t]*+){1,3}"): "",
+    re.compile(r"(?im)^[*_ ]{0,6}((?:(?:final|correct|my|the) )?(?:answer|verdict|conclusion|choice))[*_ ]*+$"): r"\1:",
+}
+_WORD = re.compile(r"\d++(?:\.\d++)?(?:e[+-]?\d++)?(?!\w)|[^\W_]++(?:[-'][^\W_]++)*+|\n|[^\s*_`\"'\ufe0f\u200b\ufeff]")
+_SPELLED_OUT = {"can't": "can not", "cannot": "can not", "won't": "will not", "let's": "we will", "n't": " not"}
+_SPELLED_OUT |= {"'s ": " is ", "'d ": " would ", "'ll ": " will ", "'m ": " am ", "'re ": " are ", "'ve ": " have "}
+_SPELLED_OUT |= {"- >": ":", "= >": ":", "i . e .": "that is", "N / A": "unknown", "n / a": "unknown"}
+_SPELLED_OUT |= {"left-to-right": "to the right", "right-to-left": "to the left"}
+_SIGNS = str.maketrans("\u2018\u2019\u201c\u201d\u3002\u2013\u2014\u2192", "''\"\".--:")
 
 
 def _without_reasoning(text: str) -> tuple[str, bool]:
     """Remove reasoning blocks. Also return whether the text ends inside one, which means that it was cut off."""
-    for usual, pattern in _OTHER_REASONING.items():
-        text = re.sub(pattern, usual, text, flags=re.I)
-    text = _FENCED_REASONING.sub(lambda block: " " if block[2] else "<think>", text)
+    text = _CLOSES_REASONING.sub("</think>", _OPENS_REASONING.sub("<think>", text))
+    text = _FENCED_REASONING.sub(lambda block: " " if block[1] else "<think>", text)
     kept: list[str] = []
     start, block = 0, None
     for tag in _TAG.finditer(text):
-        if not (kind := _REASONING.search(name := tag[0].casefold())):
+        if not (kind := _NAMES_REASONING.search(name := tag[0].casefold())):
             continue
         if not _CLOSES.search(name):
             if block is None:
@@ -83,64 +86,53 @@ def _without_reasoning(text: str) -> tuple[str, bool]:
     return "\n".join(kept if block else [*kept, text[start:]]), block is not None
 
 
-def _without_tags(text: str) -> str:
-    """Remove tags, and all text after the end of the turn.
-
-    If there are answer tags, only the content of the last one is kept, with any correction that follows it.
-    """
-    pieces: list[str] = []
-    start, opened, closed, has_text = 0, None, None, False
-    for tag in _TAG.finditer(text):
-        name = tag[0].casefold()
-        is_answer = bool(_ANSWER.search(name))
-        if not is_answer and (name[0] == "[" or re.fullmatch(r"<(?:[A-Z]|(?i:true|false|yes|no))>", tag[0])):
-            continue
-        pieces.append(text[start : tag.start()])
-        start, has_text = tag.end(), has_text or bool(pieces[-1].strip())
-        if has_text and _ENDS_TURN.search(name):
-            start = len(text)
-            break
-        if is_answer and not _CLOSES.search(name):
-            if not _ONLY_SHOWS_TAG.search(pieces[-1][-30:]):
-                opened, closed = len(pieces), None
-        elif is_answer and closed is None:
-            closed = len(pieces)
-    pieces.append(text[start:])
-    if opened is None:
-        return " ".join(pieces)
-    after = " ".join(pieces[closed:]) if closed else ""
-    return " ".join(pieces[opened:closed]) + (f"\n{after}" if _REVISES.search(after) else "")
+def _replace_tag(tag: re.Match[str]) -> str:
+    """An answer tag becomes a mark, and any other tag a space. "[left]" and "<B>" are no tags."""
+    if _NAMES_ANSWER.search(name := tag[0].casefold()):
+        return CLOSE if _CLOSES.search(name) else OPEN
+    return f"({tag[0][1:-1]})" if re.fullmatch(r"\[.*|<(?:[A-Z]|(?i:true|false|yes|no))>", tag[0]) else " "
 
 
-def _json_answer(text: str) -> str:
-    """If the text holds a JSON object, reduce it to the value of its answer key, or else drop the object.
+def _without_json(text: str) -> str:
+    """Mark the values of the likeliest answer key in any JSON, and remove the other keys with their values."""
 
-    Regular expressions are used instead of a parser, because models omit quotes, use single quotes and get cut off.
-    """
-    if not (start := _OBJECT.search(text)):
-        return text
-    # A list of several values only enumerates options, so it is not an answer.
-    members = [
-        (" ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", key).casefold().split()), "" if more else value)
-        for key, value, more in _MEMBER.findall(text, start.start())
-        if value
-    ]
-    after = text[text.rfind("}") + 1 :] if "}" in text else ""
-    has_failed = any(
-        key == "error" and value.strip("\"'") not in ("", "null", "None", "false") for key, value in members
+    def key_of(member: re.Match[str]) -> str:
+        return re.sub(r"[ _-]", "", member[1]).casefold()
+
+    keys = set(map(key_of, _MEMBER.finditer(text)))
+    ranked = () if _HAS_ERROR.search(text) else _ANSWER_KEYS if _ONLY_JSON.fullmatch(text) else _ANSWER_KEYS[:-1]
+    best = next(filter(None, ({key for key in keys if re.fullmatch(names, key)} for names in ranked)), set())
+    return _MEMBER.sub(
+        lambda each: f" {OPEN}{each[2]}{CLOSE}".replace("\\n", "\n") if each[2] and key_of(each) in best else " ", text
     )
-    for keys in () if has_failed else _ANSWER_KEYS:
-        if values := [value.strip("\"'").replace("\\n", "\n") for key, value in members if re.fullmatch(keys, key)]:
-            return "\n".join(itertools.chain(dict.fromkeys(values), [after] * bool(_REVISES.search(after))))
-    return f"{text[: start.start()]}\n{after}"
 
 
-def answer_part(reply: str) -> tuple[str, bool]:
+def visible_part(reply: str) -> tuple[str, bool]:
     """Return the part of a reply that is meant for the reader, and whether the reply ends while still reasoning."""
-    text = unicodedata.normalize("NFKC", _COLOR_CODE.sub("", reply)).strip()
-    text = text.translate({0x2019: "'", 0x2018: "'", 0x201C: '"', 0x201D: '"', 0x3002: "."})
-    text = _STRUCK_OUT.sub(" ", text)
-    text, is_cut_off = _without_reasoning(_assistant_turn(text))
-    text = _OPENING_QUOTE.sub("", _json_answer(_without_tags(text)).lstrip())
-    text = _BOXED.sub(rf" {BOX_OPEN}\1{BOX_CLOSE} ", text.replace("\x08oxed", "\\boxed").replace("\text{", "{"))
-    return _LATEX.sub(" ", text), is_cut_off
+    text = unicodedata.normalize("NFKC", reply).strip()
+    text, is_cut_off = _without_reasoning(text[prompt.end() :] if (prompt := _PROMPT.match(text)) else text)
+    turns = (_TAG.sub(_replace_tag, turn).strip() for turn in _END_OF_TURN.split(text))
+    text = _without_json(_NOT_SAID.sub(" ", next(filter(None, turns), "")).translate(_SIGNS))
+    # In a reply that went through a Python string, "\b" and "\t" have become control characters.
+    return _BOXED.sub(rf"{OPEN}\1{CLOSE}", text.replace("\x08oxed", "\\boxed").replace("\text{", "{")), is_cut_off
+
+
+def spaced_words(text: str, *, hides_quotes: bool = False) -> str:
+    """Put one space between words and punctuation, spell contractions out, and write each line break as ¶.
+
+    All is in lower case but lone capitals, which may be options' letters. With `hides_quotes`, a quoted caption is
+    replaced by the word "caption", so that its full stop and its negations are not taken for the reply's own.
+    """
+    text = _LATEX.sub(" ", unicodedata.normalize("NFKC", text).translate(_SIGNS))
+    if hides_quotes:
+        text = _QUOTE.sub(lambda quote: quote[0] if _VERDICT.search(quote[0]) else " caption ", text)
+    for pattern, replacement in _LAYOUT.items():
+        text = pattern.sub(replacement, text)
+    text = (
+        " ".join(word if len(word) == 1 and word.isascii() else word.casefold() for word in _WORD.findall(text)) + " "
+    )
+    for short, long in _SPELLED_OUT.items():
+        text = text.replace(short, long)
+    # A line that ends with a colon or "is" continues on the next line, unless that has a label of its own.
+    text = re.sub(rf"(?:(?<=\n )|(?:(?<=[:{OPEN}] )|(?<= is ))(?!(?:\n )++(?:final )?answer ))\n ", "", text)
+    return text.translate(str.maketrans("\n[]|@", "¶():#")).strip("¶ ")
