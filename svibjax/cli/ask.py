@@ -94,8 +94,8 @@ def ask(
         limit: Ask only this many questions, from the start of the export.
         circular: Ask each question once for each rotation of its options. It counts as right only if every reply is.
         max_tokens: The most tokens in a reply, including reasoning. Raise it to redo the replies that were cut off.
-        concurrency: The most requests in flight at once.
-        timeout: The seconds that each request may wait for the server.
+        concurrency: The most requests in flight at once, up to 256.
+        timeout: The seconds that each attempt at a request may take, up to a day.
         retries: How often to repeat a request after a timeout, a rate limit or a server error.
         key_variable: The environment variable that holds the server's API key.
             Without it, OpenAI's own API is sent OPENAI_API_KEY, and any other server is sent no key.

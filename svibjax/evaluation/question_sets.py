@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
 from svibjax.evaluation.predictions.origins import Digests
 from svibjax.evaluation.scorers import References
@@ -15,7 +16,7 @@ from svibjax.files.text_rows import Row
 from svibjax.io.dataset import Dataset, open_export
 from svibjax.io.parquet import RowReader, shard_name
 from svibjax.io.plain import layout_of
-from svibjax.io.receipts import read_receipt
+from svibjax.io.receipts import Receipt, read_receipt, stamp
 from svibjax.registry import questioning_of
 from svibjax.tasks.questions import Question
 
@@ -57,13 +58,20 @@ class QuestionSet:
             name, text, tuple(options), string.ascii_uppercase.index(answer) if options else int(answer == "true")
         )
 
+    def _checked_file(self, name: str, receipt: Receipt) -> bytes:
+        """Read one of an example's files, and refuse it unless it has the checksum that its receipt gives."""
+        content = read_bounded(path := inside(self.folder, name), _LARGEST_PICTURE)
+        if stamp(content) != receipt.files.get(name):
+            raise SvibjaxError(f"{path} is damaged; run `svibjax verify {self.folder}`, which says how to mend it.")
+        return content
+
     def pictures(self, index: int) -> list[bytes]:
         """A question's images, as PNG or JPEG files. They are a native export's own, if `shown_files` names them."""
         if self._dataset is None:
             return [image["bytes"] for image in self._chat(index, "images")["images"]]
         if self._export.layout == "native" and (shown := layout_of(self.task).shown_files):
-            names = shown(read_receipt(self.folder, index).row)
-            return [read_bounded(inside(self.folder, name), _LARGEST_PICTURE) for name in names]
+            receipt = read_receipt(self.folder, index)
+            return [self._checked_file(name, receipt) for name in shown(receipt.row)]
         return list(map(png, self._questioning.pictures(self.task, self._dataset[index])))
 
     def reference_row(self, index: int) -> Document:

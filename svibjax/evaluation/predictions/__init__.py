@@ -20,6 +20,7 @@ _LETTER_OF_INDEX = {str(index): letter for index, letter in enumerate(string.asc
 _FAILED = re.compile(r"error|fail|time.?out|timed.out|exception", re.IGNORECASE)
 _NO_REPLY = "Failed to obtain answer via API"  # what VLMEvalKit writes in place of a reply
 CUT_OFF = "length"  # the `finish_reason` of a reply that ran out of tokens
+FILTERED = "content_filter"  # the `finish_reason` of a reply that the server's filter stopped
 _ROTATIONS = {str(number): number for number in range(len(string.ascii_uppercase))}
 
 
@@ -58,7 +59,7 @@ def _reply(record: Row, field: str) -> str | None:
         value = value[0]
     if isinstance(value, list) and value:
         raise record.refusal(field, "one reply in each row, or give another field with --prediction-field")
-    reply = "" if value == [] else as_text(value)
+    reply = "" if value == [] or record.text("finish_reason") == FILTERED else as_text(value)
     has_error = not reply and record.text("error") not in ("", "false", "False", "NaN")
     if has_error or _FAILED.search(record.text("status")) or reply.startswith(_NO_REPLY):
         return None

@@ -32,6 +32,7 @@ doc_to_target: answer
 process_results: !function utils.process_results
 generation_kwargs:
   max_new_tokens: 1024
+  until: ["<|endoftext|>"]  # the default is a blank line, which would cut a reply off from its answer
   temperature: 0
   do_sample: false
 metric_list:

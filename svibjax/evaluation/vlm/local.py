@@ -41,8 +41,9 @@ class LocalModel:
         inputs = self._processor.apply_chat_template(
             chat, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
         ).to(self._model.device, self._model.dtype)
-        tokens = self._model.generate(**inputs, do_sample=False, num_beams=1, max_new_tokens=self._max_tokens)
+        decoding = {"do_sample": False, "num_beams": 1, "max_new_tokens": self._max_tokens}
+        tokens = self._model.generate(**inputs, **decoding)
         new = tokens[0, inputs["input_ids"].shape[1] :]
         text = self._processor.decode(new, skip_special_tokens=True).strip()
         has_ended = len(new) < self._max_tokens or np.isin(int(new[-1]), self._model.generation_config.eos_token_id)
-        return Reply(text, "stop" if has_ended else CUT_OFF)
+        return Reply(text, "stop" if has_ended else CUT_OFF, decoding=decoding)

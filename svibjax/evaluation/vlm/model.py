@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from svibjax.core.types import Document
+
 
 class Reply(NamedTuple):
     """A model's response to one question.
@@ -11,11 +13,13 @@ class Reply(NamedTuple):
         text: The reply, or None if the request failed.
         finish_reason: Why the model stopped, such as "stop", or "length" if it ran out of tokens.
         error: Why the request failed.
+        decoding: The settings that the reply was decoded with, such as the temperature, under the model's own names.
     """
 
     text: str | None
     finish_reason: str | None = None
     error: str | None = None
+    decoding: Document | None = None
 
 
 Model = Callable[[str, Sequence[bytes]], Reply]

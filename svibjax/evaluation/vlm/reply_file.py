@@ -16,8 +16,7 @@ from svibjax.files.output import read_bounded, reporting_disk_errors, write_file
 from svibjax.files.text_rows import LARGEST_TEXT
 
 REPLIES_FORMAT = 2  # format 1 lacks `questions`, and requires the same `max_tokens` on every line
-# The settings that may differ between lines. Decoding is greedy, so a complete reply does not depend on the token
-# limit.
+# The settings that may differ between lines. A complete reply does not depend on the token limit.
 _MAY_DIFFER = ("format", "questions", "max_tokens")
 _LINE_START = b'{"id": '
 
@@ -85,11 +84,11 @@ class ReplyFile:
         """Append the reply to the question with the id `name`. Several threads may call this at once."""
         outcome = {"status": "failed", "error": reply.error} if reply.text is None else {"status": "ok"}
         row = {"id": name, "reply": reply.text, **outcome, "finish_reason": reply.finish_reason, "rotation": rotation}
-        line = json.dumps(row | self._settings | {"seconds": round(seconds, 2)}).encode() + b"\n"
+        line = json.dumps(row | self._settings | {"decoding": reply.decoding, "seconds": round(seconds, 2)}) + "\n"
         with self._lock, reporting_disk_errors(self._path):
             if self.is_open:
                 with self._path.open("ab") as file:
-                    file.write(line)
+                    file.write(line.encode())
 
     def close(self) -> None:
         """Stop writing. Requests that are still in flight are then discarded."""

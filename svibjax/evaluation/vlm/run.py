@@ -1,7 +1,6 @@
 """Ask a model the questions of an export that its file of replies still lacks."""
 
 import dataclasses
-import math
 import time
 from collections.abc import Iterator
 from multiprocessing.pool import ThreadPool
@@ -10,14 +9,16 @@ from svibjax.core.errors import SvibjaxError, check_integer, match_name
 from svibjax.core.types import Document, PathLike, Progress
 from svibjax.evaluation.predictions import CUT_OFF
 from svibjax.evaluation.question_sets import QuestionSet
+from svibjax.evaluation.vlm.chat_api import ChatApi, check_endpoint
 from svibjax.evaluation.vlm.local import DTYPES, LocalModel
 from svibjax.evaluation.vlm.model import Model, Reply
 from svibjax.evaluation.vlm.reply_file import ReplyFile, appending
-from svibjax.evaluation.vlm.served import ServedModel, check_endpoint
+from svibjax.evaluation.vlm.served import ServedModel
 from svibjax.files.stores import local_path
 from svibjax.io.manifest import MAX_COUNT
 
 MAX_TOKENS, CONCURRENCY, TIMEOUT, RETRIES = 1024, 8, 300.0, 4
+_LONGEST_TIMEOUT, _MOST_CONCURRENT = 86_400, 256  # each request in flight takes a thread
 _MOST_FAILURES = 32  # a run stops after this many failed requests in a row
 
 _Job = tuple[int, int]  # an example's index, and the rotation of its options
@@ -71,7 +72,7 @@ def _replies(
     sequential = jobs if concurrency == 1 else jobs[:1]
     yield from map(ask_one, sequential)
     # Unlike a ThreadPoolExecutor's threads, these do not keep an interrupted process waiting for the server.
-    with ThreadPool(concurrency) as pool:
+    with ThreadPool(min(concurrency, len(jobs))) as pool:
         yield from pool.imap_unordered(ask_one, jobs[len(sequential) :])
 
 
@@ -80,8 +81,8 @@ def _check_model(endpoint: str | None, model: str, local: bool, has_local_option
         raise SvibjaxError("Give either --endpoint, the URL of an OpenAI-compatible server, or --local.")
     if not isinstance(model, str) or not model.strip():
         raise SvibjaxError(f"model is {model!r}; give its name on the server, or on the Hugging Face hub with --local.")
-    if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
-        raise SvibjaxError(f"timeout is {timeout!r}; give a number of seconds above 0.")
+    if not (isinstance(timeout, int | float) and 0 < timeout <= _LONGEST_TIMEOUT):
+        raise SvibjaxError(f"timeout is {timeout!r}; give a number of seconds above 0, up to {_LONGEST_TIMEOUT:,}.")
     if endpoint is not None:
         check_endpoint(endpoint)
         if has_local_options:
@@ -125,8 +126,8 @@ def ask(
         circular: Ask each multiple-choice question once for each rotation of its options. `metrics.score` then counts
             it as right only if every reply is.
         max_tokens: The most tokens in a reply, including reasoning. A reply that is cut off counts as unanswered.
-        concurrency: The most requests in flight at once. A local model takes one at a time.
-        timeout: The seconds that each request may wait for the server.
+        concurrency: The most requests in flight at once, up to 256. A local model takes one at a time.
+        timeout: The seconds that each attempt at a request may take, up to a day.
         retries: How often to repeat a request after a timeout, a rate limit or a server error.
         key_variable: The environment variable that holds the server's API key. Without it, OpenAI's own API is sent
             `OPENAI_API_KEY`, and any other server is sent no key.
@@ -139,8 +140,9 @@ def ask(
             `failed`, and the last `error`; the file `out`; and the `seconds` taken.
 
     Raises:
-        SvibjaxError: If the key or the model's name is wrong, the server cannot be reached, 32 requests in a row fail,
-            or `out` holds anything but replies with the same export and settings.
+        SvibjaxError: If the key or the model's name is wrong, the server cannot be reached or cuts a prompt short, 32
+            requests in a row fail, an image is damaged, or `out` holds anything but replies with the same export and
+            settings.
 
     Examples:
         Here `endpoint` is the URL of a server whose model always replies "true".
@@ -154,7 +156,7 @@ def ask(
     started, out = time.perf_counter(), local_path(out)
     _check_model(endpoint, model, local, dtype is not None or not image_splitting, timeout)
     max_tokens, retries = check_integer("max_tokens", max_tokens, 1, 2**24), check_integer("retries", retries, 0, 100)
-    concurrency = 1 if local else check_integer("concurrency", concurrency, 1, 1024)
+    concurrency = 1 if local else check_integer("concurrency", concurrency, 1, _MOST_CONCURRENT)
     dtype, questions = match_name("dtype", dtype or DTYPES[0], DTYPES), QuestionSet(local_path(export))
     count = min(len(questions), check_integer("limit", MAX_COUNT if limit is None else limit, 1, MAX_COUNT))
     if circular and not questions.question(0).options:
@@ -176,7 +178,7 @@ def ask(
             asked: Model = (
                 LocalModel(model, dtype, image_splitting, max_tokens)
                 if endpoint is None
-                else ServedModel(endpoint, model, key_variable, max_tokens, timeout, retries)
+                else ServedModel(ChatApi(endpoint, model, key_variable, timeout, retries), max_tokens)
             )
             for reply in _replies(questions, jobs, asked, file, blind, concurrency):
                 errors.append(reply.error)

@@ -1,149 +1,106 @@
-"""Call a model behind an OpenAI-compatible server. The `openai` package does the retries, and honours Retry-After."""
+"""Put questions to a model behind an OpenAI-compatible server."""
 
 import base64
-import os
-import re
-import urllib.parse
+import contextlib
 from collections.abc import Sequence
-from typing import Any
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
-from svibjax.evaluation.predictions import CUT_OFF
+from svibjax.evaluation.predictions import FILTERED
+from svibjax.evaluation.vlm.chat_api import ChatApi, RequestFailed
 from svibjax.evaluation.vlm.model import Reply
 
-_NO_SUCH_MODEL = re.compile(
-    r"\bmodel\b.{0,200}\b(?:not (?:exist|found)|unknown)|(?:unknown|invalid|no such) model|pinned to", re.I
-)
-_LONGEST_ERROR = 300
-_OPENAI_KEY_VARIABLE = "OPENAI_API_KEY"
-# OpenAI's own API, including its regional hosts such as eu.api.openai.com.
-_OPENAI_URL = re.compile(r"https://(?:[a-z]+\.)?api\.openai\.com(?::443)?(?:/.*)?", re.I)
-_HEADERS_FOR_ANY_SERVER = {
-    *("accept", "accept-encoding", "authorization", "connection", "content-length", "content-type", "host"),
-    *("user-agent", "x-stainless-raw-response"),  # the client reads the last header back from its own request
-}
+_FILTER_CODES = (FILTERED, "content_policy_violation", "invalid_prompt")  # a filter's verdicts on the question itself
+_LIMITS = ("max_tokens", "max_completion_tokens")
+# A prompt that was cut to fit the context often has one of these lengths, in tokens.
+_FULL_CONTEXTS = {2**power - spare for power in range(11, 21) for spare in (0, 1)}
 
 
-def check_endpoint(endpoint: str) -> None:
-    """Refuse an endpoint unless it is an HTTP(S) URL without a user name or a query, which could hold a key."""
-    try:
-        parts = urllib.parse.urlsplit(endpoint)
-        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_sound = False
-    if not is_sound or parts.username or parts.query:
-        raise SvibjaxError(
-            "--endpoint is no plain URL; give the server's, such as http://localhost:8000/v1, "
-            "and any key in the environment."
-        )
+def _messages(prompt: str, images: Sequence[bytes]) -> Document:
+    """The part of a request that holds a prompt, after its images as data URLs."""
+    content: list[Document] = []
+    for image in images:
+        url = f"data:image/{'png' if image[1:4] == b'PNG' else 'jpeg'};base64,{base64.b64encode(image).decode()}"
+        content.append({"type": "image_url", "image_url": {"url": url}})
+    return {"messages": [{"role": "user", "content": [*content, {"type": "text", "text": prompt}]}]}
 
 
-def _withhold_account_headers(request: Any) -> None:
-    """Strip all but the basic headers from a request to any server other than OpenAI's.
+def _reply(choice: Document, decoding: Document) -> Reply:
+    """Extract the reply from a chat completion's choice.
 
-    The client adds headers from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and similar variables, which must not leak.
+    A model that has finished may have given no text, as when its tokens ran out during its reasoning or a filter
+    stopped it. That is an empty reply and not a failure, since asking again would not change it.
     """
-    if not _OPENAI_URL.fullmatch(str(request.url)):
-        for name in set(request.headers) - _HEADERS_FOR_ANY_SERVER:
-            del request.headers[name]
+    text, finish = choice["message"].get("content") or choice["message"].get("refusal"), choice.get("finish_reason")
+    if isinstance(text, list):  # parts of other types hold reasoning
+        parts = [part for part in text if isinstance(part, dict) and part.get("type") in ("text", "refusal")]
+        text = "".join(str(part.get(part["type"]) or "") for part in parts)
+    if not isinstance(text or "", str) or finish in ("abort", "error") or not (text or finish):
+        return Reply(None, error=f"The server gave no text (finish_reason {finish!a:.40}).")
+    return Reply(text or "", finish, decoding=decoding)
 
 
-def _image_part(image: bytes) -> Document:
-    kind = "png" if image.startswith(b"\x89PNG") else "jpeg"
-    return {"type": "image_url", "image_url": {"url": f"data:image/{kind};base64,{base64.b64encode(image).decode()}"}}
-
-
-def _reply(response: Document) -> Reply:
-    """Extract the reply from a chat completion.
-
-    A server that returns reasoning separately gives no content if the tokens ran out during the reasoning. That is a
-    reply that was cut off, and not a failure.
-    """
-    choice = response["choices"][0]
-    message, finish = choice["message"], choice.get("finish_reason")
-    text = message.get("content") or message.get("refusal") or ("" if finish == CUT_OFF else message.get("content"))
-    if not isinstance(text, str) or finish in ("abort", "error"):
-        return Reply(None, error=f"The server gave no text (finish_reason {finish!r}).")
-    return Reply(text, finish)
+def _prompt_tokens(completion: Document) -> int:
+    """The length of the prompt that the model saw, or 0 if the server does not say."""
+    count = usage.get("prompt_tokens") if isinstance(usage := completion.get("usage"), dict) else None
+    return count if isinstance(count, int) else 0
 
 
 class ServedModel:
-    """A `Model` that sends each question to a server's chat completions API, with temperature 0."""
+    """A `Model` that sends each question to a server, at temperature 0 if the model allows it.
 
-    def __init__(
-        self, endpoint: str, name: str, key_variable: str | None, max_tokens: int, timeout: float, retries: int
-    ) -> None:
+    It first sends `max_tokens`, the only limit that Ollama reads. OpenAI's reasoning models reject that field and the
+    temperature by name, and are from then on sent `max_completion_tokens` and no temperature.
+    """
+
+    def __init__(self, api: ChatApi, max_tokens: int) -> None:
+        self._api = api
+        self._decoding: Document = {"max_tokens": max_tokens, "temperature": 0}
+        self._image_tokens: int | None = None
+
+    def _complete(self, messages: Document) -> tuple[Document, Document]:
+        """Return the chat completion, and the settings for decoding that the server accepted."""
+        decoding = self._decoding
         try:
-            import openai
-        except ImportError:
-            raise SvibjaxError(
-                "--endpoint needs the openai package; in the clone, run pip install '.[openai]'."
-            ) from None
-        if key_variable is None and _OPENAI_URL.fullmatch(endpoint):
-            key_variable = _OPENAI_KEY_VARIABLE
-        self._key, self._key_variable = os.environ.get(key_variable, "").strip() if key_variable else "", key_variable
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise SvibjaxError(f"{key_variable} holds characters that no key has; set it to the key alone.")
-        self._endpoint, self._name, self._max_tokens = (
-            endpoint.rstrip("/").removesuffix("/chat/completions"),
-            name,
-            max_tokens,
-        )
-        # Given no key, the client would fall back on OPENAI_API_KEY. A server that needs no key ignores "none".
-        key = self._key or "none"
-        self._client = openai.OpenAI(
-            base_url=self._endpoint,
-            api_key=key,
-            timeout=timeout,
-            max_retries=retries,
-            default_headers={"Authorization": f"Bearer {key}"},  # overrides any from OPENAI_CUSTOM_HEADERS
-            # The hook also runs on redirects. The HTTP library itself drops the key on a redirect to another server.
-            http_client=openai.DefaultHttpxClient(event_hooks={"request": [_withhold_account_headers]}),
-        )
+            return self._api.complete(messages | decoding), decoding
+        except RequestFailed as failure:
+            if failure.code in ("unsupported_parameter", "unsupported_value") and failure.param in list(decoding):
+                renamed = {"max_completion_tokens": decoding["max_tokens"]} if failure.param == "max_tokens" else {}
+                self._decoding = {name: value for name, value in decoding.items() if name != failure.param} | renamed
+                return self._complete(messages)
+            if failure.param in _LIMITS and failure.code in ("invalid_value", "integer_above_max_value"):
+                raise SvibjaxError(f"The model has a lower limit ({failure}); lower --max-tokens.") from None
+            raise
 
-    def _without_key(self, text: str) -> str:
-        """Redact the API key, which servers may quote in their errors."""
-        return text.replace(self._key, "[key]") if self._key else text
+    def _check_whole_prompt(self, completion: Document, prompt: str, images: Sequence[bytes]) -> None:
+        """Refuse a completion if the server dropped some images to fit the model's context, as Ollama may do.
 
-    def _safe_message(self, error: object) -> str:
-        """Shorten an error to one line of ASCII without the key, so that it is safe to print and to store."""
-        return ascii(" ".join(self._without_key(str(error)).split())[:_LONGEST_ERROR])[1:-1].replace("\\'", "'")
+        No field says so. But the images of an export have one size, so the prompt's true length follows from its length
+        with no image and with one. Those are asked for only of Ollama, or if the prompt seems to fill a context.
+        """
+        seen, is_ollama = _prompt_tokens(completion), completion.get("system_fingerprint") == "fp_ollama"
+        if len(images) < 2 or not (seen in _FULL_CONTEXTS or (seen and is_ollama)):
+            return
+        short = {name: 1 if name in _LIMITS else value for name, value in self._decoding.items()}
+        with contextlib.suppress(RequestFailed):
+            text_tokens = _prompt_tokens(self._api.complete(_messages(prompt, []) | short))
+            if self._image_tokens is None:
+                with_one = _prompt_tokens(self._api.complete(_messages(prompt, images[:1]) | short))
+                self._image_tokens = with_one - text_tokens
+            # Two tokens for each image allow for the separators of a chat template.
+            if self._image_tokens <= 0 or seen < text_tokens + (self._image_tokens - 2) * len(images):
+                raise SvibjaxError(
+                    f"{self._api.endpoint} cut a prompt with {len(images)} images to {seen:,} tokens, so the model did "
+                    "not see them all. Give it a longer context (for Ollama, start the server with "
+                    "OLLAMA_CONTEXT_LENGTH=32768), then run the same command again."
+                )
 
     def __call__(self, prompt: str, images: Sequence[bytes]) -> Reply:
-        import openai
-
-        content = [*map(_image_part, images), {"type": "text", "text": prompt}]
-        request: Document = {"messages": [{"role": "user", "content": content}], "max_tokens": self._max_tokens}
         try:
-            response = self._client.chat.completions.with_raw_response.create(
-                model=self._name, temperature=0, **request
-            )
-        except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
-            cause = (
-                f"refused the key (status {error.status_code}); put the right one in {self._key_variable}"
-                if self._key_variable
-                else f"wants a key (status {error.status_code}); name the variable that holds it with --key-variable"
-            )
-            raise SvibjaxError(f"{self._endpoint} {cause}.") from None
-        except openai.APIStatusError as error:
-            # The exception's own text may lack the response's body.
-            message = self._safe_message(f"Status {error.status_code}: {error.body}")
-            if error.status_code in (404, 405) or _NO_SUCH_MODEL.search(message):
-                raise SvibjaxError(
-                    f"{self._endpoint} does not serve the model {self._name!r} ({message}); "
-                    "check --model, and that --endpoint ends as the server's does, often in /v1."
-                ) from None
-            return Reply(None, error=message)
-        except openai.APIError as error:
-            # The class is compared by name, because major versions of the client use different HTTP libraries.
-            if type(error.__cause__).__name__ == "ConnectError":
-                raise SvibjaxError(
-                    f"Cannot reach {self._endpoint} ({self._safe_message(error.__cause__)}); "
-                    "start the server or check --endpoint, then run the same command again."
-                ) from None
-            return Reply(None, error=self._safe_message(error))
-        try:
-            return _reply(response.http_response.json())
-        except (ValueError, LookupError, TypeError, AttributeError):
-            return Reply(None, error="The server's response is no chat completion.")
+            completion, decoding = self._complete(_messages(prompt, images))
+        except RequestFailed as failure:
+            if failure.code in _FILTER_CODES:
+                return Reply("", FILTERED, decoding=self._decoding)
+            return Reply(None, error=str(failure))
+        self._check_whole_prompt(completion, prompt, images)
+        return _reply(completion["choices"][0], decoding)

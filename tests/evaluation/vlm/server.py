@@ -8,6 +8,8 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+KEY = "sk-only-for-this-test"
+
 
 class Request(NamedTuple):
     prompt: str
@@ -15,11 +17,12 @@ class Request(NamedTuple):
     key: str
     time: float
     headers: str
-    max_tokens: int
+    settings: dict  # the fields of the request other than its messages
 
 
-def completion(text, finish_reason="stop"):
-    return 200, {"choices": [{"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}]}, {}
+def completion(text, finish_reason="stop", **fields):
+    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
+    return 200, {"choices": [choice]} | fields, {}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -34,17 +37,20 @@ class Handler(BaseHTTPRequestHandler):
             self.headers["Authorization"],
             time.monotonic(),
             str(self.headers),
-            asked["max_tokens"],
+            {name: value for name, value in asked.items() if name != "messages"},
         )
         self.server.requests.append(request)
         status, body, headers = self.server.answer(request) if self.path == "/v1/chat/completions" else (404, {}, {})
-        content = body.encode() if isinstance(body, str) else json.dumps(body).encode()
+        # A body is text, a JSON object, or an iterator of pieces that are sent as they come.
+        pieces = [json.dumps(body)] if isinstance(body, dict) else [body] if isinstance(body, str) else body
+        length = {"Content-Length": len(pieces[0].encode())} if isinstance(pieces, list) else {}
         with contextlib.suppress(ConnectionError):  # a client that timed out, or was killed
             self.send_response(status)
-            for name, value in ({"Content-Type": "application/json", "Content-Length": len(content)} | headers).items():
+            for name, value in ({"Content-Type": "application/json"} | length | headers).items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(content)
+            for piece in pieces:
+                self.wfile.write(piece.encode())
 
     def log_message(self, *arguments):
         pass

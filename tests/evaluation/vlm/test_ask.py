@@ -6,7 +6,8 @@ import sys
 import threading
 
 import pytest
-from evaluation.vlm.server import completion, serving
+import yaml
+from evaluation.vlm.server import KEY, completion
 from helpers import FIXTURES
 
 import svibjax
@@ -14,27 +15,6 @@ from svibjax import SvibjaxError, metrics
 from svibjax.cli.main import run
 
 CAPTIONS, CHAT, MOTION = (FIXTURES / name for name in ("captions-2", "chat-2", "motion-2"))
-KEY = "sk-only-for-this-test"
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    with serving() as server:
-        yield server
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "replies.jsonl"
-
-
-@pytest.fixture
-def ask(server, out):
-    return lambda export, **options: svibjax.ask(
-        export, **{"model": "m", "out": out, "endpoint": server.url, "retries": 0} | options
-    )
 
 
 def lines(path):
@@ -113,7 +93,7 @@ def test_failures_are_recorded_never_scored_and_asked_again(server, out, capsys)
 @pytest.mark.parametrize("text", ["True, unless", None])
 def test_a_reply_that_is_cut_off_is_unanswered_until_a_higher_limit_asks_it_again(ask, server, out, capsys, text):
     def answer(request):
-        is_long = len(server.requests) > 1 and request.max_tokens < 100
+        is_long = len(server.requests) > 1 and request.settings["max_tokens"] < 100
         return completion(text, "length") if is_long else completion("true")
 
     server.answer = answer
@@ -203,12 +183,7 @@ def test_requests_overlap_up_to_the_bound(ask, server):
 
 
 @pytest.mark.parametrize(
-    ("status", "body", "message"),
-    [
-        (401, "", "wants a key"),
-        (404, "", "does not serve the model 'm'"),
-        (400, "The model `m` does not exist", "does not serve"),
-    ],
+    ("status", "body", "message"), [(401, "", "wants a key"), (404, "", "does not serve the model 'm'")]
 )
 def test_a_wrong_key_or_model_stops_at_once(server, out, capsys, status, body, message):
     server.answer = lambda request: (status, {"detail": body}, {})
@@ -229,7 +204,7 @@ def test_a_file_that_is_cut_at_any_byte_loses_no_whole_reply(ask, server, out):
     content = out.read_bytes()
     for size in sorted({*range(0, len(content), 23), 3, content.index(b"\n"), len(content) - 1}):
         out.write_bytes(content[:size])
-        assert ask(CHAT, limit=2).kept == content[:size].count(b"}")
+        assert ask(CHAT, limit=2).kept == content[: size + 1].count(b"\n")
         assert len({row["id"] for row in lines(out)}) == len(lines(out)) == 2
 
 
@@ -267,6 +242,8 @@ def test_other_files_settings_and_exports_are_refused(ask, out, tmp_path):
         (CHAT, {"out": notes}, "not written by `svibjax ask`"),
         (CHAT, {"endpoint": None}, "Give either --endpoint"),
         (CHAT, {"endpoint": "localhost:8000"}, "no plain URL"),
+        (CHAT, {"timeout": 1e300}, "up to 86,400"),
+        (CHAT, {"concurrency": 1024}, "256"),
         (CHAT, {"dtype": "bfloat16"}, "are for --local"),
         (FIXTURES / "native-2", {}, "has no questions"),
         (tmp_path, {}, "did not write it"),
@@ -277,3 +254,18 @@ def test_other_files_settings_and_exports_are_refused(ask, out, tmp_path):
         before,
         (CAPTIONS / "test.jsonl").read_bytes(),
     )
+
+
+@pytest.mark.parametrize("damage", [lambda content: b"", lambda content: content[:-1] + b"x"])
+def test_a_damaged_image_is_not_sent(ask, server, tmp_path, damage):
+    image = shutil.copytree(CAPTIONS, tmp_path / "export") / "images/test-00000000.jpg"
+    image.write_bytes(damage(image.read_bytes()))
+    with pytest.raises(SvibjaxError, match=r"test-00000000.jpg is damaged.*svibjax verify"):
+        ask(tmp_path / "export")
+    assert server.requests == []
+
+
+def test_lmms_eval_is_told_not_to_stop_at_a_blank_line(tmp_path):
+    svibjax.write_lmms_task(CHAT, tmp_path)
+    task = yaml.load((tmp_path / "task.yaml").read_text(), yaml.BaseLoader)
+    assert task["generation_kwargs"]["until"] == ["<|endoftext|>"]

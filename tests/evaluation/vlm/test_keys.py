@@ -8,7 +8,7 @@ from helpers import FIXTURES
 
 import svibjax
 from svibjax import SvibjaxError
-from svibjax.evaluation.vlm.served import ServedModel, _withhold_account_headers
+from svibjax.evaluation.vlm.chat_api import ChatApi, _withhold_account_headers
 
 VARIABLES = {
     "OPENAI_API_KEY": "secret-key",
@@ -71,7 +71,7 @@ def test_a_refused_key_is_named_by_its_variable_and_never_shown(ask):
     ],
 )
 def test_only_openai_over_https_is_given_its_key_and_headers(endpoint, is_openai):
-    client = ServedModel(endpoint, "m", None, max_tokens=1, timeout=1, retries=0)._client
+    client = ChatApi(endpoint, "m", None, timeout=1, retries=0)._client
     assert client.api_key == ("secret-key" if is_openai else "none")
     request = SimpleNamespace(url=client.base_url, headers={"openai-organization": "mine"})
     _withhold_account_headers(request)

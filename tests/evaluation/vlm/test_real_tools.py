@@ -67,8 +67,8 @@ def test_served_and_local_runs_and_lmms_eval_agree(model, endpoint, tmp_path):
     assert svibjax.ask(CAPTIONS, model=model, out=served, endpoint=endpoint, max_tokens=8).answered == 4
     assert svibjax.ask(CAPTIONS, model=model, out=local, local=True, max_tokens=8).answered == 4
     assert replies(served) == replies(local)
-    with pytest.raises(svibjax.SvibjaxError, match="does not serve the model 'other'"):
-        svibjax.ask(CAPTIONS, model="other", out=tmp_path / "other.jsonl", endpoint=endpoint)
+    # This server refuses another model with a plain 400, which does not show that the whole run is at fault.
+    assert svibjax.ask(CAPTIONS, model="other", out=tmp_path / "other.jsonl", endpoint=endpoint).failed == 4
 
     name = svibjax.write_lmms_task(CAPTIONS, tmp_path / "task")
     flags = ["--model", "openai", "--model_args", f"model_version={model},base_url={endpoint},api_key=none"]
