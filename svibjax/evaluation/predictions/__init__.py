@@ -4,7 +4,6 @@ The references are the benchmark's questions with their true answers. One refere
 """
 
 import dataclasses
-import re
 import string
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,11 +12,10 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.evaluation.predictions.fields import INDEX_FIELDS, chosen_field, find_reply_field
 from svibjax.evaluation.predictions.files import read_prediction_rows
 from svibjax.evaluation.predictions.matching import Names, match_rows, plain_number
-from svibjax.evaluation.predictions.origins import Digests, check_export, model_of
+from svibjax.evaluation.predictions.origins import Digests, check_export, is_from_ask, model_of
 from svibjax.files.text_rows import Row, as_text
 
 _LETTER_OF_INDEX = {str(index): letter for index, letter in enumerate(string.ascii_uppercase)}
-_FAILED = re.compile(r"error|fail|time.?out|timed.out|exception", re.IGNORECASE)
 _NO_REPLY = "Failed to obtain answer via API"  # what VLMEvalKit writes in place of a reply
 CUT_OFF = "length"  # the `finish_reason` of a reply that ran out of tokens
 FILTERED = "content_filter"  # the `finish_reason` of a reply that the server's filter stopped
@@ -35,7 +33,7 @@ class Predictions:
         is_circular: Whether each question was asked once for every rotation of its options.
         reply_field: The column that the replies were read from.
         matched_by: The columns by which rows were matched to references, or "order".
-        model: The model's name according to the rows, or else the file's name.
+        model: The model's name as `ask` recorded it, or else the file's name.
         cut_off: The positions of the references for which a reply ran out of tokens.
     """
 
@@ -53,15 +51,14 @@ class Predictions:
 
 
 def _reply(record: Row, field: str) -> str | None:
-    """Extract a row's reply as text, or None if its request failed. An option's index is converted to its letter."""
+    """Extract a row's reply as text, or None if it has none. An option's index is converted to its letter."""
     value = record.fields.get(field)
     while isinstance(value, list) and len(value) == 1:  # lmms-eval wraps each reply in lists
         value = value[0]
     if isinstance(value, list) and value:
         raise record.refusal(field, "one reply in each row, or give another field with --prediction-field")
     reply = "" if value == [] or record.text("finish_reason") == FILTERED else as_text(value)
-    has_error = not reply and record.text("error") not in ("", "false", "False", "NaN")
-    if has_error or _FAILED.search(record.text("status")) or reply.startswith(_NO_REPLY):
+    if value is None or (is_from_ask(record) and record.text("status") == "failed") or reply.startswith(_NO_REPLY):
         return None
     return _LETTER_OF_INDEX.get(plain_number(reply), reply) if field in INDEX_FIELDS else reply
 
@@ -121,7 +118,7 @@ def read_predictions(
     matching = match_rows(records, [field for field in fields if field != reply_field], names, id_field, path)
     if references and prediction_field is None:
         _refuse_copy(records, reply_field, [references[position] for position in matching.positions], path)
-    is_circular = records[0].text("circular").casefold() == "true"
+    is_circular = is_from_ask(records[0]) and records[0].text("circular").casefold() == "true"
     rotations: list[dict[int, str]] = [{} for _ in names]
     cut_off = set()
     for position, record in zip(matching.positions, records, strict=True):
@@ -133,6 +130,4 @@ def read_predictions(
                     f"{record.place} repeats the id {names[position]['id']!r}; keep one prediction for each row."
                 )
             rotations[position][rotation] = reply
-    # In a user's own table, a column named `model` may hold the replies rather than the model's name.
-    model = path.name if reply_field == "model" else model_of(records, path)
-    return Predictions(rotations, is_circular, reply_field, matching.matched_by, model, cut_off)
+    return Predictions(rotations, is_circular, reply_field, matching.matched_by, model_of(records, path), cut_off)

@@ -35,11 +35,14 @@ class Digests(NamedTuple):
         return cls(*(hashlib.sha256(json.dumps(part, sort_keys=True).encode()).hexdigest()[:16] for part in parts))
 
 
+def is_from_ask(record: Row) -> bool:
+    """Whether `ask` wrote a row. Only then do columns such as `status`, `model` and `rotation` have its meanings."""
+    return bool(_DIGEST.fullmatch(record.text("export")))
+
+
 def check_export(records: Sequence[Row], digests: Digests | None) -> None:
     """Refuse replies that were made for another export. `digests` is None if the questions are not in an export."""
-    for record in records:
-        if not _DIGEST.fullmatch(record.text("export")):
-            continue
+    for record in filter(is_from_ask, records):
         if digests is None:
             raise SvibjaxError(
                 f"{record.place} is a reply to an export, and the references are in none, so they cannot be matched; "
@@ -53,11 +56,10 @@ def check_export(records: Sequence[Row], digests: Digests | None) -> None:
 
 
 def model_of(records: Sequence[Row], path: Path) -> str:
-    """The name of the model according to the rows, or else the file's name. A file with two models is refused."""
+    """The name of the model that `ask` recorded, or else the file's name. A file with two models is refused."""
     names = {
         record.text("model") + " (blind)" * (record.text("blind").casefold() == "true")
-        for record in records
-        if record.text("model")
+        for record in filter(is_from_ask, records)
     }
     if len(names) > 1:
         first, second, *_ = sorted(names)

@@ -160,13 +160,18 @@ def test_json_layouts(references, tmp_path, name, document):
 
 def test_failed_requests_are_missing_and_no_replies(references, tmp_path):
     replies = [TRUTHS[0], "Failed to obtain answer via API.", "False", None, *TRUTHS[4:]]
-    columns = {
-        "prediction": replies,
-        "status": ["ok", "ok", "error", "", "ok", "ok"],
-        "error": [None] * 3 + ["500", "", ""],
-    }
-    report = metrics.score(references, write(tmp_path / "a.jsonl", columns))
-    assert (report.overall.correct, len(report.missing), report.unparsable) == (3, 3, {})
+    report = metrics.score(references, write(tmp_path / "a.jsonl", {"prediction": replies}))
+    assert (report.overall.correct, len(report.missing), report.unparsable) == (4, 2, {})
+
+
+@pytest.mark.parametrize(
+    ("name", "missing"), [("title_row.xlsx", 0), ("title_row_one_missing.xlsx", 1), ("status_column.csv", 0)]
+)
+def test_the_shared_tables(name, missing):
+    if not (folder := SHARED / "inputs/tables").is_dir():
+        pytest.skip("the shared folder of tables is absent")
+    report = metrics.score(folder / "captions.jsonl", folder / name)
+    assert (report.overall.correct, len(report.missing)) == (8 - missing, missing)
 
 
 def test_unparsable_replies_are_counted_by_cause_and_warned_of(references, tmp_path):

@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 from svibjax import SvibjaxError
@@ -34,7 +35,8 @@ FORMS = {
     "renamed.csv": "sample,prediction\nq2,B\nq1,A\nq3,C\n",
     "fenced.csv": "```csv\nid,pred\nq2,B\nq1,A\nq3,C\n```\n",
     "bare.csv": "q2;B\nq1;A\nq3;C\n",
-    "bare.txt": "q2 B\nq1 A\nq3 C\n",
+    "bare.txt": "q2,B\nq1,A\nq3,C\n",
+    "titled.csv": "Predictions;\nRun 2, on Monday;\n;\nid;pred\nq2;B\nq1;A\nq3;C\n",
 }
 
 
@@ -48,13 +50,13 @@ def test_forms_read_alike(tmp_path, name, ending, encoding):
     ("name", "text", "replies"),
     [
         ("a.txt", "A\n\nC\n\n", ["A", "", "C"]),
-        ("a.txt", "q1 Object A\nq2 It is B\n", ["Object A", "It is B", None]),
+        ("a.csv", 'reply\nYes, it is\n""\n"No,\nnever"\n', ["Yes, it is", '""', "No,\nnever"]),
         ("a.txt", "\nB\nC\n", ["", "B", "C"]),
         ("a.txt", "[A]\n[B] left\n[C]\n", ["[A]", "[B] left", "[C]"]),
         ("a.txt", "Yes, it is\nAnswer, no\nNo,\u2028never\n", ["Yes, it is", "Answer, no", "No,\u2028never"]),
         ("a.txt", '"Yes\nNo\n"No"\n', ['"Yes', "No", '"No"']),
         ("a.csv", 'id,reply\nq1,"So:\n\n""B"", then"\nq3,Yes, it is\n', ['So:\n\n"B", then', None, "Yes, it is"]),
-        ("a.jsonl", '{"id": "q1", "pred": true}\n{"id": "q2", "label": 1}\n', ["true", "", None]),
+        ("a.jsonl", '{"id": "q1", "pred": true}\n{"id": "q2", "label": 1}\n', ["true", None, None]),
     ],
 )
 def test_free_text_and_gaps(tmp_path, name, text, replies):
@@ -86,6 +88,8 @@ def test_images_that_repeat_cannot_name_rows_in_another_order(tmp_path):
         ("a.txt", "A\nB\n\n", "has 2 lines and the references have 3"),
         ("a.txt", "A\n\nB\nC\nD\n", r"has 4 lines \(5 with the blank ones\)"),
         ("a.txt", " \n", "is empty"),
+        ("a.txt", "q2 B\nq1 A\nq3 C\n", "has an id on each line"),
+        ("a.csv", "q2,A,B\nq1,A,B\nq3,A,B\n", "no header"),
         ("a.csv", "id,pred\n", "holds no predictions"),
         ("a.csv", "id,pred\nq1,A\nq1,B\n", "line 3, repeats the id 'q1'"),
         ("a.csv", "id,pred\nq1,A\nq9,B\n", "line 3, has the unknown id 'q9'"),
@@ -112,3 +116,37 @@ def test_refusals_name_the_cause(tmp_path, name, text, message):
 def test_another_encoding_is_refused(tmp_path):
     with pytest.raises(SvibjaxError, match="save it as text in UTF-8"):
         read(tmp_path, "a.txt", "A\nIt isn\u2019t left\nC\n", encoding="cp1252")
+
+
+@pytest.mark.parametrize(
+    ("lines", "replies"),
+    [
+        (["Predictions", "id,prediction", "q3,C", "q1,A", "q2,B"], ["A", "B", "C"]),
+        (["Predictions", "id,prediction", "q3,C", "q1,A"], ["A", None, "C"]),
+        (["", ",id,pred", ",q1,A", "", ",id,pred", ",q2,", ",q3,C"], ["A", "", "C"]),
+        (["q2,B", "q1,A"], ["A", "B", None]),
+        (["A", "", "C"], ["A", "", "C"]),
+        (["Predictions", "Reply", "A", "B", "C"], ["A", "B", "C"]),
+        (["Predictions", "sample,llava", "q2,B", "q1,A"], None),
+        (["q1,A,B", "q2,A,B", "q3,A,B"], None),
+    ],
+)
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_a_workbook_reads_as_the_same_csv_does(tmp_path, name, lines, replies):
+    width, book = max(line.count(",") for line in lines), openpyxl.Workbook()
+    (tmp_path / "a.csv").write_text("".join(line + "," * (width - line.count(",")) + "\n" for line in lines))
+    for line in lines:
+        book.active.append([cell or None for cell in line.split(",")])
+    book.save(tmp_path / "a.xlsx")
+    if replies:
+        assert read_predictions(tmp_path / name, EXPORTED).replies == replies
+    else:
+        with pytest.raises(SvibjaxError, match="header"):
+            read_predictions(tmp_path / name, EXPORTED)
+
+
+def test_the_columns_of_ask_mean_nothing_in_a_users_own_file(tmp_path):
+    rows = ["q1,A,no error,none,mug,true,90", "q2,,failed,none,cup,true,45", "q3,C,timeout,,cup,true,0"]
+    (tmp_path / "a.csv").write_text("\n".join(["id,pred,status,error,model,circular,rotation", *rows]))
+    found = read_predictions(tmp_path / "a.csv", EXPORTED)
+    assert (found.replies, found.model, found.is_circular) == (["A", "", "C"], "a.csv", False)
