@@ -24,6 +24,9 @@ def read_definition(path: Path) -> Document:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise SvibjaxError(
-            f'{path} is not valid TOML: {error}. Mend it; text goes in straight quotes, as in rule = "color = shape".'
-        ) from None
+        remedy = (
+            "It has no-break spaces, as text copied from a web page may; replace them with plain ones"
+            if "\xa0" in text
+            else 'Mend it; text goes in straight quotes, as in rule = "color = shape"'
+        )
+        raise SvibjaxError(f"{path} is not valid TOML: {error}. {remedy}.") from None

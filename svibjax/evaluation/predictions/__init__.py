@@ -115,6 +115,8 @@ def read_predictions(
         reply_field = find_reply_field(others, records, references[0].fields if references else (), is_answer, path)
     else:
         reply_field = chosen_field("--prediction-field", prediction_field, fields, path)
+    if not any(record.text(reply_field) or is_from_ask(record) for record in records):
+        raise SvibjaxError(f"{path} has no reply in {reply_field!r}; fill it, or give another with --prediction-field.")
     matching = match_rows(records, [field for field in fields if field != reply_field], names, id_field, path)
     if references and prediction_field is None:
         _refuse_copy(records, reply_field, [references[position] for position in matching.positions], path)

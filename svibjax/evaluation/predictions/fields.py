@@ -117,7 +117,7 @@ def find_reply_field(
             field for field in dict.fromkeys(rivals) if field not in like_truth or _NAMES_A_VERDICT.search(field)
         ]
     elif not found:
-        found = unknown or [field for field in fields if field not in known and field not in like_truth]
+        found = unknown or [field for field in fields if field not in {*known, *like_truth} and holds_answers(field)]
         found = found if len(found) < 2 else list(filter(holds_answers, found)) or found
     if len(found) != 1:
         raise SvibjaxError(

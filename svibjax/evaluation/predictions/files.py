@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from svibjax.core.errors import SvibjaxError
 from svibjax.evaluation.predictions.fields import ID_FIELDS
 from svibjax.evaluation.predictions.layouts import flat_row, json_records
-from svibjax.evaluation.predictions.tables import Line, table_rows, text_lines
+from svibjax.evaluation.predictions.tables import Line, find_header, table_rows, text_lines
 from svibjax.files.output import read_bounded
 from svibjax.files.text_rows import LARGEST_TEXT, Row, as_text, field_name, parse_json_values, read_text
 
@@ -24,8 +24,8 @@ def _plain(value: object) -> object:
     return value if value is None or isinstance(value, str | int | float | list | dict) else str(value)
 
 
-def _workbook_lines(path: Path) -> list[Line]:
-    """Read the only sheet that has rows, with each cell as text."""
+def _workbook_lines(path: Path, named: Collection[str]) -> list[Line]:
+    """Read the only sheet that has a header, or else the only one that has rows, with each cell as text."""
     import openpyxl  # imported here because it takes a fifth of a second
 
     content, sheets = io.BytesIO(read_bounded(path, LARGEST_TEXT)), []
@@ -38,8 +38,10 @@ def _workbook_lines(path: Path) -> list[Line]:
             sheets.append([Line.of(f"{path}, row {at},", [as_text(_plain(cell)) for cell in row]) for at, row in rows])
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
         raise SvibjaxError(f"Cannot read {path} as a workbook ({error}); save it again, or as CSV.") from None
-    if len(sheets := [lines for lines in sheets if any(line.cells for line in lines)]) != 1:
-        raise SvibjaxError(f"{path} has {len(sheets)} sheets with rows; keep one, or save it as CSV.")
+    sheets = [lines for lines in sheets if any(line.cells for line in lines)]
+    headed = [lines for lines in sheets if find_header([line.cells for line in lines if line.cells], named) is not None]
+    if len(sheets := headed or sheets) != 1:
+        raise SvibjaxError(f"{path} has {len(sheets)} sheets that may hold the replies; keep one, or save it as CSV.")
     return sheets[0]
 
 
@@ -68,12 +70,12 @@ def read_prediction_rows(path: Path, ids: Collection[str], headings: Collection[
     if suffix == ".parquet":
         return _parquet_rows(path)
     if suffix == ".xlsx":
-        return table_rows(_workbook_lines(path), path, ids, named)
+        return table_rows(_workbook_lines(path, named), path, ids, named)
     text = read_text(path)
     if not (text := fenced[1] if (fenced := _FENCED.fullmatch(text)) else text).strip():
         raise SvibjaxError(f"{path} is empty; write one reply a line, JSONL or CSV into it.")
     has_json_suffix = suffix in (".json", ".jsonl", ".ndjson")
-    if text.lstrip().startswith(("{", "[")) or (has_json_suffix and "\n{" in text):
+    if text.lstrip().startswith(("{", "[")) or (has_json_suffix and re.search(r"\n[{\[]", text)):
         try:
             values = parse_json_values(text, path)
         except SvibjaxError:

@@ -32,7 +32,7 @@ class Line(NamedTuple):
         return cls(place, cells[: max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)])
 
 
-def _header(lines: Sequence[list[str]], named: Collection[str]) -> int | None:
+def find_header(lines: Sequence[list[str]], named: Collection[str]) -> int | None:
     """The index of the line with the most known names of columns, or None if no line has one."""
     known = {*ID_FIELDS, *REPLY_FIELDS, "index", "caption", *named}
 
@@ -54,7 +54,7 @@ def text_lines(text: str, path: Path, named: Collection[str]) -> list[Line]:
     lines = io.StringIO(text.rstrip()).readlines()
     filled = [line for line in lines if line.strip()]
     split = [Line.of("", _DELIMITER.split(line.replace('"', ""))).cells for line in filled[:_TITLE_LINES]]
-    header = _header(split, named)
+    header = find_header(split, named)
     names = set() if header is None or len(split[header]) < 2 else set(map(field_name, split[header]))
     # In a file of plain lines, "Answer, yes" is a reply and not a header.
     has_header = names & {*ID_FIELDS, *MODEL_FIELDS, "index", *named}
@@ -113,7 +113,7 @@ def table_rows(lines: list[Line], path: Path, ids: Collection[str], named: Colle
         return []
     if all(len(line.cells) == 1 for line in filled):
         return _one_column(lines, path, len(ids), named)
-    first, header = filled[0].cells[0].strip(), _header([line.cells for line in filled[:_TITLE_LINES]], named)
+    first, header = filled[0].cells[0].strip(), find_header([line.cells for line in filled[:_TITLE_LINES]], named)
     starts_with_id = first in ids or plain_number(first) in ids
     if starts_with_id and all(len(line.cells) <= 2 for line in filled):
         names = ["id", "reply"]

@@ -165,6 +165,8 @@ def _committed(claims: list[_Claim]) -> tuple[Reading, _Claim] | None:
             if is_later and claim.stance == Stance.REJECTED and claim.mention.has_letter:
                 return _WITHDRAWN, last
         elif not claim.mention.doubt:
+            if is_later and last.before == "answer : " and not claim.concludes:
+                continue  # a labelled answer comes first, and its reasons go through the options
             is_same_sentence = claim.before == last.before and " is " in claim.before
             is_rival = claim.stance >= Stance.PLAIN and (is_later or is_same_sentence or not overrules)
             if is_rival or (is_later and force == Stance.PLAIN and claim.stance == Stance.PROSE and claim.concludes):
@@ -196,7 +198,7 @@ def _overruled(claims: list[_Claim], text: str, answers: Answers) -> str | None:
     if last.mention.kind == "yes" and force < Stance.STATED:
         rest = sentence_around(text, last.mention.start, last.mention.stop)[1].partition("though")[0]
         return "refusal" if REFUSES.search(rest) else None
-    breaks_off = len(text) > 3 * _REACH and text[-1] not in ".!?)" and last.mention.stop < len(text)
+    breaks_off = len(text) > 3 * _REACH and text[-1] not in ".!?)" and len(text) - last.mention.stop > _REACH // 4
     if breaks_off and force < Stance.STATED and not first.opens_reply:
         return "cut off"
     if force > Stance.PROSE or any(claim.concludes for claim in claims):

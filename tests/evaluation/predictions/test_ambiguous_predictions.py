@@ -126,6 +126,11 @@ def test_a_counter_does_not_hide_shuffled_prompts(references, tmp_path):
         right(references, write(tmp_path / "a.jsonl", {"index": list(range(6)), "prompt": prompts, "pred": TRUTHS}))
 
 
+def test_a_column_without_answers_does_not_stand_in_for_the_replies(references, tmp_path):
+    with pytest.raises(SvibjaxError, match="not clear which holds the replies"):
+        right(references, write(tmp_path / "a.csv", {"index": range(6), "seconds": [1.5] * 6}))
+
+
 def test_the_references_are_not_their_own_predictions(references):
     with pytest.raises(SvibjaxError, match="copy of the references"):
         right(references, references)

@@ -88,6 +88,8 @@ def test_images_that_repeat_cannot_name_rows_in_another_order(tmp_path):
         ("a.txt", "A\nB\n\n", "has 2 lines and the references have 3"),
         ("a.txt", "A\n\nB\nC\nD\n", r"has 4 lines \(5 with the blank ones\)"),
         ("a.txt", " \n", "is empty"),
+        ("a.csv", "id,pred,seconds\nq1,,2\nq2,,3\n", "has no reply in 'pred'"),
+        ("a.json", '// my run\n["A", "B", "C"]', "line 1, is not valid JSON"),
         ("a.txt", "q2 B\nq1 A\nq3 C\n", "has an id on each line"),
         ("a.csv", "q2,A,B\nq1,A,B\nq3,A,B\n", "no header"),
         ("a.csv", "id,pred\n", "holds no predictions"),
@@ -137,6 +139,8 @@ def test_a_workbook_reads_as_the_same_csv_does(tmp_path, name, lines, replies):
     (tmp_path / "a.csv").write_text("".join(line + "," * (width - line.count(",")) + "\n" for line in lines))
     for line in lines:
         book.active.append([cell or None for cell in line.split(",")])
+    if "id" in "".join(lines):
+        book.create_sheet("Notes", 0).append(["Run on Monday", "at 64 px"])
     book.save(tmp_path / "a.xlsx")
     if replies:
         assert read_predictions(tmp_path / name, EXPORTED).replies == replies

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import svibjax
+from svibjax.evaluation.predictions import read_predictions
 from svibjax.files.output import inside, read_bounded
 from svibjax.io.parquet import RowReader, as_table, encode_pictures
 from svibjax.io.receipts import pack_record, unpack_record
@@ -129,3 +130,16 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with pytest.raises(svibjax.SvibjaxError, match="larger than 1,024 MiB"):
         svibjax.read_vsr(tmp_path / "huge.jsonl")
     assert read_bounded(FIXTURES / "native-1/.svibjax.json", 2**20).startswith(b"{")
+
+
+@SEEDED
+@given(edited('Run 2\nid;reply\n0;"Yes; it is"\n'), st.sampled_from(["csv", "txt"]))
+def test_tables_of_predictions(folder, text, suffix):
+    (folder / f"rows.{suffix}").write_text(text)
+    reads_or_refuses(lambda: read_predictions(folder / f"rows.{suffix}", [{"id": "0"}]))
+
+
+def test_a_no_break_space_in_toml_is_named(tmp_path):
+    (tmp_path / "world.toml").write_text("objects =\xa03", "utf-8")
+    with pytest.raises(svibjax.SvibjaxError, match=r"line 1.*no-break spaces"):
+        svibjax.make(tmp_path / "world.toml")
