@@ -34,7 +34,8 @@ def _read_content(content: str, answers: Answers) -> Reading:
 
 def read_final_answer(text: str, answers: Answers) -> Reading | None:
     """Read the last explicit answer in the `spaced_words` of a reply. Return None if there is none."""
-    firm, conditional = [], []
+    firm: list[re.Match[str]] = []
+    conditional: list[re.Match[str]] = []  # these count only if there is no other
     for found in sorted([*_MARKED.finditer(text), *_LABELLED.finditer(text)], key=lambda found: found.start(1)):
         before, after = sentence_around(text, found.start(), max(found.end(), found.end(1)))
         if not (_ONLY_SHOWN.search(before) or re.match(REJECTS, after)):

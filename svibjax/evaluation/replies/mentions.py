@@ -69,7 +69,7 @@ class Answers:
     @functools.lru_cache(maxsize=1024)
     def of(options: tuple[str, ...] | None) -> "Answers":
         words = tuple(spaced_words(option).lower().rstrip(" .") for option in options or ())
-        texts = {}
+        texts: dict[str, tuple[int, str]] = {}
         for index, text in enumerate(words):
             kind = (match.lastgroup if (match := _KIND_OF_TEXT.fullmatch(text)) else None) or "text"
             if re.search(r"\w\w|[^\Wa-j]", text):  # an option such as "(b)" would be taken for the letter B

@@ -112,7 +112,8 @@ _SUPPOSES = (
     r"if(?! (?:i|we|you) (?:ha[dv]e? (?:to|this|it)|must|were to|look|compare|(?:am )?(?:read|see|understand|not"
     r" mistaken))| forced| pressed)|unless|whether|suppos\w+|assum\w+|otherwise|for (?:the )?\w+ to be|in general"
     r"|to (?:check|verify|determine|decide) that|(?:hypothesis|possibility|scenario|case) \w(?= :)|in reverse"
-    r"|(?:one|another) possibility|for example|such as|(?:in the|this) form|the format|(?:reply|respond|answer) with"
+    r"|(?:one|another) possibility|for example|such as|(?:in the|this) form|the format"
+    r"|(?:reply|respond|answer) with(?![\w ]+:)"
 )
 _DISOWNS = (
     r"at first|initially|originally|at a glance|tempt\w+|i (?:thought|said)|about to|ask\w* (?:me|for|us)|far from"
