@@ -176,3 +176,10 @@ def test_a_plot_replaces_no_other_file(captions, tmp_path, refusal):
 def test_the_truth_in_a_copy_of_the_references_is_not_taken_for_the_replies(captions, tmp_path, refusal):
     rows = [json.loads(line) | {"my_vlm": "yes"} for line in (captions / "test.jsonl").read_text().splitlines()]
     assert "name that one 'prediction'" in refusal(captions, write(tmp_path / "copy.jsonl", rows))
+
+
+@pytest.mark.parametrize("field", ["caption", "qa_id"])
+def test_a_first_row_of_references_that_lacks_a_field_is_named(captions, motion, tmp_path, refusal, field):
+    path = captions / "test.jsonl" if field == "caption" else motion / "qa/qa.jsonl"
+    path.write_text(path.read_text().replace(f'"{field}"', '"other"', 1))
+    assert f"line 1, has no '{field}'" in refusal(path, write(tmp_path / "a.txt", "A"))

@@ -82,7 +82,8 @@ def report_motion(
 def read_references(path: Path) -> ReplyReferences[MotionQuestion] | None:
     """Read the right answers from a file or folder in SuperDyn's layout, or give None if it has no `qa_id`s."""
     path = (find_answer_file(path) or find_split_file(path)) if path.is_dir() else path
-    if "qa_id" not in (records := read_question_rows(path))[0].fields:
+    records = read_question_rows(path)
+    if not any("qa_id" in record.fields for record in records):
         return None
     return references_of(records, path)
 

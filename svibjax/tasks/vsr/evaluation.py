@@ -67,7 +67,8 @@ def report_captions(
 def read_references(path: Path) -> ReplyReferences[CaptionRow] | None:
     """Read the right answers from a VSR file or folder, or give None if its rows are not captions."""
     path = find_split_file(path) if path.is_dir() else path
-    if "caption" not in (records := read_rows(path))[0].fields or "qa_id" in records[0].fields:
+    records = read_rows(path)
+    if not any("caption" in record.fields for record in records) or "qa_id" in records[0].fields:
         return None
     return references_of(records, path)
 
