@@ -54,8 +54,9 @@ $(VENV)/.torch: $(VENV)/.installed
 	touch $@
 
 # svibjax.pytorch, and the manual's PyTorch programs. They need PyTorch and nothing else.
+# With a test on each core, more threads would only wait for each other.
 test-pytorch: $(VENV)/.torch
-	$(BIN)/pytest -m torch -n 2 --dist loadgroup tests/pytorch tests/test_docs.py
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m torch -n 2 --dist loadgroup tests/pytorch tests/test_docs.py
 
 test-torch: $(VENV)/.torch
 	$(BIN)/python -m pip install --quiet --no-deps $(LPIPS_WEIGHTS)

@@ -87,6 +87,7 @@ nav:
           - Ask a vision-language model: ask-a-model.md
           - Train your own model: train-your-model.md
           - Run a benchmark: benchmarks.md
+          - From a new rule to a PyTorch table: own-task-in-pytorch.md
           - Transfer to real data: transfer.md
       - Extend:
           - Add a world: add-a-world.md

@@ -56,8 +56,9 @@ def compile_generator(task: str, batch_size: int | None) -> Callable[[], Any]:
 def compile_steps(model: str, task: str, batch_size: int | None) -> Programs:
     config, loader = configure_run(model, task, preset="paper", batch_size=batch_size)
     network, loaded, stages = config.network(), jax.device_put(loader.load(np.arange(config.recipe.batch_size))), []
-    state, shared = jax.device_put((first_state(network, network.initial), (root_key("training"), loader.shared)))
+    shared = jax.device_put((root_key("training"), loader.shared))
     for stage in stages_of(config.recipe):
+        state = jax.jit(functools.partial(first_state, network, config.recipe, stage))(network.initial)
         arguments = state, np.int32(stage.steps.start), loaded, shared
         step = compile_step(config, network, loader, stage).lower(*arguments).compile()
         stages.append((len(stage.steps), functools.partial(step, *arguments)))

@@ -75,8 +75,15 @@ def test_training_loop_learns(code):
 
 @pytest.mark.torch
 @snippets("py")
-def test_pytorch_example_runs(code):
-    exec(code, {})
+def test_pytorch_example_runs(code, tmp_path, monkeypatch):
+    """A program that runs a benchmark must be short, beat copying in distribution, and leave its table and figure."""
+    monkeypatch.chdir(tmp_path)
+    exec(code, names := {})
+    if "results" in names:
+        assert not names["results"].failed and len(code.splitlines()) < 60
+        error = names["results"].rows[0].figures[0]
+        assert error.value < 0.8 * error.baselines["copying"]
+        assert {path.suffix for path in tmp_path.glob("results/*/*.*")} >= {".md", ".tex", ".png", ".pdf"}
 
 
 @snippets("toml")

@@ -16,6 +16,7 @@ from svibjax.baselines.folder_tasks import task_in_folder
 from svibjax.baselines.loaders import Loader, TaskLoader, folder_loader, mesh_for
 from svibjax.baselines.models import MODELS, Baseline
 from svibjax.baselines.own import UserModel, name_of, problem_id_for
+from svibjax.baselines.precision import matmul_precision
 from svibjax.baselines.recipes import PRESETS, Recipe, preset_recipe
 from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, check_integer, match_name
 from svibjax.core.stream import MAX_BATCH, MAX_POOL
@@ -102,17 +103,25 @@ def _user_model_settings(
     return UserModelSettings(problem_id_for(as_task(task, **options), pixels), pixels, oracle=oracle)
 
 
-def _with_code(config: RunConfig, loader: Loader, model: UserModel) -> RunConfig:
-    """Trace a user model, and add its array shapes and code digests to the configuration.
+def _with_code(config: RunConfig, loader: Loader, model: UserModel) -> tuple[RunConfig, Loader]:
+    """Trace a user model, and return the configuration with what that shows, and a loader of all that the loss needs.
 
     This comes before the run's folder is made, so a model with wrong inputs or outputs leaves nothing behind.
     """
-    network, loaded = config.network(model), loader.load(np.arange(config.recipe.batch_size) % loader.count)
-    batch = jax.eval_shape(loader.inputs, loaded)
-    jax.eval_shape(network.validation_loss, network.initial, batch)
-    code = code_of(model, network, {name: (field.dtype.name, field.shape) for name, field in batch.items()})
     assert config.own is not None
-    return dataclasses.replace(config, own=dataclasses.replace(config.own, arrays=network.shapes, code=code))
+    network = config.network(model)
+    own = dataclasses.replace(config.own, arrays=network.shapes, annotations=list(network.annotations))
+    if own.annotations:
+        if not isinstance(loader, TaskLoader):
+            raise SvibjaxError(
+                "loss_inputs are rendered with fresh examples, and not read from a folder; leave data out."
+            )
+        loader = TaskLoader(own.baseline, loader.task)
+    batch = jax.eval_shape(loader.inputs, loader.load(np.arange(config.recipe.batch_size) % loader.count))
+    jax.eval_shape(network.validation_loss, network.initial, batch)
+    has_masks = jax.eval_shape(network.masks, network.initial, batch) is not None
+    code = code_of(model, network, {name: (field.dtype.name, field.shape) for name, field in batch.items()})
+    return dataclasses.replace(config, own=dataclasses.replace(own, code=code, has_masks=has_masks)), loader
 
 
 def configure_run(
@@ -209,5 +218,6 @@ def configure_run(
         bfloat16=bool(bfloat16),
         preset_recipe=base,
         own=own,
+        matmul_precision="bfloat16" if bfloat16 else matmul_precision(),
     )
-    return config if isinstance(model, str) else _with_code(config, loader, model), loader
+    return (config, loader) if isinstance(model, str) else _with_code(config, loader, model)

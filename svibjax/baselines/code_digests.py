@@ -12,6 +12,7 @@ from typing import Any
 import flax
 import jax
 import numpy as np
+import optax
 from jax import Array
 
 import svibjax
@@ -40,6 +41,7 @@ class Code:
         libraries: The library versions and the platform. Others may trace the same code to a different program.
         definition: The digest of the source of the model's class or function. None if it has no source file.
         file: The digest of that whole file. None if it has no source file.
+        optimizer: The digest of the program of one step of the model's own optimiser. None if it has none.
     """
 
     prediction: str
@@ -49,14 +51,16 @@ class Code:
     libraries: str
     definition: str | None
     file: str | None
+    optimizer: str | None = None
 
     def matches(self, other: "Code", *, in_training: bool) -> bool:
-        """Whether two models compute the same output and, with `in_training`, the same loss in training mode.
+        """Whether two models compute the same output and, with `in_training`, take the same training steps.
 
         Programs that were traced by different library versions or on different platforms cannot be compared, so equal
         source code is accepted then.
         """
-        if self.prediction == other.prediction and (self.training == other.training or not in_training):
+        trains_alike = (self.training, self.optimizer) == (other.training, other.optimizer)
+        if self.prediction == other.prediction and (trains_alike or not in_training):
             return True
         return self.libraries != other.libraries and self.definition == other.definition
 
@@ -102,8 +106,16 @@ def _sums(array: Array) -> tuple[float, float]:
     return values.sum(), np.square(values).sum()
 
 
-def code_of(model: UserModel, network: Network, inputs: InputTypes) -> Code:
-    """Fingerprint a user model by tracing `network`, which wraps it. Nothing is compiled."""
+def code_of(model: UserModel, network: Network, inputs: InputTypes, *, in_training: bool = True) -> Code:
+    """Fingerprint a user model by tracing `network`, which wraps it. Nothing is compiled.
+
+    Without `in_training`, the loss and the optimiser are left out. The loss may then need more than `inputs`.
+    """
+
+    def descend(weights: Weights, value: Array) -> object:
+        optimizer = optax.with_extra_args_support(network.optimizer)
+        trained = {name: weights[name] for name in network.parameters}
+        return optimizer.update(trained, optimizer.init(trained), trained, value=value)
 
     def loss(weights: Weights, batch: Rows) -> object:
         return network.loss(weights, batch, jax.random.key(0), encoder_alone=False)
@@ -114,10 +126,11 @@ def code_of(model: UserModel, network: Network, inputs: InputTypes) -> Code:
     versions = ", ".join(f"{library.__name__} {library.__version__}" for library in (svibjax, jax, flax))
     return Code(
         _program_digest(network.predict, weights, batch),
-        _program_digest(loss, weights, batch),
+        _program_digest(loss, weights, batch) if in_training else "",
         inputs,
         (sums[0], sums[1] ** 0.5),
         f"{versions}, on {jax.default_backend()}",
         _source_digest(model, lambda defined: inspect.getsource(defined).encode()),
         file_digest(model),
+        _program_digest(descend, weights, np.float32(0)) if in_training and network.optimizer else None,
     )

@@ -21,10 +21,11 @@ from svibjax.registry import stored_task
 from svibjax.tasks.task import Task
 
 CONFIG_FILE = "run.json"
-RUN_FORMAT = 3
+RUN_FORMAT = 4
 # Format 1 lacks `preset_recipe`, `own` and the checkpoints' receipts. Format 2 lacks `own.oracle` and `own.code`. Both
-# omit some task options that were at their defaults.
-_READ_FORMATS = (1, 2, 3)
+# omit some task options that were at their defaults. Up to format 3, `matmul_precision` is lacking, and a checkpoint
+# holds Adam's moments in place of the optimiser's state.
+_READ_FORMATS = (1, 2, 3, 4)
 RECEIPTS_SINCE = 2
 _LARGEST_CONFIG = 2**24
 
@@ -40,6 +41,8 @@ class UserModelSettings:
         oracle: Whether it may read true factors or geometry. In format 2 of `run.json` every user model could, hence
             the default.
         code: The fingerprint of its code. None in format 2 of `run.json`.
+        annotations: The annotations that its loss asks for.
+        has_masks: Whether it returns masks.
     """
 
     problem: str
@@ -47,10 +50,18 @@ class UserModelSettings:
     arrays: dict[str, list[int]] = dataclasses.field(default_factory=dict)
     oracle: bool = True
     code: Code | None = None
+    annotations: list[str] = dataclasses.field(default_factory=list)
+    has_masks: bool = False
 
     @property
     def baseline(self) -> Baseline:
-        return Baseline(self.problem, hidden=() if self.pixels else ("images",), may_read_state=self.oracle)
+        return Baseline(
+            self.problem,
+            hidden=() if self.pixels else ("images",),
+            may_read_state=self.oracle,
+            annotations=tuple(self.annotations),
+            has_masks=self.has_masks,
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +84,8 @@ class RunConfig:
         bfloat16: Whether the layers compute in bfloat16.
         preset_recipe: The preset as it was when the run began, without the user's overrides.
         own: The settings of a user model. None for a baseline.
+        matmul_precision: The format to which matrix products round their inputs, such as "tensorfloat32". A run that
+            was resumed at another precision has both, joined by " and ".
     """
 
     model: str
@@ -90,6 +103,7 @@ class RunConfig:
     bfloat16: bool = False
     preset_recipe: Recipe | None = None
     own: UserModelSettings | None = None
+    matmul_precision: str = "not recorded"
 
     @property
     def baseline(self) -> Baseline:
@@ -110,7 +124,8 @@ class RunConfig:
     def network(self, own: UserModel | None = None) -> Network:
         """Build the run's network with its initial weights. A run of a user model needs that model as `own`."""
         if self.own and own is not None:
-            return Network(UserModelAdapter(own, self.baseline, self.shape, self.seed))
+            adapter = UserModelAdapter(own, self.baseline, self.shape, self.seed)
+            return Network(adapter, adapter.optimizer(self.recipe), adapter.annotations())
         if self.own:
             raise SvibjaxError(
                 f"The run is of your own model {self.model.partition('/')[2]}, and holds no code; in Python, pass that "

@@ -1,4 +1,4 @@
-"""Score a run's weights on a task or on a folder of data, including the masks of a model that has slots."""
+"""Score a run's weights on a task or on a folder of data, including the masks of a model that returns any."""
 
 import dataclasses
 import functools
@@ -10,7 +10,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import nnx
 from jax import Array
 from jax.sharding import Mesh
 
@@ -19,19 +18,19 @@ from svibjax.baselines.code_digests import short_digest
 from svibjax.baselines.config import RunConfig
 from svibjax.baselines.folder_tasks import task_in_folder
 from svibjax.baselines.loaders import Loader, TaskLoader, folder_loader, mesh_for
+from svibjax.baselines.masks import score_masks
 from svibjax.baselines.network import Network, Weights
 from svibjax.baselines.own import UserModel
 from svibjax.baselines.runs import open_run
 from svibjax.baselines.sheets import SHOWN, write_predictions
-from svibjax.core.errors import SvibjaxError, check_image_size, check_integer, match_name
+from svibjax.core.errors import SvibjaxError, check_image_size, check_integer, match_name, warning_once
 from svibjax.core.stream import MAX_BATCH, MAX_POOL
 from svibjax.core.types import Document, PathLike
 from svibjax.evaluation.metrics.accuracy import Report
 from svibjax.evaluation.metrics.dynamics_scores import DynamicsReport
-from svibjax.evaluation.metrics.estimates import Estimate
 from svibjax.evaluation.metrics.hosts import whole
-from svibjax.evaluation.metrics.image_scores import ImageScores, ImaginationReport
-from svibjax.evaluation.metrics.segmentation import Segmentation, ari, fg_ari, mbo
+from svibjax.evaluation.metrics.image_scores import ImaginationReport
+from svibjax.evaluation.metrics.segmentation import Segmentation
 from svibjax.evaluation.problem import Classification, Forecast, ImagePrediction, Rows, Shape, Trial
 from svibjax.evaluation.provenance import Provenance
 from svibjax.evaluation.reports.accuracy_plots import write_confusion
@@ -41,22 +40,7 @@ from svibjax.files.output import as_json, write_file
 from svibjax.files.stores import as_path, is_remote
 from svibjax.io.manifest import is_export
 from svibjax.registry import TaskName, make
-from svibjax.tasks.task import Task, remake
-
-
-def score_slots(network: Network, weights: Weights, problem: ImagePrediction, trial: Trial) -> dict[str, Segmentation]:
-    """Score the slots' masks of the source images, on `trial.split`, or else on `test_id` and `test`."""
-    segment = jax.jit(lambda held, images: network.model(held).encoder.masks({"source": images}, nnx.Rngs(0)))
-
-    def score(split: str) -> Segmentation:
-        pairs = []
-        for batch in problem.batches(dataclasses.replace(trial, task=remake(trial.task, split=split))):
-            present = whole(batch["present"])
-            pairs.append([whole(masks)[present] for masks in (batch["source_mask"], segment(weights, batch["source"]))])
-        return Segmentation(*(Estimate.of(np.concatenate([of(*pair) for pair in pairs])) for of in (fg_ari, ari, mbo)))
-
-    return {split: score(split) for split in ([trial.split] if trial.split else ["test_id", "test"])}
-
+from svibjax.tasks.task import Task
 
 _SPLITS = ("train", "val", "test_id", "test")
 _NOT_IN_NAMES = re.compile(r"[^\w.]+")
@@ -77,7 +61,7 @@ class Evaluation:
         folder: The folder that holds this result as `scores.json`, and its pictures.
         provenance: The task, split and model that were scored.
         trained_on: The task that the run was trained on, which may be an earlier version.
-        segmentation: For a slot model, the scores of its masks on each split.
+        segmentation: For a model that returns masks, their scores on each split. Masks are not scored on a folder.
     """
 
     model: str
@@ -113,13 +97,16 @@ class _Job:
             write_predictions(path, title, self.config.baseline.problem, shape, inputs, outputs)
 
 
-def _score_images(job: _Job, problem: ImagePrediction, trial: Trial) -> ImageScores:
+def _score_images(job: _Job, problem: ImagePrediction, trial: Trial) -> Result:
     if job.config.model == "oracle" and problem.shape(trial.task).factors != job.config.shape.factors:
         raise SvibjaxError(f"This oracle knows the factors of {job.config.task}; evaluate it in that world.")
     compiled = jax.jit(lambda weights, batch: job.network.predict(weights, problem.inputs(trial.task, batch)))
     predict = functools.partial(compiled, job.weights)
-    scores, first = problem.score(predict, trial), next(problem.batches(trial))
-    job.show(job.config.shape, {name: first[name] for name in ("source", "target")}, predict(first))
+    first = next(problem.batches(trial))
+    outputs = predict(first)
+    has_images = outputs.ndim == first.source.ndim  # on an omni set, a model may return only masks
+    scores = problem.score(lambda batch: predict(batch) if has_images else None, trial)
+    job.show(job.config.shape, {name: first[name] for name in ("source", "target") if name in first}, outputs)
     return scores
 
 
@@ -218,19 +205,18 @@ def _provenance(config: RunConfig, task: Task | None, folder: Path | None, split
     return dataclasses.replace(named, version=None) if published else named
 
 
-def _score(job: _Job, trial: Trial, mesh: Mesh) -> tuple[Result, dict[str, Segmentation] | None]:
-    """Score a run as suits its kind of model. Returns the report, and a slot model's mask scores or else None."""
+def _score(job: _Job, trial: Trial, mesh: Mesh) -> Result:
+    """Score a run as suits its kind of model."""
     baseline = job.config.baseline
     if isinstance(problem := baseline.problem, Forecast):
-        return _score_forecasts(job, problem, trial), None
+        return _score_forecasts(job, problem, trial)
     if isinstance(problem, ImagePrediction):
-        scores, has_slots = _score_images(job, problem, trial), job.config.model == "ssm-slot" and trial.folder is None
-        return scores, score_slots(job.network, job.weights, problem, trial) if has_slots else None
+        return _score_images(job, problem, trial)
     assert isinstance(problem, Classification)
     if trial.folder is None:
-        return _score_classifier(job, problem, TaskLoader(baseline, trial.task)), None
+        return _score_classifier(job, problem, TaskLoader(baseline, trial.task))
     loader = folder_loader(baseline, trial.folder, trial.task, trial.split or "test", job.config.shape.side, mesh)
-    return _score_classifier(job, problem, loader), None
+    return _score_classifier(job, problem, loader)
 
 
 def _save(result: Evaluation, pictures: Path, run: Path, label: str) -> Evaluation:
@@ -245,6 +231,7 @@ def _save(result: Evaluation, pictures: Path, run: Path, label: str) -> Evaluati
     return result
 
 
+@warning_once()
 def evaluate(
     run: PathLike,
     task: Task | TaskName | None = None,
@@ -312,7 +299,9 @@ def evaluate(
     with tempfile.TemporaryDirectory(prefix="svibjax-") as scratch:
         job = _Job(config, network, weights, count, size, Path(scratch), provenance)
         trial = Trial(made, folder, split, count, size, lpips, job.out, config.model, config.baseline.is_oracle)
-        scores, segmentation = _score(job, trial, mesh)
+        scores, segmentation = _score(job, trial, mesh), None
+        if config.baseline.has_masks and folder is None:
+            segmentation = score_masks(functools.partial(jax.jit(network.masks), weights), config.baseline, trial)
         if isinstance(scores, ImaginationReport | DynamicsReport):
             provenance = dataclasses.replace(provenance, split="test_id and test")
         result = Evaluation(

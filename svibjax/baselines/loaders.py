@@ -86,7 +86,10 @@ class TaskLoader(Loader):
     def inputs(self, loaded: PyTree, shared: PyTree = None) -> Rows:
         problem, draws = self.baseline.problem, self.baseline.needs_pixels
         scenes = self.task.sample(loaded) if shared is None else self.task.sample_unchecked(loaded, None, shared)
-        rows = self._shown(problem.inputs(self.task, problem.render(self.task, scenes) if draws else scenes))
+        if self.baseline.annotations:
+            rows = self._shown(problem.annotated_inputs(self.task, scenes, self.baseline.annotations))
+        else:
+            rows = self._shown(problem.inputs(self.task, problem.render(self.task, scenes) if draws else scenes))
         # Labels are sampled before any geometry. For a model that reads no geometry, `valid` must not depend on it, so
         # that the compiler can drop that part of the sampler.
         return rows | {"valid": scenes.valid if draws or "boxes" in rows else jnp.ones_like(scenes.valid)}

@@ -30,12 +30,16 @@ class Baseline(NamedTuple):
         hidden: The inputs that are never computed for it. With "images" among them, nothing is rendered.
         may_read_state: If False, the model does not get the true factors and geometry that the problem's `true_state`
             names. They are still computed, for losses and for pictures of predictions.
+        annotations: The problem's annotations, such as true masks, that are rendered for the model's loss.
+        has_masks: Whether the model segments its source images.
     """
 
     problem_id: str
     build: Callable[..., Model] = Model
     hidden: tuple[str, ...] = ()
     may_read_state: bool = True
+    annotations: tuple[str, ...] = ()
+    has_masks: bool = False
 
     @property
     def problem(self) -> Problem:
@@ -75,7 +79,12 @@ _IMAGE_MODELS = {"drnet": DrNet, "vtranse": VTransE, "vip-cnn": VipCnn, "ppr-fcn
 
 MODELS: dict[str, Baseline] = {
     **{
-        name: Baseline("svib/imagination", functools.partial(EncoderDecoder, kind), ("discrete", "continuous"))
+        name: Baseline(
+            "svib/imagination",
+            functools.partial(EncoderDecoder, kind),
+            ("discrete", "continuous"),
+            has_masks=kind is _slots,
+        )
         for name, kind in _ENCODERS.items()
     },
     "oracle": Baseline("svib/imagination", functools.partial(EncoderDecoder, Oracle)),

@@ -4,11 +4,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import optax
 from flax import nnx
 from jax import Array
 
 from svibjax.baselines.nets.layers import Inputs
-from svibjax.baselines.nets.model import Model
+from svibjax.baselines.nets.model import Model, Terms
 
 Weights = dict[str, Any]
 _MODEL_STREAMS_OFFSET = 2**30  # an offset for `fold_in`, far from the counts that `nnx.Rngs` folds into the same key
@@ -25,9 +26,14 @@ class Network:
     Attributes:
         initial: The initial parameters and batch statistics, by name.
         parameters: The names in `initial` that are trainable parameters.
+        optimizer: The optimiser that a user model brings, if any.
+        annotations: The annotations that a user model's loss asks for.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(
+        self, model: Model, optimizer: optax.GradientTransformation | None = None, annotations: tuple[str, ...] = ()
+    ) -> None:
+        self.optimizer, self.annotations = optimizer, annotations
         model.eval()
         self._predicting = nnx.graphdef(model)
         model.train()
@@ -52,22 +58,29 @@ class Network:
         state = jax.tree.unflatten(self._structure, [weights[name] for name in self.initial])
         return nnx.merge(graph, state, jax.tree.unflatten(structure, seeded))
 
-    def loss(self, weights: Weights, inputs: Inputs, key: Array, encoder_alone: bool) -> tuple[Array, Weights]:
-        """The training loss, and the updated batch statistics.
+    def loss(
+        self, weights: Weights, inputs: Inputs, key: Array, encoder_alone: bool
+    ) -> tuple[Array, tuple[Weights, Terms]]:
+        """The training loss, and a pair of the updated batch statistics and the terms to log.
 
         `encoder_alone` selects the encoder's own loss, which a two-stage model trains on in its first stage.
         """
         model = self._with_weights(self._training, weights, key)
-        loss = (model.encoder if encoder_alone else model).loss(inputs, nnx.Rngs(key))
-        return loss, _flat_weights(nnx.state(model, nnx.BatchStat))
+        rngs = nnx.Rngs(key)
+        loss, terms = (model.encoder.loss(inputs, rngs), {}) if encoder_alone else model.loss_and_terms(inputs, rngs)
+        return loss, (_flat_weights(nnx.state(model, nnx.BatchStat)), terms)
 
     def validation_loss(self, weights: Weights, inputs: Inputs) -> Array:
         """The loss in evaluation mode: without dropout, and with the stored batch statistics."""
-        return self._with_weights(self._predicting, weights, jax.random.key(0)).loss(inputs, nnx.Rngs(0))
+        return self.model(weights).loss_and_terms(inputs, nnx.Rngs(0))[0]
 
     def predict(self, weights: Weights, inputs: Inputs) -> Array:
         """The model's output in evaluation mode. Any noise, such as the initial slots, is drawn with a fixed key."""
         return self.model(weights)(inputs, nnx.Rngs(0))
+
+    def masks(self, weights: Weights, inputs: Inputs) -> Array | None:
+        """The model's masks in evaluation mode, or None if it has none."""
+        return self.model(weights).segment(inputs, nnx.Rngs(0))
 
     def model(self, weights: Weights) -> Any:
         """The Flax model with these weights, in evaluation mode."""

@@ -26,11 +26,11 @@ from svibjax.files.stores import as_path, is_remote, names_in, reporting_store_e
 def _comparable(config: RunConfig) -> Document:
     """The part of a configuration that must be equal for a run to resume.
 
-    The code's digests are left out, as they are compared separately. `oracle` counts only if the problem has true
-    factors or geometry that a model could read.
+    The code's digests are left out, as they are compared separately, and so is the precision, which the device
+    decides. `oracle` counts only if the problem has true factors or geometry that a model could read.
     """
     own = config.own and dataclasses.replace(config.own, code=None, oracle=config.baseline.is_oracle)
-    return dataclasses.replace(config, own=own).document
+    return dataclasses.replace(config, own=own, matmul_precision="").document
 
 
 def _check_resumable(folder: Path, held: RunConfig, wanted: RunConfig) -> None:
@@ -51,7 +51,7 @@ def _check_resumable(folder: Path, held: RunConfig, wanted: RunConfig) -> None:
     before, now = (config.own.code if config.own else None for config in (held, wanted))
     if before and now and not before.matches(now, in_training=True):
         raise SvibjaxError(
-            f"{folder} was trained by other code, and was left alone: the model or its loss has changed. "
+            f"{folder} was trained by other code, and was left alone: the model, loss or optimiser has changed. "
             f"To resume it, restore that code; {go_on}."
         )
 
@@ -112,7 +112,8 @@ def open_run(
                 f"{folder} holds the weights of another model: {changed[0]}. Pass the one that it trained."
             )
         code = config.own.code if config.own and check_code else None
-        if code and own is not None and not code.matches(code_of(own, network, code.inputs), in_training=False):
+        now = code_of(own, network, code.inputs, in_training=False) if code and own is not None else None
+        if code and now and not code.matches(now, in_training=False):
             raise SvibjaxError(
                 f"{folder} holds the weights of other code: this model computes something else with them. Pass the one "
                 "that it trained; or take the weights into the new code, by train(init=) or restore(check_code=False)."

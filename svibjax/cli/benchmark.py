@@ -16,6 +16,7 @@ import svibjax
 from svibjax.cli.flags import Place
 from svibjax.cli.progress import progress_bar
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.torch_bridge import share_gpu_memory
 from svibjax.core.types import Document
 from svibjax.files.stores import as_path
 from svibjax.runtime.cluster import ALONE, ClusterFlags, parse_part
@@ -35,11 +36,13 @@ def benchmark(
     suite: Annotated[str, tyro.conf.arg(metavar="SUITE")],
     /,
     *,
-    model: str,
     out: Place,
+    model: str | None = None,
+    fit: str | None = None,
     seeds: Annotated[tuple[str, ...], tyro.conf.arg(metavar="N|A,B,...")] = ("1",),
     preset: str = "small",
     tasks: str | None = None,
+    data: Path | None = None,
     count: int | None = None,
     lpips: Path | None = None,
     no_pixels: bool = False,
@@ -56,11 +59,13 @@ def benchmark(
 
     Args:
         suite: svib, stupd, vsr, motion, dynamics or smoke; or a suite's TOML file.
-        model: A baseline's name, or module:function for your own model. Separate several with commas.
+        model: A baseline's name, or module:function for your own Flax model. Separate several with commas.
+        fit: module:function for a function fit(task, seed) that trains a model in any framework, and returns a predict.
         out: The folder for the runs and the results, on a disk or at a gs:// or s3:// URL.
         seeds: The number of seeds, counted from 0, or a list such as 3,4. To run only the seed 7, write "7,".
         preset: The size of the models and the length of training: tiny, small or paper.
         tasks: Run only the tasks whose id matches one of these comma-separated patterns, such as svib/clevr/*.
+        data: The folder of SVIB's published files, to train and score on those as the paper does.
         count: The number of examples of each split to score, in place of the suite's number.
         lpips: A file of LPIPS weights, for the models that predict images.
         no_pixels: Render no images for your own model. This implies --oracle.
@@ -72,6 +77,7 @@ def benchmark(
     """
     options: Document = {"model": model, "out": out, "seeds": _seeds(seeds), "preset": preset, "tasks": tasks}
     options |= {
+        "data": data,
         "count": count,
         "lpips": lpips,
         "pixels": not no_pixels,
@@ -79,8 +85,12 @@ def benchmark(
         "shard": None if shard is None else parse_part("--shard", shard),
     }
     folder = as_path(out)  # a bad path is reported without waiting for the other processes
-    if ":" in model:
+    if fit or ":" in (model or ""):
         sys.path.append(os.curdir)
+    if fit and dry_run:
+        raise SvibjaxError("--dry-run cannot time a few steps of a --fit; leave one of them out.")
+    if fit:
+        share_gpu_memory()
     cluster.join(trains=not dry_run)
     if dry_run:
         cost = svibjax.estimate_benchmark(suite, **options)
@@ -91,7 +101,7 @@ def benchmark(
             print(dumps(vars(cost)) if json else "\n".join([*cost.cells, text]))
         return 0
     with progress_bar("Starting") as progress:
-        results = svibjax.benchmark(suite, progress=progress, **options)
+        results = svibjax.benchmark(suite, fit=fit, progress=progress, **options)
     if jax.process_index() == 0:
         print(dumps(results.document, indent=2) if json else f"{results}\n\nResults: {folder}")
     return 0 if results else 1

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 import tyro
 
-from svibjax.core.errors import SvibjaxError, SvibjaxWarning
+from svibjax.core.errors import SvibjaxError, SvibjaxWarning, warning_once
 
 _Command = Callable[..., int | None]
 
@@ -77,6 +77,7 @@ def _plain_warnings() -> Iterator[None]:
 
 
 @_plain_warnings()
+@warning_once()
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments

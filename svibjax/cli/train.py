@@ -150,5 +150,5 @@ def train(
         resumed = f", from step {trained.resumed_at:,}" * bool(trained.resumed_at)
         print(
             f"Trained {trained.parameters:,} parameters in {out} to step {trained.steps:,}{resumed}: "
-            f"loss {trained.loss:.4g} after {trained.seconds:.0f} s."
+            f"loss {trained.loss:.4g} after {trained.seconds:.0f} s. Matmul precision: {trained.matmul_precision}."
         )

@@ -1,9 +1,12 @@
 """The library's error and warning classes, and the checks of user input that raise the error."""
 
+import contextlib
 import difflib
 import itertools
 import numbers
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 MAX_IMAGE_SIDE = 4096
 
@@ -39,6 +42,23 @@ class SvibjaxWarning(UserWarning):
         >>> with warnings.catch_warnings(action="error", category=svibjax.SvibjaxWarning):
         ...     task = svibjax.make("svib/dsprites/S-A")
     """
+
+
+@contextlib.contextmanager
+def warning_once() -> Iterator[None]:
+    """Show each distinct `SvibjaxWarning` once within a block or a decorated function, however often it is given."""
+    usual, said = warnings.showwarning, set()
+
+    def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if not issubclass(category, SvibjaxWarning) or str(message) not in said:
+            said.add(str(message))
+            usual(message, category, *place)
+
+    warnings.showwarning = show  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        warnings.showwarning = usual
 
 
 def unknown_name(what: str, name: object, choices: Iterable[str]) -> SvibjaxError:

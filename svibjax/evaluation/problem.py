@@ -21,6 +21,7 @@ from svibjax.core.types import Document, PathLike
 from svibjax.evaluation.metrics.accuracy import Report
 from svibjax.evaluation.metrics.dynamics_scores import DynamicsReport, DynamicsScores
 from svibjax.evaluation.metrics.image_scores import ImageScores
+from svibjax.evaluation.metrics.segmentation import ReconstructionScores
 from svibjax.tasks.abilities import Tile
 from svibjax.tasks.task import Task
 
@@ -30,6 +31,8 @@ Rows = dict[str, Any]
 CLIP_FRAMES = 3
 # The inputs that hold images.
 PICTURES = ("source", "target", "images")
+# The annotation with which a model's masks are compared.
+TRUE_MASKS = "source_mask"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,6 +90,11 @@ class Problem(abc.ABC):
         true_state: The inputs in `given` that hold true factors or geometry. A model that gets one is an oracle.
         has_pixels: True if models must use images, False if there are none, and None if a model may choose.
         side_multiple: The side of an image must be a multiple of this number.
+        annotations: The further arrays that a loss may ask for. Each is named after an input and an output of the
+            renderer, as "source_depth" is.
+        scored_splits: The splits that are scored unless one is named.
+        needs_output: False if a model with a loss of its own may return masks alone.
+        published_options: The task options of a benchmark on the published files, or None if there can be none.
     """
 
     tasks: str
@@ -94,6 +102,10 @@ class Problem(abc.ABC):
     true_state: tuple[str, ...] = ()
     has_pixels: bool | None = None
     side_multiple = 1
+    annotations: tuple[str, ...] = ()
+    scored_splits: tuple[str, ...] = ("test",)
+    needs_output = True
+    published_options: Mapping[str, object] | None = None
 
     @abc.abstractmethod
     def fits(self, task: Task) -> bool:
@@ -119,6 +131,11 @@ class Problem(abc.ABC):
         """Render the frames of a batch that this problem needs."""
         return task.render(scenes)
 
+    def annotated_inputs(self, task: Task, scenes: Record, names: Sequence[str]) -> Rows:
+        """Render a batch, and return its `inputs` and the named `annotations`. It must be traceable."""
+        batch = task.render(scenes, outputs=outputs_for(names))
+        return self.inputs(task, batch) | {name: batch[name] for name in names}
+
     def one_example(self, task: Task) -> Callable[[Record], Rows]:
         """Return a function that applies `inputs` to a batch of one, and gives NumPy arrays without the batch axis."""
         inputs = jax.jit(functools.partial(self.inputs, task))
@@ -131,6 +148,14 @@ class Problem(abc.ABC):
     def published(self, request: Request) -> Table:
         """Read a folder in the benchmark's published layout. By default, such folders are refused."""
         raise SvibjaxError(f"{request.folder} is no export; write one with `svibjax generate`, or leave --data out.")
+
+    def published_splits(self, folder: Path, task: Task) -> tuple[Path, Path]:
+        """Find a task's training folder and test folder in a download. This needs `published_options`."""
+        raise NotImplementedError
+
+    def published_examples(self, request: Request) -> Sequence[Record]:
+        """Read a published folder as the task's own records, in NumPy. This needs `published_options`."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def tiles(self, shape: Shape, example: Rows, output: np.ndarray) -> list[Tile]:
@@ -182,22 +207,48 @@ class ImagePrediction(Problem):
     """A problem whose models predict a target image from a source image."""
 
     has_pixels = True
+    scored_splits: tuple[str, ...] = ("test_id", "test")
 
     @abc.abstractmethod
     def batches(self, trial: Trial) -> Iterator[Record]:
         """Yield the batches that a trial scores, with their images."""
 
     @abc.abstractmethod
-    def score(self, predict: Callable[[Record], Array], trial: Trial) -> ImageScores:
-        """Score `predict`, which maps a batch to its predicted images."""
+    def score(self, predict: Callable[[Record], Any], trial: Trial) -> ImageScores | ReconstructionScores:
+        """Score `predict`, which maps a batch to its predicted images, or without `needs_output` perhaps to None."""
 
 
 class Forecast(Problem):
     """A problem whose models predict future states or frames from past ones and from actions."""
 
+    scored_splits = ("test_id", "test")
+
+    @abc.abstractmethod
+    def score_world_model(self, model: Callable[..., Any], trial: Trial) -> DynamicsReport | DynamicsScores:
+        """Score `model(past, actions)`, a function that takes the task's own records."""
+
     @abc.abstractmethod
     def score(self, predict: Callable[[Rows], Array], trial: Trial) -> DynamicsReport | DynamicsScores:
         """Score `predict`, which maps the problem's inputs to the predicted steps."""
+
+
+def annotations_of(inputs: Sequence[str], outputs: Sequence[str]) -> tuple[str, ...]:
+    """Name the annotation for each of the renderer's `outputs` on each of the image `inputs`."""
+    return tuple(f"{name}_{output}" for name in inputs for output in outputs)
+
+
+def outputs_for(annotations: Sequence[str]) -> list[str]:
+    """The argument `outputs` of `Task.render` for these annotations. Masks are always rendered."""
+    return sorted({name.partition("_")[2] for name in annotations} - {"mask"})
+
+
+def named_outputs(returned: Any) -> Rows:
+    """Convert what a model returns, which is its output or a dictionary of `output` and `masks`, to a dictionary."""
+    if not isinstance(returned, Mapping):
+        return {"output": returned}
+    if not returned or returned.keys() - {"output", "masks"}:
+        raise SvibjaxError(f"The model returns the keys {list(returned)}; name its arrays 'output' and 'masks'.")
+    return dict(returned)
 
 
 def side_of(task: Task) -> int:

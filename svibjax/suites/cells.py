@@ -14,7 +14,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from svibjax.baselines.code_digests import file_digest
 from svibjax.baselines.models import MODELS
@@ -22,11 +22,16 @@ from svibjax.baselines.own import UserModel, name_of
 from svibjax.core.errors import SvibjaxError, check_integer, check_integers, match_name
 from svibjax.core.keys import MAX_INDEX
 from svibjax.core.types import Document
+from svibjax.evaluation.provenance import model_name
 from svibjax.suites.definitions import MOST_CELLS, Entry, Suite
 from svibjax.suites.documents import CellResult
+from svibjax.suites.functions import Fit, FitFunction
 
 Models = str | UserModel | Sequence[str | UserModel] | Mapping[str, str | UserModel]
 """A baseline's name, a `module:function` path or a user model; a list of these; or a dictionary that names them."""
+
+Fits = str | Fit | Sequence[str | Fit] | Mapping[str, str | Fit]
+"""A function `fit(task, seed)` or its `module:function` path; a list of these; or a dictionary that names them."""
 
 
 class Contender(NamedTuple):
@@ -34,17 +39,23 @@ class Contender(NamedTuple):
 
     Attributes:
         name: Its name in tables and in the names of its cells.
-        model: A baseline's name, or a user model.
+        model: A baseline's name, a user's Flax model, or a user's function that trains a model.
         source: The digest of the file that defines a user model, if there is such a file.
     """
 
     name: str
-    model: str | UserModel
+    model: str | UserModel | FitFunction
     source: str | None = None
 
+    @property
+    def flax_model(self) -> str | UserModel:
+        """`model`, where it is known to be one that the library's loop trains."""
+        assert not isinstance(self.model, FitFunction)
+        return self.model
 
-def _imported(path: str) -> UserModel:
-    """Import a user model from a path of the form `module:function`."""
+
+def _imported(path: str) -> Any:
+    """Import a user model or function from a path of the form `module:function`."""
     module, _, names = path.partition(":")
     try:
         found = functools.reduce(getattr, names.split("."), importlib.import_module(module))
@@ -54,7 +65,7 @@ def _imported(path: str) -> UserModel:
             "in this folder or on PYTHONPATH."
         ) from None
     name_of(found)
-    return found  # type: ignore[return-value]
+    return found
 
 
 def _contender(model: str | UserModel, name: str | None) -> Contender:
@@ -65,17 +76,25 @@ def _contender(model: str | UserModel, name: str | None) -> Contender:
     return Contender(name, own, file_digest(own))
 
 
-def contenders(models: Models) -> list[Contender]:
-    """Resolve the argument `model` of `benchmark` to a list of models with distinct names."""
-    if isinstance(models, Mapping):
-        found = [_contender(model, str(name)) for name, model in models.items()]
-    else:
-        listed = (
-            models.split(",") if isinstance(models, str) else models if isinstance(models, list | tuple) else [models]
-        )
-        found = [_contender(model, None) for model in listed]  # type: ignore[arg-type]
+def _function_contender(fit: str | Fit, name: str | None) -> Contender:
+    if isinstance(fit, str):
+        return Contender(name or fit.strip(), FitFunction(_imported(fit.strip())))
+    return Contender(name or model_name(fit), FitFunction(fit))
+
+
+def _named(given: Models | Fits | None) -> list[tuple[Any, str | None]]:
+    """List the models or functions of an argument, each with the name that a dictionary gives it, if any."""
+    if isinstance(given, Mapping):
+        return [(each, str(name)) for name, each in given.items()]
+    listed = given.split(",") if isinstance(given, str) else given if isinstance(given, list | tuple) else [given]
+    return [] if given is None else [(each, None) for each in listed]
+
+
+def contenders(models: Models | None, fits: Fits | None = None) -> list[Contender]:
+    """Resolve the arguments `model` and `fit` of `benchmark` to a list of models with distinct names."""
+    found = [_contender(*each) for each in _named(models)] + [_function_contender(*each) for each in _named(fits)]
     if not found or len({each.name for each in found}) < len(found):
-        raise SvibjaxError("Give at least one model, and each once; a dictionary can name two that are alike.")
+        raise SvibjaxError("Give at least one model or fit, and each once; a dictionary can name two that are alike.")
     return found
 
 
@@ -134,7 +153,8 @@ def differing_options(tasks: Sequence[str], settings: Sequence[Document]) -> lis
 def _variants(entries: Sequence[Entry]) -> list[str]:
     """The `Cell.variant` of each entry."""
     settings = [
-        {name: value for name, value in (each.options | each.train).items() if name != "alpha"} for each in entries
+        {name: value for name, value in (each.options | each.train | each.images).items() if name != "alpha"}
+        for each in entries
     ]
     differing = differing_options([entry.task.id for entry in entries], settings)
     return [
@@ -172,7 +192,7 @@ def plan(suite: Suite, models: Sequence[Contender], seeds: Sequence[int], tasks:
     if len(entries) * len(models) * len(seeds) > MOST_CELLS:
         raise SvibjaxError(f"That makes more than {MOST_CELLS:,} cells; give fewer seeds, models or tasks.")
 
-    def fitting(model: str | UserModel) -> list[tuple[Entry, str]]:
+    def fitting(model: object) -> list[tuple[Entry, str]]:
         return [each for each in entries if not isinstance(model, str) or MODELS[model].problem.fits(each[0].task)]
 
     for each in models:

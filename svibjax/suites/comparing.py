@@ -10,7 +10,7 @@ from svibjax.files.output import write_file
 from svibjax.files.stores import absolute, as_path, names_in, reporting_store_errors
 from svibjax.io.manifest import foreign_names
 from svibjax.suites.cells import differing_options
-from svibjax.suites.documents import CellResult
+from svibjax.suites.documents import PUBLISHED_IMAGES, CellResult
 from svibjax.suites.folders import read_cells, read_settings
 from svibjax.suites.results import by_row, is_finished, rows_of, title_of, unlike_traits
 from svibjax.suites.tables import Results, write_results
@@ -40,12 +40,13 @@ def _check_alike(cells: list[CellResult]) -> None:
 
 def _label_variants(cells: list[CellResult]) -> None:
     """Extend each cell's `variant` with the options that vary among the cells of its task, such as the image size."""
-    differing = differing_options([cell["task"] for cell in cells], [cell["task_options"] for cell in cells])
+    settings = [cell["task_options"] | (PUBLISHED_IMAGES if "data" in cell else {}) for cell in cells]
+    differing = differing_options([cell["task"] for cell in cells], settings)
     for cell, own in zip(cells, differing, strict=True):
         texts = [
             text
             for name, text in own.items()
-            if name not in ("alpha", "seed", "split") and f"{name}=" not in cell["variant"]
+            if name not in ("alpha", "seed", "split") and f"{name}=" not in cell["variant"] and text != "images=null"
         ]
         cell["variant"] = ", ".join(filter(None, (cell["variant"], *texts)))
 

@@ -13,14 +13,17 @@ import jax
 from svibjax.baselines.arguments import configure_run
 from svibjax.baselines.config import write_config
 from svibjax.baselines.training.checkpoints import Checkpoints
-from svibjax.baselines.training.optimizer import first_state, stages_of
-from svibjax.baselines.training.stepping import on_host, steps_from
+from svibjax.baselines.training.optimizer import stages_of
+from svibjax.baselines.training.stepping import steps_from
+from svibjax.baselines.training.stored_states import as_checkpoint
 from svibjax.core.types import PathLike
 from svibjax.files.stores import as_path, reporting_store_errors
 from svibjax.io.exports import Shard
 from svibjax.suites.cells import Cell, Models
+from svibjax.suites.definitions import SuiteLike
 from svibjax.suites.folders import check_folder
-from svibjax.suites.running import Job, make_job
+from svibjax.suites.jobs import Job, make_job
+from svibjax.suites.training import score_run
 from svibjax.tasks.task import remake
 
 _TRIAL_SECONDS, _TRIAL_BATCHES = 2.0, 4
@@ -55,10 +58,10 @@ class _Trial(NamedTuple):
 
 def _trial(job: Job, cell: Cell) -> _Trial:
     """Time a few training steps of each stage and a few batches of scoring, and extrapolate to the whole cell."""
-    model = cell.contender.model
+    model = cell.contender.flax_model
     config, loader = configure_run(model, cell.entry.task.id, **job.train_options(cell))
     network = config.network(None if isinstance(model, str) else model)
-    state, compiling, training = first_state(network, network.initial), 0.0, 0.0
+    state, compiling, training = {"weights": network.initial}, 0.0, 0.0
     for stage in stages_of(config.recipe):
         times = [time.perf_counter()]
         for step in itertools.islice(steps_from(config, network, loader, state, stage.steps.start), len(stage.steps)):
@@ -71,11 +74,11 @@ def _trial(job: Job, cell: Cell) -> _Trial:
     count = job.count_for(cell) or len(remake(cell.entry.task, split="test"))
     with tempfile.TemporaryDirectory(prefix="svibjax-") as folder:
         write_config(run := Path(folder), config)
-        Checkpoints(run).save(step.done, on_host(step.state))
+        Checkpoints(run).save(step.done, as_checkpoint(step.state))
         size = sum(path.stat().st_size for path in run.rglob("*") if path.is_file())
         few, times = config.recipe.batch_size, [time.perf_counter()]
         for examples in (few, few, few * _TRIAL_BATCHES):
-            job.score(cell, run, examples)
+            score_run(job, cell, run, examples)
             times.append(time.perf_counter())
     first, short, long = (end - start for start, end in itertools.pairwise(times))
     scoring = short + max(long - short, 0) * max(count - few, 0) / (few * (_TRIAL_BATCHES - 1))
@@ -83,13 +86,14 @@ def _trial(job: Job, cell: Cell) -> _Trial:
 
 
 def estimate_benchmark(
-    suite: PathLike,
+    suite: SuiteLike,
     *,
     model: Models,
     out: PathLike | None = None,
     seeds: int | Iterable[int] = 1,
     preset: str = "small",
     tasks: str | None = None,
+    data: PathLike | None = None,
     count: int | None = None,
     lpips: PathLike | None = None,
     pixels: bool = True,
@@ -102,12 +106,13 @@ def estimate_benchmark(
     `alpha`, such as all of `svib/clevr`, share one such trial. A cell is one model on one task with one seed.
 
     Args:
-        suite: The name of a built-in suite, or a TOML file, as for `benchmark`.
-        model: The models, as for `benchmark`.
+        suite: The suite or the tasks, as for `benchmark`.
+        model: The models, as for `benchmark`. The cost of a `fit` cannot be estimated.
         out: The benchmark's folder, if it exists. Its finished cells are not counted, and nothing is written to it.
         seeds: The number of seeds, counted from 0, or a list of seeds.
         preset: "tiny", "small" or "paper".
         tasks: Comma-separated patterns, such as `"svib/clevr/*"`. Only the tasks whose id matches one are counted.
+        data: The folder of SVIB's published files, to train and score on.
         count: The number of examples of each split to score, in place of the suite's number.
         lpips: A file of LPIPS weights, for the models that predict images.
         pixels: False if your own model needs no images.
@@ -126,7 +131,21 @@ def estimate_benchmark(
         >>> svibjax.estimate_benchmark("quick.toml", model="time-only", preset="tiny", seeds=2).cells
         ('time-only-stupd-temporal', 'time-only-stupd-temporal-seed-1')
     """
-    job, stored = make_job(suite, model, seeds, preset, tasks, count, lpips, pixels, shard, oracle), {}
+    job = make_job(
+        suite,
+        model=model,
+        fit=None,
+        seeds=seeds,
+        preset=preset,
+        tasks=tasks,
+        data=data,
+        count=count,
+        lpips=lpips,
+        pixels=pixels,
+        oracle=oracle,
+        shard=shard,
+    )
+    stored = {}
     if out is not None:
         with reporting_store_errors(folder := as_path(out)):
             if check_folder(folder, job.settings):

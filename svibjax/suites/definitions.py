@@ -1,8 +1,9 @@
-"""Read and validate a suite's TOML file. docs/benchmarks.md gives the format."""
+"""Read and validate a suite, from its TOML file or from Python. docs/benchmarks.md gives the format."""
 
 import dataclasses
 import json
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -11,18 +12,23 @@ from svibjax.baselines.recipes import preset_recipe
 from svibjax.core.errors import SvibjaxError, check_integer, match_name, unknown_name
 from svibjax.core.stream import MAX_POOL
 from svibjax.core.types import Document, PathLike
+from svibjax.evaluation.problem import Problem
 from svibjax.files.definitions import names_a_file, read_definition
+from svibjax.files.output import as_json
 from svibjax.files.stores import local_path
-from svibjax.registry import make
-from svibjax.suites.documents import StoredEntry, StoredSuite
+from svibjax.registry import TaskName, as_task, make, problems_of
+from svibjax.suites.documents import PUBLISHED_IMAGES, StoredEntry, StoredSuite
 from svibjax.tasks.task import Task
 
 SUITES = ("svib", "stupd", "vsr", "motion", "dynamics", "smoke")
 SUITE_FORMAT = 1
 MOST_CELLS = 10_000
 
+SuiteLike = PathLike | Mapping[str, object] | Task | Sequence[Task | TaskName]
+"""A built-in suite's name, a suite's TOML file or a dictionary with the same keys, or one or more tasks."""
+
 _KEYS = ("format", "name", "version", "cells")
-_CELL_KEYS = ("tasks", "alpha", "count", "options", "train")
+_CELL_KEYS = ("tasks", "alpha", "count", "options", "train", "data")
 _TRAIN_KEYS = ("steps", "batch_size", "learning_rate", "episodes", "bfloat16", "rollout_steps")
 # The task options that a suite may not set under `options`, each with the remedy for its error message.
 _SET_ELSEWHERE = {
@@ -44,6 +50,14 @@ def every_option(task: Task, given: Collection[str]) -> Document:
     return {name: value for name, value in task.options.items() if name not in left_open}
 
 
+def _published_problem(task: Task) -> Problem:
+    """The problem that can find a task's splits among the published files."""
+    for problem in problems_of(task).values():
+        if problem.published_options is not None and problem.fits(task):
+            return problem
+    raise SvibjaxError(f"data is for SVIB's twelve published tasks, and not for {task.id}; leave one of them out.")
+
+
 @dataclasses.dataclass(frozen=True)
 class Entry:
     """One task of a suite, at one value of α, which sets how many combinations of factor values training sees.
@@ -53,18 +67,30 @@ class Entry:
         options: The options for `make` that the suite gives.
         train: The options that apply only to training, such as `steps`.
         count: The number of examples of each split to score, or None for the scorer's default.
+        data: The folder of the published files to train and score on, or None for generated examples.
     """
 
     task: Task
     options: Document
     train: Document
     count: int | None
+    data: Path | None = None
+
+    @property
+    def images(self) -> Document:
+        """What tells an entry of published images from one of generated images, in names and tables."""
+        return dict(PUBLISHED_IMAGES) if self.data else {}
+
+    def published_splits(self) -> tuple[Path, Path] | None:
+        """The published training folder and test folder, if the entry has `data`. Raises if they are not there."""
+        return _published_problem(self.task).published_splits(self.data, self.task) if self.data else None
 
     @property
     def document(self) -> StoredEntry:
         """The entry as JSON values, so that it equals what is read back from a file."""
         task = {"task": self.task.id, "task_version": self.task.version, "options": self.options}
-        return json.loads(json.dumps(task | {"train": self.train, "count": self.count}))
+        data = {"data": str(self.data)} if self.data else {}
+        return json.loads(as_json(task | {"train": self.train, "count": self.count} | data))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,13 +119,44 @@ def _table(what: str, value: object, keys: tuple[str, ...] | None) -> Document:
 
 
 def _listed(what: str, value: object) -> list[object]:
-    if value == []:
+    if not (listed := list(value) if isinstance(value, list | tuple) else [value]):
         raise SvibjaxError(f"{what} is empty; list at least one.")
-    return value if isinstance(value, list) else [value]
+    return listed
 
 
-def _entries(group: Document, folder: Path, most_entries: int) -> list[Entry]:
-    """Expand one `[[cells]]` table to an entry for each task and α. The paths of worlds are relative to `folder`."""
+def _changed_options(task: Task) -> Document:
+    """The options of a task object that are not at their defaults, and its image size. Its split does not matter."""
+    task.check_current()
+    defaults = task.options_type().checked(task.id).as_dict()
+    changed = {name: value for name, value in task.options.items() if value != defaults[name] and name != "split"}
+    if "seed" in changed:
+        raise SvibjaxError(f"{task.id} was made with a seed; leave it out, and give seeds=[{changed['seed']}].")
+    return changed | {"image_size": task.options["image_size"]}
+
+
+def _entry(name: object, given: Document, train: Document, count: int | None, folder: Path, data: Path | None) -> Entry:
+    """Make the entry of one item of `tasks`, with the options `given`."""
+    if isinstance(name, Task):
+        given = _changed_options(name) | given
+        train = ({"rollout_steps": given.pop("steps")} if "steps" in given else {}) | train
+        task = make(name.id, **given)
+    elif isinstance(name, str | Path | dict):
+        task = make(folder / local_path(str(name).strip()) if names_a_file(name) else name, **given)
+    else:
+        raise SvibjaxError(f"tasks holds {name!r:.60}; write task ids, or the paths of worlds, in quotes.")
+    if data:
+        given = {"alpha": task.options.get("alpha"), **(_published_problem(task).published_options or {}), **given}
+        task = as_task(task, **given)
+    # Store the options as the task normalises them, and a world's whole definition in place of its path.
+    kept = {key: value for key, value in task.options.items() if key in given or (key == "definition" and value)}
+    return Entry(task, kept, train, count, data)
+
+
+def _entries(group: Document, folder: Path, most_entries: int, data: Path | None) -> list[Entry]:
+    """Expand one `[[cells]]` table to an entry for each task and α.
+
+    Its paths are relative to `folder`, and `data` replaces its key of that name.
+    """
     options, train = (
         _table("options", group.get("options", {}), None),
         _table("train", group.get("train", {}), _TRAIN_KEYS),
@@ -115,21 +172,21 @@ def _entries(group: Document, folder: Path, most_entries: int) -> list[Entry]:
     names, alphas, entries = _listed("tasks", group.get("tasks", [])), _listed("alpha", group.get("alpha")), []
     if len(names) * len(alphas) > most_entries:
         raise SvibjaxError(f"It has more than {MOST_CELLS:,} cells; split it.")
+    if data is None and "data" in group:
+        if not isinstance(group["data"], str | Path):
+            raise SvibjaxError(f"data is {group['data']!r:.60}; write the path of SVIB's published files, in quotes.")
+        data = (folder / local_path(group["data"])).resolve()
+    # If one task object has an α of its own, the default α of the others belongs in the tables too.
+    shows_alpha = any("alpha" in _changed_options(name) for name in names if isinstance(name, Task))
     for name in names:
-        if not isinstance(name, str):
-            raise SvibjaxError(f"tasks holds {name!r:.60}; write task ids, or the paths of worlds, in quotes.")
-        for alpha in alphas:
+        own_alpha = name.options.get("alpha") if shows_alpha and isinstance(name, Task) else None
+        for alpha in (own_alpha if each is None else each for each in alphas):
             given = options | ({} if alpha is None else {"alpha": alpha})
-            task = make(folder / local_path(name.strip()) if names_a_file(name) else name, **given)
-            # Store the options as the task normalises them, and a world's whole definition in place of its path.
-            kept = {
-                key: value for key, value in task.options.items() if key in given or (key == "definition" and value)
-            }
-            entries.append(Entry(task, kept, train, count))
+            entries.append(_entry(name, given, train, count, folder, data))
     return entries
 
 
-def _parse(document: Document, path: Path) -> Suite:
+def _parse(document: Document, path: Path, data: Path | None) -> Suite:
     if (version := document.get("format", SUITE_FORMAT)) != SUITE_FORMAT:
         raise SvibjaxError(f"Its format is {version!r}, and this svibjax knows {SUITE_FORMAT}; upgrade svibjax.")
     name = _table("a suite", document, _KEYS).get("name", path.stem)
@@ -137,23 +194,27 @@ def _parse(document: Document, path: Path) -> Suite:
         raise SvibjaxError(f"name is {name!r:.60}; write up to 200 characters, in quotes.")
     entries: list[Entry] = []
     for group in _listed("[[cells]]", document.get("cells", [])):
-        entries += _entries(_table("[[cells]]", group, _CELL_KEYS), path.parent, MOST_CELLS - len(entries))
+        entries += _entries(_table("[[cells]]", group, _CELL_KEYS), path.parent, MOST_CELLS - len(entries), data)
     seen = set()
     for entry in entries:
-        if (key := json.dumps([entry.task.id, entry.options, entry.train], sort_keys=True)) in seen:
+        if (key := json.dumps(entry.document | {"count": None, "data": bool(entry.data)}, sort_keys=True)) in seen:
             raise SvibjaxError(f"It lists {entry.task.id} twice with the same options; remove one.")
         seen.add(key)
     return Suite(name, check_integer("version", document.get("version", 1), 1, 10**9), tuple(entries))
 
 
-def read_suite(suite: PathLike) -> Suite:
-    """Read a built-in suite by its name, or a user's suite from its TOML file."""
+def read_suite(suite: SuiteLike, data: PathLike | None = None) -> Suite:
+    """Read and validate a suite. With `data`, all its cells are of the published files in that folder."""
+    published = None if data is None else local_path(data).resolve()
+    if not isinstance(suite, str | os.PathLike):
+        document = dict(suite) if isinstance(suite, Mapping) else {"cells": [{"tasks": suite}]}
+        return _parse(document, Path("tasks"), published)
     if names_a_file(suite):
         path = local_path(suite)
     else:
         path = Path(str(resources.files("svibjax.suites") / f"data/{match_name('suite', suite, SUITES)}.toml"))
     document = read_definition(path)
     try:
-        return _parse(document, path)
+        return _parse(document, path, published)
     except SvibjaxError as error:
         raise SvibjaxError(f"In the suite {path}: {error}") from None

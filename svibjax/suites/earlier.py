@@ -1,6 +1,7 @@
-"""Bring the contents of a benchmark folder of format 1 up to the current format, as they are read.
+"""Bring the contents of a benchmark folder of an earlier format up to the current one, as they are read.
 
-Format 1 omits options that were at their defaults, and has no `provenance`, the record of what was scored.
+Format 1 omits options that were at their defaults, and has no `provenance`, the record of what was scored. Up to
+format 2, the `figures` of a cell lack the accuracy on changed factors, which its `scores` hold.
 """
 
 import contextlib
@@ -19,6 +20,7 @@ from svibjax.files.stores import is_file
 from svibjax.registry import problems_of, stored_task
 from svibjax.suites.definitions import every_option
 from svibjax.suites.documents import CellResult, StoredEntry
+from svibjax.suites.figures import INSIDE, OUTSIDE, changed_factors
 from svibjax.tasks.task import Task
 
 
@@ -52,9 +54,19 @@ def _was_oracle(cell: CellResult, run: Path) -> bool:
     return any(problem.true_state for problem in problems_of(cell["task"]).values())
 
 
+def _with_changed_factors(cell: CellResult) -> CellResult:
+    figures = {(figure["name"], figure["split"]): figure for figure in cell["figures"]}
+    for key, split in (("in_distribution", INSIDE), ("out_of_distribution", OUTSIDE)):
+        if ("Exact match, %", split) in figures:
+            model, copy = (cell["scores"][key][name]["factors"]["changed"] for name in ("model", "copy"))
+            for figure in changed_factors(model, copy, split):
+                figures.setdefault((figure.name, split), figure._asdict())
+    return cell | {"figures": list(figures.values())}
+
+
 def migrated_cell(cell: CellResult, run: Path) -> CellResult:
-    """Fill in all the `task_options` of a finished cell, and its `provenance`. `run` is the folder of its run."""
-    options = cell["task_options"]
+    """Fill in a finished cell's `task_options`, `figures` and `provenance`. `run` is its run's folder."""
+    cell, options = _with_changed_factors(cell), cell["task_options"]
     if (task := _task(cell["task"], cell["task_version"], json.dumps(options))) is not None:
         cell = cell | {"task_options": json.loads(as_json(task.options))}
     if "provenance" in cell:

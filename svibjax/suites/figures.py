@@ -1,15 +1,17 @@
 """Select the few figures of a cell's scores that go in a table, beside those of baselines that need no model."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from svibjax.evaluation.metrics.accuracy import Report, wilson_interval
 from svibjax.evaluation.metrics.dynamics_scores import DynamicsReport, DynamicsScores
 from svibjax.evaluation.metrics.estimates import Estimate
 from svibjax.evaluation.metrics.image_scores import ImaginationReport, ImaginationScores
+from svibjax.evaluation.metrics.segmentation import ReconstructionScores, Segmentation
 from svibjax.evaluation.reports.results import Result
 
 _DYNAMICS_METRICS = {"position_error": "Position error", "psnr": "PSNR, dB", "lpips": "LPIPS"}
-_INSIDE, _OUTSIDE = "in distribution", "held out"
+INSIDE, OUTSIDE = "in distribution", "held out"
 
 
 class Figure(NamedTuple):
@@ -41,6 +43,13 @@ def _percent(name: str, split: str, share: float, interval: tuple[float, float],
     return Figure(f"{name}, %", split, 100 * share, (100 * interval[0], 100 * interval[1]), floors)
 
 
+def changed_factors(share: float | None, copying: float | None, split: str) -> list[Figure]:
+    """The accuracy on the values that the rule changed, or an empty list if it changed none."""
+    if share is None or copying is None:
+        return []
+    return [Figure("Changed factors, %", split, 100 * share, None, {"copying": 100 * copying})]
+
+
 def _imagination(scores: ImaginationScores, split: str) -> list[Figure]:
     model, copy = scores.model, scores.copy
     figures = _from_estimate("MSE", split, model.mse, copying=copy.mse) + _from_estimate(
@@ -50,6 +59,7 @@ def _imagination(scores: ImaginationScores, split: str) -> list[Figure]:
         share = model.factors.exact_match.mean
         interval = wilson_interval(round(share * scores.count), scores.count)
         figures.append(_percent("Exact match", split, share, interval, {"copying": copy.factors.exact_match.mean}))
+        figures += changed_factors(model.factors.changed, copy.factors.changed, split)
     return figures
 
 
@@ -69,16 +79,26 @@ def _dynamics(scores: DynamicsScores, split: str) -> list[Figure]:
     ]
 
 
-def figures_of(scores: Result) -> list[Figure]:
-    """Select the figures for a table from any report of `baselines.evaluate` on a suite's task."""
+def _masks(scores: Segmentation, split: str) -> list[Figure]:
+    return _from_estimate("FG-ARI", split, scores.fg_ari) + _from_estimate("mBO", split, scores.mbo)
+
+
+def figures_of(scores: Result, masks: Mapping[str, Segmentation]) -> list[Figure]:
+    """Select the figures for a table from a report on a suite's task, and from the scores of any masks by split."""
+    if isinstance(scores, ReconstructionScores):
+        return (_masks(masks["test"], "") if masks else []) + _from_estimate("MSE", "", scores.mse)
+    return _of_report(scores) + (_masks(masks["test_id"], INSIDE) + _masks(masks["test"], OUTSIDE) if masks else [])
+
+
+def _of_report(scores: Result) -> list[Figure]:
     if isinstance(scores, ImaginationReport):
-        figures = _imagination(scores.in_distribution, _INSIDE) + _imagination(scores.out_of_distribution, _OUTSIDE)
+        figures = _imagination(scores.in_distribution, INSIDE) + _imagination(scores.out_of_distribution, OUTSIDE)
         # The gap is shown only if the model beats copying, since a model that learned nothing has a small gap too.
         return figures + _from_estimate(
             "Gap", "", scores.gap.mse if scores.beats_copying else None, copying=scores.copy_gap.mse
         )
     if isinstance(scores, DynamicsReport):
-        figures = _dynamics(scores.in_distribution, _INSIDE) + _dynamics(scores.out_of_distribution, _OUTSIDE)
+        figures = _dynamics(scores.in_distribution, INSIDE) + _dynamics(scores.out_of_distribution, OUTSIDE)
         return figures + _from_estimate("Gap", "", scores.gap.get("position_error") or scores.gap.get("mse"))
     assert isinstance(scores, Report)
     floors = {"chance": scores.overall.chance} | {name: score.accuracy for name, score in scores.baselines.items()}

@@ -18,7 +18,7 @@ from svibjax.io.receipts import find_sealed
 from svibjax.suites.documents import CellResult, Settings
 from svibjax.suites.earlier import migrated_cell, migrated_entry
 from svibjax.suites.results import RESULTS_FORMAT, is_finished
-from svibjax.suites.tables import FILES
+from svibjax.suites.tables import RESULTS
 
 SETTINGS = "benchmark.json"
 _MAX_BYTES = 2**26
@@ -86,7 +86,7 @@ def read_cells(folder: Path) -> dict[str, CellResult | None]:
     names = [
         name
         for name in names_in(folder)
-        if name.endswith(".json") and name not in (SETTINGS, *FILES) and name[0] != "."
+        if name.endswith(".json") and name not in (SETTINGS, RESULTS) and name[0] != "."
     ]
 
     def read(name: str) -> CellResult | None:

@@ -10,12 +10,14 @@ from svibjax.core.errors import SvibjaxError
 from svibjax.files.stores import is_file, names_in
 from svibjax.suites.cells import Contender
 from svibjax.suites.documents import CellResult
+from svibjax.suites.functions import FitFunction
 from svibjax.suites.results import is_finished
 
 
 def _change_in(contender: Contender, config: RunConfig, oracle: bool) -> str | None:
     """Describe how a model differs from the one that a stored run trained, or return None if it does not."""
-    model = contender.model
+    if isinstance(model := contender.model, FitFunction):
+        return f"it was {config.model}"
     if isinstance(model, str) or config.own is None:
         return None if config.model == model else f"it was {config.model}"
     if config.baseline.problem.true_state and config.own.oracle != oracle:
@@ -23,11 +25,25 @@ def _change_in(contender: Contender, config: RunConfig, oracle: bool) -> str | N
     network = config.network(model)
     if changed := differences(config.own.arrays, network.shapes):
         return f"its array {changed[0]}"
+    if config.baseline.annotations != network.annotations:
+        return "its loss asks for other inputs"
     if (before := config.own.code) is None:
         return None
     if not before.matches(now := code_of(model, network, before.inputs), in_training=True):
         return "it computes something else"
     return None if before.starts_like(now) else "it starts from other weights"
+
+
+def _change_in_function(contender: Contender, cell: CellResult, oracle: bool) -> str | None:
+    """Describe how a model differs from the `fit` of a finished cell, or return None if it does not."""
+    if not isinstance(contender.model, FitFunction):
+        return "it was given as fit"
+    if cell["oracle"] != oracle:
+        return f"it was run {'with' if cell['oracle'] else 'without'} --oracle"
+    now = contender.model.code
+    return next(
+        (f"{name} has changed" for name, digest in cell["code"].items() if now.get(name, digest) != digest), None
+    )
 
 
 def _earlier_cells(
@@ -64,7 +80,9 @@ def check_same_model(
     compared = set()
     for name, source, config in _earlier_cells(folder, stems, stored):
         change = None
-        if source and source != contender.source:
+        if (cell := stored.get(name)) and "code" in cell:
+            change = _change_in_function(contender, cell, oracle)
+        elif source and source != contender.source:
             change = "the file that defines it has changed"
         elif config and (kind := repr((config.model, config.shape, config.own))) not in compared:
             compared.add(kind)

@@ -13,9 +13,10 @@ from svibjax.baselines.code_digests import short_digest
 from svibjax.core.types import Document
 from svibjax.evaluation.provenance import Provenance
 from svibjax.suites.documents import CellResult, Settings
-from svibjax.suites.figures import Figure
+from svibjax.suites.figures import INSIDE, OUTSIDE, Figure
 
-RESULTS_FORMAT = 2  # format 1 omits some options, and its cells have no `provenance` and no `run`
+RESULTS_FORMAT = 3  # `earlier` says what the earlier formats lack
+_LONGEST_VARIANT = 80
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Row:
         figures: The scores. With several seeds, each is their mean, and has Student's t interval over the seeds.
         provenance: The task's version, the splits, the image size and the options that are not at their defaults, which
             all the seeds share.
+        steps: The number of training steps. None for a `fit` without the parameter `steps`.
+        batch_size: The number of examples in a training step, likewise.
+        counts: The number of examples that were scored for each seed, by the figures' `split`.
     """
 
     model: str
@@ -40,6 +44,17 @@ class Row:
     seeds: tuple[int, ...]
     figures: tuple[Figure, ...]
     provenance: Provenance
+    steps: int | None = None
+    batch_size: int | None = None
+    counts: dict[str, int] = dataclasses.field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        """The task with its variant, as tables and plots name it. A long variant ends in a digest."""
+        variant = self.variant
+        if len(variant) > _LONGEST_VARIANT:
+            variant = f"{variant[: _LONGEST_VARIANT // 2]}... {_digest(variant)}"
+        return f"{self.task} ({variant})" if variant else self.task
 
 
 def _over_seeds(figures: Sequence[Figure]) -> Figure:
@@ -78,9 +93,16 @@ def _digest(value: object) -> str | None:
     return None if value is None else short_digest(json.dumps(value, sort_keys=True).encode())[:6]
 
 
-def _traits(cell: CellResult) -> Document:
-    """The properties that the seeds of one row must share. A value is None if the cell does not record it."""
+def _code(cell: CellResult, shared: set[str]) -> object:
+    """What identifies the code of a user's model. Of a `fit`, only the digests that are named in `shared` count."""
+    if "code" in cell:
+        return {name: cell["code"][name] for name in shared}
     own = cell.get("run", {}).get("own")
+    return own and own["code"] and [own["arrays"], own["code"]["training"], own["code"].get("optimizer")]
+
+
+def _traits(cell: CellResult, shared: set[str]) -> Document:
+    """The properties that the seeds of one row must share. A value is None if the cell does not record it."""
     return {
         "version": cell["task_version"],
         "options": _digest(cell["task_options"] | {"seed": None}),
@@ -88,13 +110,14 @@ def _traits(cell: CellResult) -> Document:
         "oracle": cell["provenance"]["oracle"],
         "recipe": _digest([cell["recipe"], cell["train"]]),
         "file": _digest(cell["source"]),
-        "code": _digest(own and own["code"] and [own["arrays"], own["code"]["training"]]),
+        "code": _digest(_code(cell, shared)),
     }
 
 
 def unlike_traits(cells: Sequence[CellResult]) -> list[str]:
     """Describe each cell by the `_traits` that vary among `cells`, as in "count=16", or by "" if none varies."""
-    traits = list(map(_traits, cells))
+    codes = [set(cell["code"]) for cell in cells if "code" in cell]
+    traits = [_traits(cell, set.intersection(*codes or [set()])) for cell in cells]
     names = [name for name in traits[0] if len({each[name] for each in traits} - {None}) > 1]
     return [", ".join(f"{name}={each[name]}" for name in names) for each in traits]
 
@@ -116,6 +139,19 @@ def _row_provenance(cell: CellResult) -> Provenance:
     return Provenance(**named | changes)
 
 
+def _sizes(cell: CellResult) -> Document:
+    """The fields `steps`, `batch_size` and `counts` of a cell's row."""
+    scores, training = (
+        cell["scores"],
+        {"steps": cell["training"]["steps"], "batch_size": cell["recipe"].get("batch_size")},
+    )
+    if "in_distribution" in scores:
+        counts = {INSIDE: scores["in_distribution"]["count"], OUTSIDE: scores["out_of_distribution"]["count"]}
+    else:
+        counts = {"": scores.get("overall", scores)["count"]}
+    return {name: value if isinstance(value, int) else None for name, value in training.items()} | {"counts": counts}
+
+
 def rows_of(cells: Sequence[CellResult]) -> tuple[Row, ...]:
     """Pool finished cells into sorted rows.
 
@@ -129,6 +165,6 @@ def rows_of(cells: Sequence[CellResult]) -> tuple[Row, ...]:
             by_name[figure["name"], figure["split"]].append(Figure(**fields))
         figures = tuple(_over_seeds(each) for each in by_name.values() if len(each) == len(members))
         seeds = tuple(sorted(cell["seed"] for cell in members))
-        rows.append(Row(model, task, variant, alpha, seeds, figures, _row_provenance(members[0])))
+        rows.append(Row(model, task, variant, alpha, seeds, figures, _row_provenance(members[0]), **_sizes(members[0])))
     tasks = list(dict.fromkeys((row.task, row.variant) for row in rows))
     return tuple(sorted(rows, key=lambda row: (tasks.index((row.task, row.variant)), row.model, row.alpha or 0)))

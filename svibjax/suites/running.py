@@ -1,9 +1,7 @@
-"""Train and score the cells of a suite. A cell is one model on one task with one seed."""
+"""Run the cells of a suite, and collect their results. A cell is one model on one task with one seed."""
 
-import dataclasses
-import importlib.metadata
-import platform
-import time
+import sys
+import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -11,145 +9,35 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-import svibjax
-from svibjax.baselines.config import read_config
-from svibjax.baselines.evaluation import evaluate
-from svibjax.baselines.recipes import PRESETS
-from svibjax.baselines.training.loop import DivergedError, train
-from svibjax.core.errors import SvibjaxError, check_integer, match_name
-from svibjax.core.stream import MAX_POOL
-from svibjax.core.types import Document, PathLike
-from svibjax.evaluation.metrics.lpips import load_lpips
-from svibjax.evaluation.problem import Classification
+from svibjax.baselines.training.loop import DivergedError
+from svibjax.core.errors import SvibjaxError, warning_once
+from svibjax.core.torch_bridge import share_gpu_memory, torch_ranks
+from svibjax.core.types import PathLike
 from svibjax.files.stores import StoreError, as_path, reporting_store_errors
-from svibjax.io.exports import Shard, check_shard
+from svibjax.io.exports import Shard
 from svibjax.io.receipts import write_sealed
-from svibjax.suites.cells import Cell, Models, cell_stems, check_seeds, contenders, plan
-from svibjax.suites.definitions import Suite, read_suite
-from svibjax.suites.documents import CellResult, Settings
-from svibjax.suites.figures import figures_of
+from svibjax.suites.cells import Cell, Fits, Models
+from svibjax.suites.definitions import SuiteLike
+from svibjax.suites.documents import CellResult
 from svibjax.suites.folders import alone_in, check_folder, claim, read_cells
-from svibjax.suites.identity import check_same_model
-from svibjax.suites.results import RESULTS_FORMAT, is_finished, rows_of, title_of
+from svibjax.suites.functions import FitFunction
+from svibjax.suites.jobs import Job, make_job
+from svibjax.suites.results import is_finished, rows_of, title_of
 from svibjax.suites.tables import Results, write_results
+from svibjax.suites.training import Status, is_first_process, run_cell
 
 CellProgress = Callable[[int, int, str], object]
 """Called with the number of cells done, their total, and a line of status for the current cell."""
 
-_PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+
+def _place_in_fit(error: Exception, function: FitFunction) -> str:
+    """Say at which line of the file that defines `function` an error arose, since its traceback is not shown."""
+    code = getattr(getattr(function.function, "func", function.function), "__code__", None)
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if code and each.filename == code.co_filename]
+    return f" (in {frames[-1].name}, line {frames[-1].lineno})" if frames else ""
 
 
-@dataclasses.dataclass(frozen=True)
-class Job:
-    """The validated arguments of `benchmark`.
-
-    Attributes:
-        suite: The suite.
-        cells: All the cells that were asked for.
-        own: The cells that belong to this shard.
-        settings: The contents of `benchmark.json`.
-        count: The number of examples to score, if it overrides the suite's.
-        lpips: The file of LPIPS weights, if there is one.
-        oracle: Whether user models are given true factors or geometry.
-    """
-
-    suite: Suite
-    cells: list[Cell]
-    own: list[Cell]
-    settings: Settings
-    count: int | None
-    lpips: PathLike | None
-    oracle: bool
-
-    def train_options(self, cell: Cell) -> Document:
-        given = (
-            {} if isinstance(cell.contender.model, str) else {"pixels": self.settings["pixels"], "oracle": self.oracle}
-        )
-        return cell.entry.options | cell.entry.train | given | {"seed": cell.seed, "preset": self.settings["preset"]}
-
-    def checked_cells(self, out: Path) -> dict[str, CellResult | None]:
-        """Read the cells in `out`, and refuse the folder if one of this job's model names means another model there."""
-        stored = read_cells(out)
-        for contender in {cell.contender.name: cell.contender for cell in self.cells}.values():
-            check_same_model(out, contender, cell_stems(self.suite, contender), stored, oracle=self.oracle)
-        return stored
-
-    def count_for(self, cell: Cell) -> int | None:
-        return self.count or cell.entry.count
-
-    def is_done(self, cell: Cell, stored: dict[str, CellResult | None]) -> bool:
-        """Whether a cell is finished, was scored on the count that is now wanted, and has LPIPS if that is wanted."""
-        held: CellResult = stored.get(cell.name) or {}
-        return "scores" in held and held["count"] == self.count_for(cell) and (held["lpips"] or self.lpips is None)
-
-    def score(self, cell: Cell, run: Path, count: int | None) -> CellResult:
-        """Evaluate a cell's run, and return the fields `provenance`, `figures` and `scores` of its result."""
-        model, baseline = cell.contender.model, read_config(run).baseline
-        draws = baseline.needs_pixels and not isinstance(baseline.problem, Classification)
-        own = None if isinstance(model, str) else model
-        result = evaluate(run, count=count, lpips=self.lpips if draws else None, model=own)
-        return {
-            "provenance": dataclasses.asdict(result.provenance) | {"model": cell.contender.name},
-            "figures": [figure._asdict() for figure in figures_of(result.scores)],
-            "scores": dataclasses.asdict(result.scores),
-        }
-
-
-def make_job(
-    suite: PathLike,
-    model: Models,
-    seeds: int | Iterable[int],
-    preset: str,
-    tasks: str | None,
-    count: int | None,
-    lpips: PathLike | None,
-    pixels: bool,
-    shard: Shard | None,
-    oracle: bool = False,
-) -> Job:
-    """Validate the arguments of `benchmark`, which describes them, and plan its cells."""
-    read, (part, parts) = read_suite(suite), check_shard(shard or (0, 1))
-    settings: Settings = {
-        "format": RESULTS_FORMAT,
-        "suite": read.document,
-        "preset": match_name("preset", preset, PRESETS),
-        "pixels": bool(pixels),
-    }
-    count = None if count is None else check_integer("count", count, 1, MAX_POOL)
-    cells = plan(read, contenders(model), check_seeds(seeds), tasks)
-    if lpips is not None:
-        load_lpips(lpips)
-    return Job(read, cells, cells[part::parts], settings, count, lpips, oracle or not pixels)
-
-
-def _machine() -> CellResult:
-    """The library versions and the devices, which each cell's result records."""
-    versions = {"svibjax": svibjax.__version__, "python": platform.python_version()}
-    devices = {"count": jax.device_count(), "kind": jax.devices()[0].device_kind, "processes": jax.process_count()}
-    return {"versions": versions | {name: importlib.metadata.version(name) for name in _PACKAGES}, "devices": devices}
-
-
-def _run(job: Job, cell: Cell, out: Path, report: Callable[[str], object]) -> CellResult:
-    """Train and score one cell. The result also records all that is needed to repeat it."""
-    run, started = out / cell.name, time.perf_counter()
-
-    def on_step(done: int, steps: int, loss: float) -> None:
-        report(f"step {done:,} of {steps:,}, loss {loss:.4g}")
-
-    trained = train(cell.contender.model, cell.entry.task.id, out=run, progress=on_step, **job.train_options(cell))
-    report("scoring")
-    scored, config = job.score(cell, run, job.count_for(cell)), read_config(run).document
-    to_repeat: CellResult = {
-        "preset": config["preset"],
-        "recipe": config["recipe"],
-        "task_options": config["options"],
-        "run": config,
-    }
-    to_repeat |= _machine()
-    return {"training": trained._asdict(), "seconds": round(time.perf_counter() - started, 1), **to_repeat, **scored}
-
-
-def _attempt(job: Job, cell: Cell, out: Path, report: Callable[[str], object]) -> CellResult:
+def _attempt(job: Job, cell: Cell, out: Path, report: Status) -> CellResult:
     """Run a cell, and return its result or its error, so that one failure does not stop the others.
 
     An object store's error is raised instead. In a multi-host job, every error is raised, since it may have hit only
@@ -162,14 +50,15 @@ def _attempt(job: Job, cell: Cell, out: Path, report: Callable[[str], object]) -
         "source": cell.contender.source,
     }
     try:
-        return described | _run(job, cell, out, report)
+        return described | run_cell(job, cell, out, report)
     except StoreError:
         raise
     except Exception as error:  # a user's model may raise anything
-        if jax.process_count() > 1 and not isinstance(error, DivergedError):
+        if (jax.process_count() > 1 or torch_ranks()[1] > 1) and not isinstance(error, DivergedError):
             raise
         cause = str(error) if isinstance(error, SvibjaxError) else f"{type(error).__name__}: {error}"
-        return described | {"error": " ".join(cause.split())[:1000]}
+        place = _place_in_fit(error, model) if isinstance(model := cell.contender.model, FitFunction) else ""
+        return described | {"error": " ".join(cause.split())[:1000] + place}
 
 
 def _results(job: Job, stored: dict[str, CellResult | None], errors: dict[str, str]) -> Results:
@@ -198,16 +87,21 @@ def _report(job: Job, out: Path, errors: dict[str, str]) -> Results:
 def _barrier() -> None:
     if jax.process_count() > 1:
         multihost_utils.sync_global_devices("benchmark")
+    if torch_ranks()[1] > 1:
+        sys.modules["torch.distributed"].barrier()
 
 
+@warning_once()
 def benchmark(
-    suite: PathLike,
+    suite: SuiteLike,
     *,
-    model: Models,
+    model: Models | None = None,
+    fit: Fits | None = None,
     out: PathLike,
     seeds: int | Iterable[int] = 1,
     preset: str = "small",
     tasks: str | None = None,
+    data: PathLike | None = None,
     count: int | None = None,
     lpips: PathLike | None = None,
     pixels: bool = True,
@@ -221,15 +115,20 @@ def benchmark(
     with the unfinished cells. If a cell fails, it is listed in the result's `failed`, and the others still run.
 
     Args:
-        suite: "svib", "stupd", "vsr", "motion", "dynamics" or "smoke"; or the path of a suite's TOML file.
+        suite: "svib", "stupd", "vsr", "motion", "dynamics" or "smoke"; the path of a suite's TOML file, or a
+            dictionary with the same keys; or a task that `svibjax.make` returned, or a list of tasks.
         model: A baseline's name, a path `module:function` to your own model, or a model that `baselines.train` takes.
             It may also be a list of these, or a dictionary that names them. A baseline runs on only the tasks that it
             fits.
+        fit: A function `fit(task, seed)` that trains a model in any framework on a cell's training task, and returns
+            a function `predict`, as the family's scorer takes it. If it has the parameter `steps`, `batch_size` or
+            `learning_rate`, it gets the suite's value. It may also be a path `module:function`, a list or a dictionary.
         out: The folder for the runs and the results, on a disk or at a gs:// or s3:// URL. Later calls may add models
             and seeds to it.
         seeds: The number of seeds, counted from 0, or a list of seeds.
         preset: The size of the models and the length of training: "tiny", "small" or "paper".
         tasks: Comma-separated patterns, such as `"svib/clevr/*,*/S-A"`. Only tasks whose id matches one are run.
+        data: The folder of SVIB's published files. All cells are then trained and scored on those, as in the paper.
         count: The number of examples of each split to score, in place of the suite's number.
         lpips: A file of LPIPS weights, for the models that predict images.
         pixels: False if your own model needs no images. It implies `oracle=True`.
@@ -256,12 +155,38 @@ def benchmark(
         Results('quick, version 1': 1 cells, 0 failed, 0 waiting)
         >>> [figure.name for figure in results.rows[0].figures]
         ['Accuracy, %']
+
+        This `fit` learns nothing, and its model copies the source image:
+
+        >>> def copy(task, seed):
+        ...     return lambda batch: batch.source
+        >>> task = svibjax.make("svib/dsprites/S-A", image_size=16)
+        >>> [row] = svibjax.benchmark(task, fit=copy, preset="tiny", count=8, out="copied").rows
+        >>> row.model, row.figures[0].value == row.figures[0].baselines["copying"]
+        ('copy', True)
     """
-    out, job = as_path(out), make_job(suite, model, seeds, preset, tasks, count, lpips, pixels, shard, oracle)
-    is_first = jax.process_index() == 0
+    if fit is not None:
+        share_gpu_memory()
+    out = as_path(out)
+    job = make_job(
+        suite,
+        model=model,
+        fit=fit,
+        seeds=seeds,
+        preset=preset,
+        tasks=tasks,
+        data=data,
+        count=count,
+        lpips=lpips,
+        pixels=pixels,
+        oracle=oracle,
+        shard=shard,
+    )
+    is_first = is_first_process()
     with reporting_store_errors(out):
         (claim if is_first else check_folder)(out, job.settings)
         stored, errors = job.checked_cells(out), {}
+        _barrier()  # so that all processes have read the cells before the first of them writes one
         skips = np.array([job.is_done(cell, stored) for cell in job.own], bool)
         if jax.process_count() > 1:  # all follow process 0, since another shard may finish a cell between their reads
             skips = multihost_utils.broadcast_one_to_all(skips)
@@ -273,7 +198,7 @@ def benchmark(
                 if progress:
                     progress(done, len(job.own), f"{name}: {text}")
 
-            report("compiling")
+            report("starting")
             outcome = _attempt(job, cell, out, report)
             if "error" in outcome and is_finished(stored.get(cell.name)):
                 errors[cell.name] = f"{outcome['error']} (Its earlier result is kept.)"

@@ -65,14 +65,13 @@ QUICK = ("i2i-cnn", "language", "coordinate", "ppr-fcn", "time-only", "caption",
 def test_the_loss_falls_until_a_batch_is_known_by_heart(model):
     config = plan_of(model, "tiny", steps=300, first_steps=300 * model.startswith("ssm"))
     network, inputs, key = config.network(), made_up(config), jax.random.key(0)
-    state = first_state(network, network.initial)
+    state = {"weights": network.initial}
     for stage in stages_of(config.recipe):
-        step = quick_jit(
-            lambda state, number, stage=stage: train_step(network, config.recipe, stage, state, number, inputs, key)
-        )
+        state = quick_jit(functools.partial(first_state, network, config.recipe, stage))(state["weights"])
+        step = quick_jit(lambda state, stage=stage: train_step(network, config.recipe, stage, state, inputs, key))
         before, losses = state["weights"], []
-        for number in stage.steps:
-            state, loss = step(state, number)
+        for _ in stage.steps:
+            state, loss, _ = step(state)
             losses.append(float(loss))
         assert losses[-1] < 0.2 * losses[0]
     if model.startswith("ssm"):
@@ -113,13 +112,11 @@ def test_the_backbones_are_as_large_as_torchvisions_without_a_head(frames, count
 def test_each_preset_traces_in_bfloat16(model, preset):
     config = dataclasses.replace(plan_of(model, preset), bfloat16=True)
     network, inputs = config.network(), made_up(config)
-    state = first_state(network, network.initial)
     for stage in stages_of(dataclasses.replace(config.recipe, steps=10)):
-        after, loss = jax.eval_shape(
-            lambda state, stage=stage: train_step(network, config.recipe, stage, state, 0, inputs, jax.random.key(0)),
-            state,
-        )
-        assert loss.shape == () and {leaf.dtype for leaf in jax.tree.leaves(after)} == {np.dtype(np.float32)}
+        state = jax.eval_shape(functools.partial(first_state, network, config.recipe, stage), network.initial)
+        step = functools.partial(train_step, network, config.recipe, stage)
+        after, loss, _ = jax.eval_shape(step, state, inputs, jax.random.key(0))
+        assert loss.shape == () and {leaf.dtype.name for leaf in jax.tree.leaves(after)} == {"float32", "int32"}
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,10 @@ from jax import lax
 from svibjax.baselines.nets import regions
 from svibjax.baselines.nets.factory import LayerFactory
 from svibjax.baselines.nets.transformer import positional_encoding_2d
+from svibjax.baselines.precision import matmul_precision
 from svibjax.baselines.recipes import Recipe
 from svibjax.baselines.training.optimizer import Stage, clip_by_largest, first_state, muon, schedule, train_step
+from svibjax.baselines.training.stored_states import restored_optimizer
 from svibjax.evaluation.metrics.boxes import union
 
 RANDOM = np.random.default_rng(0)
@@ -86,12 +88,39 @@ def test_muon_evens_out_the_singular_values():
 def test_each_group_takes_adams_steps_at_its_own_rate():
     names, stage = ("encoder.w", "decoder.w", "frozen.w"), Stage(range(5, 9), (("encoder", 0.1), ("decoder", 0.3)))
     network = types.SimpleNamespace(
-        parameters=names, loss=lambda weights, *_: (sum((each**2).sum() for each in weights.values()) / 2, {})
+        parameters=names,
+        optimizer=None,
+        loss=lambda weights, *_: (sum((each**2).sum() for each in weights.values()) / 2, ({}, {})),
     )
-    state = first_state(network, dict.fromkeys(names, np.float32([1, -2])))
-    step = jax.jit(lambda state, n: train_step(network, Recipe({}, 0, 0, 0, "constant"), stage, state, n, {}, None)[0])
+    recipe = Recipe({}, 0, 0, 0, "constant")
+    state = first_state(network, recipe, stage, dict.fromkeys(names, np.float32([1, -2])))
+    step = jax.jit(lambda state: train_step(network, recipe, stage, state, {}, None)[0])
     expected, first, second = np.array([[1.0, -2]] * 3), 0, 0
-    for age, number in enumerate(stage.steps, 1):
-        state, first, second = step(state, number), 0.9 * first + 0.1 * expected, 0.999 * second + 0.001 * expected**2
+    for age in range(1, 5):
+        state, first, second = step(state), 0.9 * first + 0.1 * expected, 0.999 * second + 0.001 * expected**2
         expected = expected - np.c_[[0.1, 0.3, 0]] * first / (1 - 0.9**age) / np.sqrt(second / (1 - 0.999**age))
     np.testing.assert_allclose([state["weights"][name] for name in names], expected, atol=1e-4)
+
+
+def test_a_checkpoint_of_moments_resumes_like_the_unbroken_run():
+    """Up to format 3, a checkpoint held the moving averages of the gradients and of their squares."""
+    weights = {"layer.kernel": RANDOM.random((3, 2), np.float32), "layer.bias": RANDOM.random(2, np.float32)}
+    network = types.SimpleNamespace(
+        parameters=weights,
+        optimizer=None,
+        loss=lambda weights, *_: (sum((each**2).sum() for each in weights.values()) / 2, ({}, {})),
+    )
+    recipe, stage = Recipe({}, 0, 0, 0, "one-cycle", muon=True), Stage(range(8), (("", 0.5),))
+    step = jax.jit(lambda state: train_step(network, recipe, stage, state, {}, None)[0])
+    first = jax.jit(lambda: first_state(network, recipe, stage, weights))()
+    moments = {"mu": jax.tree.map(lambda g: 0.1 * g, weights), "nu": jax.tree.map(lambda g: 0.001 * g**2, weights)}
+    resumed = step(first) | {"optimizer": restored_optimizer(moments, first["optimizer"], recipe, 1)}
+    for name, expected in step(step(first))["weights"].items():
+        np.testing.assert_allclose(step(resumed)["weights"][name], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("mantissa", "name"), [(23, "float32"), (10, "tensorfloat32"), (7, "bfloat16")])
+def test_the_matmul_precision_is_measured(monkeypatch, mantissa, name):
+    """A product that rounds its input stands in for an accelerator's."""
+    monkeypatch.setattr(jax.numpy, "matmul", lambda first, second: lax.reduce_precision(first, 8, mantissa) @ second)
+    assert matmul_precision() == name

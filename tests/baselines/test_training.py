@@ -172,9 +172,9 @@ def test_runs_that_differ_in_alpha_and_seed_share_a_program(model, task):
     def program(**options):
         config, loader = configure_run(model, task, preset="tiny", **options)
         network, shared = config.network(), (np.zeros(2, np.uint32), loader.shared)
-        step = compile_step(config, network, loader, stages_of(config.recipe)[0])
-        loaded = loader.load(np.arange(config.recipe.batch_size))
-        return step.lower(first_state(network, network.initial), np.int32(0), loaded, shared).as_text()
+        [stage], loaded = stages_of(config.recipe), loader.load(np.arange(config.recipe.batch_size))
+        state = jax.eval_shape(lambda: first_state(network, config.recipe, stage, network.initial))
+        return compile_step(config, network, loader, stage).lower(state, np.int32(0), loaded, shared).as_text()
 
     assert program(alpha=0.2) == program(alpha=0.6, seed=3)
 
@@ -389,8 +389,8 @@ def test_a_run_of_format_1_opens(tmp_path):
     )
     assert (config.model, steps) == ("time-only", 10)
 
-    (folder / "run.json").write_text(json.dumps(config.document | {"format": 4}))
-    with pytest.raises(SvibjaxError, match=r"format 4.*upgrade svibjax"):
+    (folder / "run.json").write_text(json.dumps(config.document | {"format": 5}))
+    with pytest.raises(SvibjaxError, match=r"format 5.*upgrade svibjax"):
         open_run(folder)
     shutil.copy(FIXTURE / "run.json", folder)
     for path in (folder / "checkpoints/10").rglob("manifest.ocdbt"):

@@ -4,10 +4,14 @@ import doctest
 import importlib
 import itertools
 import json
+import os
+import subprocess
+import sys
+import textwrap
 
 import numpy as np
 import pytest
-from helpers import assert_same, run_python
+from helpers import assert_same, run_python, shared_cache
 
 import svibjax
 from svibjax import SvibjaxError, metrics
@@ -93,6 +97,47 @@ def test_workers_keep_the_order_resume_exactly_and_repeat_nothing():
     assert (start, resumed) == (list(range(24)), list(range(24, 40)))
     assert len({*start, *again, *alone}) == 64
     assert "get_state(batch)" in ahead and "spawn" in forked
+
+
+RANK = f"""
+    import itertools, json, sys, torch, svibjax
+    from torch.utils.data import DataLoader
+    dataset = svibjax.pytorch.StreamDataset(svibjax.make("{TASK}", image_size=32), 8, episodes=20)
+    torch.distributed.init_process_group("gloo", sys.argv[1], rank=int(sys.argv[2]), world_size=2)
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(3, 1, bias=False))
+    spawned = dict(num_workers=1, multiprocessing_context="spawn") if sys.argv[2] == "1" else dict()
+    batches = list(itertools.islice(DataLoader(dataset, batch_size=None, **spawned), 2))
+    model(batches[0].source / 255).mean().backward()
+    indices = [batch.index.numpy()[:, 1].tolist() for batch in batches]
+    print(json.dumps([indices, dataset.get_state(batches[-1]), model.module.weight.grad[0].tolist()]))
+
+    def fit(task, seed):
+        return lambda batch: svibjax.pytorch.to_torch(batch.source)
+
+    results = svibjax.benchmark(svibjax.make("{TASK}", image_size=16), fit=fit, out=sys.argv[3], count=8, preset="tiny")
+    assert results and len(results.rows) == 1
+    torch.distributed.destroy_process_group()
+"""
+
+
+def test_two_gloo_ranks_share_each_batch_and_one_benchmark(task, tmp_path):
+    environment = os.environ | shared_cache() | {"JAX_PLATFORMS": "cpu", "GLOO_SOCKET_IFNAME": "lo"}
+    start = [sys.executable, "-c", textwrap.dedent(RANK), (tmp_path / "group").as_uri()]
+    ranks = [
+        subprocess.Popen([*start, rank, tmp_path / "out"], env=environment, stdout=subprocess.PIPE) for rank in "01"
+    ]
+    try:
+        printed = [rank.communicate(timeout=900)[0].splitlines()[-1] for rank in ranks]
+    finally:
+        for rank in ranks:
+            rank.kill()
+    assert [rank.returncode for rank in ranks] == [0, 0]
+    indices, states, gradients = zip(*map(json.loads, printed), strict=True)
+    batches = first(stream := task.stream(8, episodes=20), 4)
+    assert np.transpose(indices, (1, 0, 2)).ravel().tolist() == indices_of(batches)
+    assert states == (stream.get_state(),) * 2
+    mean = np.mean([batch.source for batch in batches[:2]], axis=(0, 1, 2, 3)) / 255
+    np.testing.assert_allclose(gradients, [mean] * 2, rtol=1e-4)
 
 
 def test_importing_keeps_jax_from_reserving_the_gpu(monkeypatch):

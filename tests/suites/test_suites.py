@@ -20,7 +20,7 @@ from svibjax import SvibjaxError, baselines
 from svibjax.cli.main import run
 from svibjax.evaluation.provenance import Provenance
 from svibjax.io.receipts import find_sealed, write_sealed
-from svibjax.suites import running
+from svibjax.suites import running, training
 from svibjax.suites.cells import contenders, plan
 from svibjax.suites.definitions import SUITES, read_suite
 from svibjax.suites.figures import Figure
@@ -105,7 +105,12 @@ def test_the_results_are_each_cells_scores_beside_copying(first):
     }
     assert lines[0][head.index("Scored on")] == "version 1, split test_id and test, 16 × 16 px"
     assert (row["provenance"]["model"], row["provenance"]["oracle"]) == ("i2i-vit", False)
-    assert shown["i2i-vit"] in (first / "out/results.tex").read_text()
+    assert [lines[0][head.index(name)] for name in ("Steps", "Batch", "n")] == ["12", "8", "8"]
+    assert {line[head.index("Changed factors, %, held out")] for line in lines if line[2] == "copying"} == {"0.0"}
+    assert (
+        "${}_{{{}}}^{{{}}}$".format(*re.findall(r"[\d.]+", shown["i2i-vit"])) in (first / "out/results.tex").read_text()
+    )
+    assert b"/Type3" not in (pdf := (first / "out/alpha.pdf").read_bytes()) and pdf.startswith(b"%PDF")
     assert np.asarray(Image.open(first / "out/alpha.png")).std() > 10
 
 
@@ -130,7 +135,7 @@ def test_seeds_that_were_scored_on_other_counts_stay_apart(folder):
 
 def test_a_failure_to_score_again_leaves_the_finished_result(folder, monkeypatch):
     before = (folder / f"out/{NAMES[0]}.json").read_bytes()
-    monkeypatch.setattr(running, "evaluate", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(training, "evaluate", lambda *_, **__: 1 / 0)
     results = svibjax.benchmark(folder / "suite.toml", model="i2i-vit", out=folder / "out", preset="tiny", count=4)
     assert (list(results.failed), len(results.rows)) == (NAMES, 2)
     assert (folder / f"out/{NAMES[0]}.json").read_bytes() == before
@@ -185,11 +190,13 @@ def test_a_folder_that_omits_strict_is_of_the_papers_protocol(folder):
     (old / "benchmark.json").write_text(json.dumps(settings))
     for path in (old / f"{name}.json" for name in NAMES):
         cell = find_sealed(path) | {"seed": 1}
+        cell["figures"] = [figure for figure in cell["figures"] if not figure["name"].startswith("Changed")]
         del cell["provenance"], cell["run"], cell["task_options"]["strict"]
         write_sealed(path, cell)
 
     rows = svibjax.compare([old, folder / "out"]).rows
     assert {(row.seeds, row.provenance.protocol.get("strict", True)) for row in rows} == {((0,), True), ((1,), False)}
+    assert len({frozenset((each.name, each.split, each.value) for each in row.figures) for row in rows}) == 2
     assert "strict=False" in str(svibjax.compare(old))
     with pytest.raises(SvibjaxError, match="strict was False and is now True"):
         svibjax.benchmark(folder / "suite.toml", model="i2i-vit", out=old, preset="tiny")
@@ -296,7 +303,17 @@ VALUES = st.recursive(
 @settings(derandomize=True, database=None, deadline=None, max_examples=150)
 @given(
     st.sampled_from(
-        ["tasks", "alpha", "count", "train", "options", "train.steps", "train.learning_rate", "options.image_size"]
+        [
+            "tasks",
+            "alpha",
+            "count",
+            "train",
+            "options",
+            "train.steps",
+            "train.learning_rate",
+            "options.image_size",
+            "data",
+        ]
     ),
     VALUES,
 )

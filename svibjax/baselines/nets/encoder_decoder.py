@@ -79,6 +79,9 @@ class EncoderDecoder(Model):
         drawn = self.decoder(self.encoder(inputs, rngs), rngs)
         return nnx.sigmoid(drawn + _DARK) if self.decoder.sigmoid else jnp.clip(drawn, 0, 1)
 
+    def segment(self, inputs: Inputs, rngs: nnx.Rngs) -> Array | None:
+        return self.encoder.masks(inputs, rngs) if hasattr(self.encoder, "masks") else None
+
     def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         unclamped = self.decoder(self.encoder(inputs, rngs), rngs)
         if self.decoder.sigmoid:

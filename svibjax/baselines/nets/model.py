@@ -7,6 +7,9 @@ from jax import Array
 
 from svibjax.baselines.nets.layers import Inputs, weighted_mean
 
+Terms = dict[str, Array]
+"""Named numbers that are logged beside the loss."""
+
 
 class Model(nnx.Module):
     """The base of all models. Its default loss is that of a classifier.
@@ -17,6 +20,13 @@ class Model(nnx.Module):
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         raise NotImplementedError
+
+    def segment(self, inputs: Inputs, rngs: nnx.Rngs) -> Array | None:
+        """The slot of each pixel of the source, or None if the model does not segment it."""
+        return None
+
+    def loss_and_terms(self, inputs: Inputs, rngs: nnx.Rngs) -> tuple[Array, Terms]:
+        return self.loss(inputs, rngs), {}
 
     def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         scores = self(inputs, rngs).astype(jnp.float32)

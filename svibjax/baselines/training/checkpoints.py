@@ -10,13 +10,12 @@ import warnings
 from pathlib import Path
 
 import jax
-import numpy as np
 import orbax.checkpoint as ocp
 
 from svibjax.baselines.config import stored_format
 from svibjax.baselines.network import Network
 from svibjax.baselines.training.logs import LogEntry
-from svibjax.baselines.training.optimizer import State, first_state
+from svibjax.baselines.training.stored_states import Checkpoint
 from svibjax.core.errors import SvibjaxError, SvibjaxWarning
 from svibjax.core.types import Document
 from svibjax.files.output import inside, reporting_disk_errors, write_file
@@ -97,7 +96,7 @@ class Checkpoints:
         held = self.steps
         self.keep_only([*held[-_KEPT:], _best_of(held, log) or 0])
 
-    def save(self, step: int, state: State) -> None:
+    def save(self, step: int, state: Checkpoint) -> None:
         with tempfile.TemporaryDirectory(prefix="svibjax-") as draft:
             try:
                 with contextlib.closing(_manager(Path(draft))) as manager:
@@ -131,19 +130,22 @@ class Checkpoints:
                 raise DamagedError(folder, f"{name} is damaged, as its checksum differs")
             write_file(inside(copy, name), content)
 
-    def restore(self, network: Network, step: int) -> State:
+    def restore(self, network: Network, step: int) -> Checkpoint:
         if not step:
             raise SvibjaxError(f"{self._folder.parent} has no checkpoint yet; run its train command again.")
-        expected = jax.tree.map(np.asarray, first_state(network, network.initial))
         with tempfile.TemporaryDirectory(prefix="svibjax-") as copy:
             self._fetch(step, Path(copy, str(step)))
             try:
                 with contextlib.closing(_manager(Path(copy))) as manager:
-                    return manager.restore(step, args=ocp.args.StandardRestore(expected))
+                    state = manager.restore(step, args=ocp.args.PyTreeRestore())
+                shapes = {name: list(array.shape) for name, array in state["weights"].items()}
             except Exception as error:  # Orbax raises a plain Exception for a file that it cannot read
                 raise DamagedError(self._folder / str(step), f"{error!s:.200}") from None
+        if shapes != network.shapes:
+            raise DamagedError(self._folder / str(step), "it holds the weights of another model")
+        return state
 
-    def resume(self, network: Network) -> tuple[int, State | None]:
+    def resume(self, network: Network) -> tuple[int, Checkpoint | None]:
         """Restore the latest intact checkpoint, as its step and state. A run without checkpoints gives (0, None).
 
         Later checkpoints that are damaged are skipped with a warning. If all are damaged, an error is raised.

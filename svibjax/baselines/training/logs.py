@@ -39,6 +39,7 @@ class LogEntry(Timing):
         step: The number of steps taken.
         stage: The stage of the last step, counted from 1.
         loss: The mean training loss since the previous entry.
+        terms: The mean, over the same steps, of each named term that a user model's loss returns.
         val_loss: The validation loss, if it was measured at this step.
         steps: The run's total number of steps. It is added for callbacks, and is not stored.
     """
@@ -46,6 +47,7 @@ class LogEntry(Timing):
     step: int
     stage: int
     loss: float
+    terms: NotRequired[dict[str, float]]
     val_loss: NotRequired[float]
     steps: NotRequired[int]
 
@@ -54,9 +56,11 @@ def read_log(folder: Path) -> list[LogEntry]:
     """Read the entries of a run's log, skipping any line that a kill has truncated."""
     path, entries = folder / LOG_FILE, []
     for line in path.read_bytes().splitlines() if path.exists() else []:
-        with contextlib.suppress(ValueError, TypeError, KeyError):
+        with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError):
             entry = json.loads(line)
-            entries.append({name: entry[name] + 0 for name in (*_ALWAYS, *filter(entry.__contains__, _SOMETIMES))})
+            known = {name: entry[name] + 0 for name in (*_ALWAYS, *filter(entry.__contains__, _SOMETIMES))}
+            terms = {name: value + 0 for name, value in entry.get("terms", {}).items()}
+            entries.append(known | {"terms": terms} if terms else known)
     return cast(list[LogEntry], entries)
 
 
@@ -82,6 +86,8 @@ class Clock:
 def _add_events(events: SummaryWriter, entries: list[LogEntry]) -> None:
     for entry in entries:
         events.add_scalar(f"loss/stage_{entry['stage']}", entry["loss"], entry["step"])
+        for name, value in entry.get("terms", {}).items():
+            events.add_scalar(f"terms/{name}", value, entry["step"])
         if "val_loss" in entry:
             events.add_scalar("loss/val", entry["val_loss"], entry["step"])
 
@@ -128,11 +134,18 @@ class Log:
 
 
 def draw_losses(path: Path, title: str, entries: list[LogEntry]) -> None:
-    """Plot the training and validation losses as a PNG file, with a panel for each stage."""
+    """Plot the training and validation losses as a PNG file, with a panel for each stage, and one for any terms."""
     stages = sorted({entry["stage"] for entry in entries})
-    with drawing(path, (5 * len(stages), 3.5)) as figure:
+    terms = list(dict.fromkeys(name for entry in entries for name in entry.get("terms", ())))
+    with drawing(path, (5 * (len(stages) + bool(terms)), 3.5)) as figure:
         figure.suptitle(title)
-        for stage, axes in zip(stages, figure.subplots(1, len(stages), squeeze=False)[0], strict=True):
+        panels = figure.subplots(1, len(stages) + bool(terms), squeeze=False)[0]
+        if terms:
+            values = [[entry.get("terms", {}).get(name, np.nan) for name in terms] for entry in entries]
+            # The leading space matters, because Matplotlib hides a label that starts with an underscore.
+            panels[-1].legend(panels[-1].plot([entry["step"] for entry in entries], values), [f" {t}" for t in terms])
+            panels[-1].set(xlabel="Step", ylabel="Terms of the loss")
+        for stage, axes in zip(stages, panels, strict=False):
             steps, losses = np.array([(e["step"], e["loss"]) for e in entries if e["stage"] == stage]).T
             axes.plot(steps, losses, marker="." if len(steps) < 20 else None, label="train")
             checked = [(e["step"], e["val_loss"]) for e in entries if e["stage"] == stage and "val_loss" in e]

@@ -21,10 +21,11 @@ from svibjax.baselines.network import Network, Weights
 from svibjax.baselines.own import UserModel
 from svibjax.baselines.runs import check_run_folder, claiming
 from svibjax.baselines.training.logs import Clock, LogEntry, read_log
-from svibjax.baselines.training.optimizer import first_state, stages_of
+from svibjax.baselines.training.optimizer import stages_of
 from svibjax.baselines.training.pretrained import weights_from_run, with_imagenet
 from svibjax.baselines.training.recorder import Recorder
-from svibjax.baselines.training.stepping import on_host, steps_from
+from svibjax.baselines.training.stepping import steps_from
+from svibjax.baselines.training.stored_states import as_checkpoint, on_host
 from svibjax.baselines.training.validation import validation_loader, validator
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.types import Document, PathLike
@@ -82,6 +83,7 @@ class Trained(NamedTuple):
         parameters: The number of trainable parameters.
         loss: The last training loss in the log.
         seconds: The training time of all calls on this run together, including compilation.
+        matmul_precision: The format to which matrix products rounded their inputs, such as "float32" on a CPU.
     """
 
     steps: int
@@ -89,6 +91,7 @@ class Trained(NamedTuple):
     parameters: int
     loss: float | None
     seconds: float | None
+    matmul_precision: str
 
 
 def _first_weights(config: RunConfig, network: Network, own: UserModel | None) -> Weights:
@@ -144,20 +147,24 @@ def fit(
         with claiming(out, config), contextlib.ExitStack() as stack:
             recorder = Recorder(config, network, out, stack)
             saved = done = resumed_at = recorder.resumed_at
-            state = recorder.state or first_state(network, weights or _first_weights(config, network, own))
+            state = recorder.state or {"weights": weights or _first_weights(config, network, own)}
             losses = []
             for step in steps_from(config, network, loader, state, saved):
-                losses.append(step.loss)
+                losses.append((step.loss, step.terms))
                 done, must_stop = step.done, is_preempted()
                 is_due, is_last_stage = done % save_every == 0 or done in ends, step.stage == len(stages)
                 if done % log_every and not is_due and not must_stop:
                     continue
-                mean, losses = float(np.mean(on_host(losses))), []
-                host_state = on_host(step.state) if is_due or must_stop else {}
-                if not math.isfinite(mean) or not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(host_state)):
+                (mean, terms), losses = jax.tree.map(lambda *values: float(np.mean(values)), *on_host(losses)), []
+                host_state = as_checkpoint(step.state) if is_due or must_stop else {}
+                # The state of a user's optimiser may hold an infinity, such as the lowest loss before any is known.
+                arrays = jax.tree.leaves(host_state.get("weights") if network.optimizer else host_state)
+                if not math.isfinite(mean) or not all(np.isfinite(array).all() for array in arrays):
                     raise _diverged(out, done, saved)
                 times = clock.read(done, step.stage, recorder.seconds_before)
                 entry: LogEntry = {"step": done, "stage": step.stage, "loss": mean, **times}
+                if terms:
+                    entry["terms"] = {name: value for name, value in terms.items() if math.isfinite(value)}
                 if validate and is_due and is_last_stage and math.isfinite(loss := validate(step.state["weights"])):
                     entry["val_loss"] = loss
                 recorder.log(entry)
@@ -174,7 +181,8 @@ def fit(
                 f"Stopped by SIGTERM, with step {done:,} of {total:,} saved. Run the same command again to go on."
             )
     log, size = read_log(out), sum(network.initial[name].size for name in network.parameters)
-    return Trained(total, resumed_at, size, log[-1]["loss"] if log else None, log[-1]["seconds"] if log else None)
+    last_loss, seconds = (log[-1]["loss"], log[-1]["seconds"]) if log else (None, None)
+    return Trained(total, resumed_at, size, last_loss, seconds, read_config(out).matmul_precision)
 
 
 def train(
@@ -218,11 +226,12 @@ def train(
             is a fifth of the run, but at least 100 and at most 5,000.
         progress: Called with the number of steps done, their total and the latest loss.
         on_log: Called with each log entry, as a dictionary with `step`, `loss`, the run's total `steps` and more.
+            If your model's loss returns named terms, their means are in `terms`.
         **options: The options in the table above, and options for `svibjax.make`. `seed` also seeds the weights.
 
     Returns:
-        The run's total `steps`, the step that it was `resumed_at`, its number of `parameters`, its last `loss` and the
-            `seconds` of training.
+        The run's total `steps`, the step that it was `resumed_at`, its number of `parameters`, its last `loss`, the
+            `seconds` of training, and the `matmul_precision` that the device used.
 
     Raises:
         SvibjaxError: If the model does not fit the task, `out` holds another run, the task or an option contradicts

@@ -1,22 +1,23 @@
 """The stages of training, their learning rate schedules, and one optimiser step."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jax import Array
 
 from svibjax.baselines.nets.layers import Inputs
+from svibjax.baselines.nets.model import Terms
 from svibjax.baselines.network import Network, Weights
 from svibjax.baselines.recipes import Recipe
 
 # The "halving" schedule, in steps: its warm-up, its half-life, and the length of run that the warm-up is for.
 _WARM_UP, _HALF_LIFE, _PUBLISHED_STEPS = 30_000, 250_000, 560_000
 
-State = dict[str, Weights]
-"""The training state: the `weights`, and Adam's moments `mu` and `nu` for the weights that are trainable."""
+State = dict[str, Any]
+"""The training state: the `weights` by name, and as `optimizer` the state of the stage's Optax optimiser."""
 
 
 class Stage(NamedTuple):
@@ -61,20 +62,18 @@ def schedule(name: str, steps: int) -> optax.Schedule:
 
 def clip_by_largest(gradients: Weights, limit: float) -> Weights:
     """Scale all gradients by one factor, so that no entry exceeds `limit`. Optax has no clipping by the max norm."""
-    largest = jnp.max(jnp.stack([jnp.abs(each).max() for each in gradients.values()]))
+    largest = jnp.max(jnp.stack([jnp.abs(each).max() for each in jax.tree.leaves(gradients)]))
     return optax.tree.scale(jnp.minimum(1, limit / (largest + 1e-6)), gradients)
 
 
 def muon(momentum: float) -> optax.GradientTransformation:
     """The Muon optimiser, with updates scaled to the size of Adam's.
 
-    The momentum is a separate `optax.trace`, because checkpoints store it without bias correction.
+    The momentum is a separate `optax.trace`, since that of Optax's Muon has a bias correction, and ours has none.
     """
 
     def as_matrices(kernels: Weights) -> dict[str, optax.contrib.MuonDimensionNumbers]:
-        return {
-            name: optax.contrib.MuonDimensionNumbers(tuple(range(each.ndim - 1)), -1) for name, each in kernels.items()
-        }
+        return jax.tree.map(lambda each: optax.contrib.MuonDimensionNumbers(tuple(range(each.ndim - 1)), -1), kernels)
 
     orthogonalise = optax.contrib.muon(
         -1.0,
@@ -88,53 +87,53 @@ def muon(momentum: float) -> optax.GradientTransformation:
     return optax.chain(optax.trace(momentum, nesterov=True), orthogonalise)
 
 
-def _directions(recipe: Recipe, gradients: Weights, state: State, age: Array) -> tuple[Weights, State]:
-    """Compute each parameter's update at a learning rate of 1, and its new moments.
+def _labelled(label: Callable[[str], str]) -> Callable[[Weights], Weights]:
+    """The argument `param_labels` of `optax.partition`, from a function of a parameter's name."""
+    return lambda weights: jax.tree.map_with_path(lambda path, _: label(path[0].key), weights)
 
-    Optax's state is rebuilt from the moments and from `age`, the number of steps taken in this stage, because a
-    checkpoint holds only the moments.
-    """
-    kernels = {
-        name: each
-        for name, each in gradients.items()
-        if recipe.muon and name.endswith("kernel") and not name.startswith("head")
+
+def _group_optimizer(recipe: Recipe, steps: int, peak: float) -> optax.GradientTransformation:
+    """The optimiser of the parameters that share a learning rate, whose gradients are clipped together."""
+    directions, share = optax.scale_by_adam(*recipe.adam), schedule(recipe.schedule, steps)
+    if recipe.muon:
+        kinds = _labelled(lambda name: "muon" if name.endswith("kernel") and not name.startswith("head") else "adam")
+        directions = optax.partition({"adam": directions, "muon": muon(recipe.adam[0])}, kinds)
+    return optax.chain(
+        optax.stateless(lambda gradients, _: clip_by_largest(gradients, recipe.clip) if recipe.clip else gradients),
+        directions,
+        optax.add_decayed_weights(recipe.weight_decay, lambda tree: jax.tree.map(lambda each: each.ndim > 1, tree)),
+        optax.scale_by_learning_rate(lambda step: peak * share(step)),
+    )
+
+
+def optimizer_of(network: Network, recipe: Recipe, stage: Stage) -> optax.GradientTransformationExtraArgs:
+    """The optimiser of a stage: the one that a user model brings, or else the recipe's."""
+    if network.optimizer:
+        return optax.with_extra_args_support(network.optimizer)
+    groups = {prefix or "all": _group_optimizer(recipe, len(stage.steps), peak) for prefix, peak in stage.rates}
+    return optax.partition(groups, _labelled(lambda name: next(filter(name.startswith, dict(stage.rates))) or "all"))
+
+
+def _trained(network: Network, stage: Stage, weights: Weights) -> Weights:
+    """The weights that a stage trains."""
+    return {name: weights[name] for name in network.parameters if name.startswith(tuple(dict(stage.rates)))}
+
+
+def first_state(network: Network, recipe: Recipe, stage: Stage, weights: Weights) -> State:
+    """The training state before a stage's first step."""
+    return {
+        "weights": weights,
+        "optimizer": optimizer_of(network, recipe, stage).init(_trained(network, stage, weights)),
     }
-    others, beta = {name: each for name, each in gradients.items() if name not in kernels}, recipe.adam[0]
-    mu, nu = ({name: state[moment][name] for name in others} for moment in ("mu", "nu"))
-    steps, adam = optax.scale_by_adam(*recipe.adam).update(others, optax.ScaleByAdamState(age, mu, nu))
-    if not kernels:
-        return steps, {"mu": adam.mu, "nu": adam.nu}
-    # `mu` is a moving average of the gradients, whereas Optax's trace is their decayed sum.
-    before = optax.tree.set(muon(beta).init(kernels), trace={name: state["mu"][name] / (1 - beta) for name in kernels})
-    orthogonal, after = muon(beta).update(kernels, before, kernels)
-    return steps | orthogonal, {"mu": adam.mu | optax.tree.scale(1 - beta, after[0].trace), "nu": adam.nu}
-
-
-def first_state(network: Network, weights: Weights) -> State:
-    """The training state before the first step, with all moments at zero."""
-    zeros = {name: np.zeros(weights[name].shape, np.float32) for name in network.parameters}
-    return {"weights": weights, "mu": zeros, "nu": zeros}
 
 
 def train_step(
-    network: Network, recipe: Recipe, stage: Stage, state: State, step: Array, inputs: Inputs, key: Array
-) -> tuple[State, Array]:
-    """Take optimiser step number `step` on the batch `inputs`. Returns the new state, and the loss before it."""
-    groups = {prefix: [name for name in network.parameters if name.startswith(prefix)] for prefix, _ in stage.rates}
-    trained = {name: state["weights"][name] for names in groups.values() for name in names}
-    (loss, statistics), gradients = jax.value_and_grad(
-        lambda changed: network.loss(state["weights"] | changed, inputs, key, stage.encoder_alone), has_aux=True
+    network: Network, recipe: Recipe, stage: Stage, state: State, inputs: Inputs, key: Array
+) -> tuple[State, Array, Terms]:
+    """Take one optimiser step on the batch `inputs`. Returns the new state, and the loss and its terms before it."""
+    weights, trained = state["weights"], _trained(network, stage, state["weights"])
+    (loss, (statistics, terms)), gradients = jax.value_and_grad(
+        lambda changed: network.loss(weights | changed, inputs, key, stage.encoder_alone), has_aux=True
     )(trained)
-    age = step - stage.steps.start
-    share = schedule(recipe.schedule, len(stage.steps))(age)
-    after = {"weights": state["weights"] | statistics, "mu": state["mu"], "nu": state["nu"]}
-    decay = optax.add_decayed_weights(recipe.weight_decay, lambda tree: jax.tree.map(lambda each: each.ndim > 1, tree))
-    for prefix, peak in stage.rates:
-        group_gradients, weights = ({name: each[name] for name in groups[prefix]} for each in (gradients, trained))
-        steps, moments = _directions(
-            recipe, clip_by_largest(group_gradients, recipe.clip) if recipe.clip else group_gradients, state, age
-        )
-        descend = optax.chain(decay, optax.scale_by_learning_rate(peak * share))
-        moved = optax.apply_updates(weights, descend.update(steps, descend.init(weights), weights)[0])
-        after = {part: after[part] | changed for part, changed in (moments | {"weights": moved}).items()}
-    return after, loss
+    updates, after = optimizer_of(network, recipe, stage).update(gradients, state["optimizer"], trained, value=loss)
+    return {"weights": weights | statistics | optax.apply_updates(trained, updates), "optimizer": after}, loss, terms

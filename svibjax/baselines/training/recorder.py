@@ -1,19 +1,21 @@
 """Write a run's log, plots and checkpoints. In a multi-host job, only process 0 writes."""
 
 import contextlib
+import dataclasses
 from pathlib import Path
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from svibjax.baselines.config import RECEIPTS_SINCE, RUN_FORMAT, RunConfig, stored_format, write_config
+from svibjax.baselines.config import RECEIPTS_SINCE, RUN_FORMAT, RunConfig, read_config, stored_format, write_config
 from svibjax.baselines.network import Network
 from svibjax.baselines.sheets import write_predictions
 from svibjax.baselines.training.checkpoints import Checkpoints
 from svibjax.baselines.training.logs import Log, LogEntry, draw_losses, read_log
-from svibjax.baselines.training.optimizer import State, stages_of
-from svibjax.baselines.training.stepping import Step, on_host
+from svibjax.baselines.training.optimizer import stages_of
+from svibjax.baselines.training.stepping import Step
+from svibjax.baselines.training.stored_states import Checkpoint, on_host
 from svibjax.core.background import Background
 from svibjax.core.errors import SvibjaxError
 
@@ -39,8 +41,10 @@ class Recorder:
         if jax.process_index() == 0 and self.resumed_at < stages_of(config.recipe)[-1].steps.stop:
             if (version := stored_format(out)) < RECEIPTS_SINCE:
                 checkpoints.add_receipts()
-            if version < RUN_FORMAT:
-                write_config(out, config)
+            before = read_config(out).matmul_precision
+            precisions = " and ".join(dict.fromkeys([*before.split(" and "), config.matmul_precision]))
+            if version < RUN_FORMAT or precisions != before:
+                write_config(out, dataclasses.replace(config, matmul_precision=precisions))
             checkpoints.keep_only([step for step in checkpoints.steps if step <= self.resumed_at])
             self._log = stack.enter_context(contextlib.closing(Log(out, self.resumed_at)))
             self.seconds_before = self._log.entries[-1]["seconds"] if self._log.entries else 0
@@ -52,7 +56,7 @@ class Recorder:
         if self._log:
             self._log.add(entry)
 
-    def save(self, step: Step, state: State, *, draws: bool, predicts: bool) -> None:
+    def save(self, step: Step, state: Checkpoint, *, draws: bool, predicts: bool) -> None:
         """Save a checkpoint on a background thread, waiting only for the previous save to finish.
 
         Args:

@@ -13,7 +13,7 @@ from jaxtyping import PyTree
 from svibjax.baselines.config import RunConfig
 from svibjax.baselines.loaders import Loader, TableLoader, TaskLoader
 from svibjax.baselines.network import Network, Weights
-from svibjax.baselines.training.stepping import on_host
+from svibjax.baselines.training.stored_states import on_host
 from svibjax.evaluation.problem import ImagePrediction, Request
 from svibjax.files.stores import as_path
 from svibjax.io.manifest import is_export

@@ -7,8 +7,9 @@ import numpy as np
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.torch_bridge import as_numpy
-from svibjax.core.types import Tensor
+from svibjax.core.types import Either, Tensor
 from svibjax.evaluation.metrics.estimates import Estimate
+from svibjax.evaluation.metrics.image_scores import Attributed
 
 MAX_SEGMENTS = 1024
 
@@ -20,6 +21,34 @@ class Segmentation:
     fg_ari: Estimate
     ari: Estimate
     mbo: Estimate
+
+
+@dataclasses.dataclass(frozen=True)
+class ReconstructionScores(Attributed):
+    """A model's scores on an omni set, whose single images have no target.
+
+    Attributes:
+        count: The number of images scored.
+        mse: The squared error of their reconstructions, summed over an image. None if the model returns only masks.
+    """
+
+    count: int
+    mse: Estimate | None
+
+
+def as_labels(masks: Either, shape: tuple[int, ...]) -> Either:
+    """Convert a model's masks to the slot of each pixel, in the `shape` [..., H, W] of the true masks.
+
+    Soft masks [..., slots, H, W] give each pixel to the slot with the highest value.
+    """
+    if masks.ndim == len(shape) + 1 and (*masks.shape[:-3], *masks.shape[-2:]) == shape:
+        return masks.argmax(axis=-3)
+    if masks.shape != shape or masks.dtype.kind not in "iu":
+        raise SvibjaxError(
+            f"The model returns masks {masks.dtype}{list(masks.shape)}; return each pixel's slot as integers of shape "
+            f"{list(shape)}, or soft masks with an axis of slots before the last two."
+        )
+    return masks
 
 
 def _overlaps(truth: Tensor, predicted: Tensor) -> Iterator[np.ndarray]:

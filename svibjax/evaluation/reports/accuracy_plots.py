@@ -10,8 +10,7 @@ import numpy as np
 from svibjax.evaluation.metrics.accuracy import Report, Score
 from svibjax.evaluation.reports.score_table import headline, sections
 from svibjax.evaluation.reports.tables import printable
-from svibjax.files.figures import drawing
-from svibjax.files.pictures import check_replaceable
+from svibjax.files.figures import check_figure_path, drawing
 
 _SIGNATURE = "svibjax score plot"
 _ROWS_IN_COLUMN, _MOST_IN_SECTION = 40, 100
@@ -21,7 +20,7 @@ _MODEL_COLOR, _BASELINE_COLOR, _CHANCE_COLOR = "#1f5fa8", "#777777", "#d1495b"
 
 def check_plot_path(path: Path) -> None:
     """Refuse a path that holds anything but an earlier plot of scores."""
-    check_replaceable(path, _SIGNATURE, "--plot")
+    check_figure_path(path, _SIGNATURE, "--plot")
 
 
 def _columns(report: Report) -> list[list[tuple[str, str, Score | None]]]:
@@ -40,7 +39,7 @@ def _columns(report: Report) -> list[list[tuple[str, str, Score | None]]]:
 
 
 def write_plot(path: Path, report: Report) -> None:
-    """Plot each accuracy of a report with its 95% interval and its chance level, as a PNG file."""
+    """Plot each accuracy of a report with its 95% interval and its chance level, as a PNG or PDF file."""
     check_plot_path(path)
     columns, title = _columns(report), f"{report.provenance}. {headline(report)}"
     height = max(map(len, columns))
@@ -63,10 +62,10 @@ def write_plot(path: Path, report: Report) -> None:
 
 
 def write_confusion(path: Path, confusion: Mapping[str, Mapping[str, int]], title: str) -> None:
-    """Draw the counts `confusion[true][predicted]` as a PNG file, with each row as percentages of its true class."""
+    """Draw the counts `confusion[true][predicted]` as a PNG and a PDF, each row as percentages of its true class."""
     names, counts = list(confusion), np.array([list(row.values()) for row in confusion.values()])
     side = 2.5 + 0.2 * len(names)
-    with drawing(path, (side + 1, side)) as figure:
+    with drawing(path, (side + 1, side), with_pdf=True) as figure:
         axes = figure.subplots()
         shown = axes.imshow(100 * counts / np.maximum(counts.sum(1, keepdims=True), 1), cmap="Blues", vmin=0, vmax=100)
         axes.set_xticks(range(len(names)), names, rotation=90)

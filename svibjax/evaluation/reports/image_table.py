@@ -1,7 +1,7 @@
 """Present the scores of predicted images as text tables."""
 
 from svibjax.evaluation.metrics.image_scores import Figures, Gap, ImaginationReport, ImaginationScores, RolloutScores
-from svibjax.evaluation.metrics.segmentation import Segmentation
+from svibjax.evaluation.metrics.segmentation import ReconstructionScores, Segmentation
 from svibjax.evaluation.reports.tables import aligned, estimate_text, percent_text, with_header
 
 _NO_GAIN = "In distribution, the model's MSE is not clearly below copying's, so a small gap shows no generalisation."
@@ -82,6 +82,11 @@ def format_imagination(result: ImaginationReport | ImaginationScores) -> str:
 def format_segmentation(scores: dict[str, Segmentation]) -> str:
     rows = [[f"  {split}", *(estimate_text(value, 3) for value in vars(of).values())] for split, of in scores.items()]
     return aligned([["Slot masks", "FG-ARI", "ARI", "mBO"], *rows])
+
+
+def format_reconstruction(scores: ReconstructionScores) -> str:
+    rows = [[f"All images (n = {scores.count:,})", "model"], ["  MSE, summed", estimate_text(scores.mse, 2)]]
+    return with_header(scores.provenance, aligned(rows))
 
 
 def format_rollout(scores: RolloutScores) -> str:

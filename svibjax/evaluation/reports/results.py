@@ -3,11 +3,12 @@
 from svibjax.evaluation.metrics.accuracy import Report
 from svibjax.evaluation.metrics.dynamics_scores import DynamicsReport, DynamicsScores
 from svibjax.evaluation.metrics.image_scores import ImageScores, RolloutScores
+from svibjax.evaluation.metrics.segmentation import ReconstructionScores
 from svibjax.evaluation.reports.dynamics_report import format_dynamics
-from svibjax.evaluation.reports.image_table import format_imagination, format_rollout
+from svibjax.evaluation.reports.image_table import format_imagination, format_reconstruction, format_rollout
 from svibjax.evaluation.reports.score_table import format_scores
 
-Result = Report | ImageScores | DynamicsReport | DynamicsScores
+Result = Report | ImageScores | ReconstructionScores | DynamicsReport | DynamicsScores
 
 
 def format_result(result: Result) -> str:
@@ -15,4 +16,6 @@ def format_result(result: Result) -> str:
         return format_scores(result)
     if isinstance(result, DynamicsReport | DynamicsScores):
         return format_dynamics(result)
+    if isinstance(result, ReconstructionScores):
+        return format_reconstruction(result)
     return format_rollout(result) if isinstance(result, RolloutScores) else format_imagination(result)

@@ -1,6 +1,6 @@
 """Dynamics as training problems: predict future states or frames from the first few (the context) and the actions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +11,10 @@ from PIL import Image, ImageDraw
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.records import Record
 from svibjax.evaluation.metrics.dynamics_scores import DynamicsReport, DynamicsScores
-from svibjax.evaluation.problem import Forecast, Rows, Shape, Trial, as_picture, side_of
+from svibjax.evaluation.problem import Forecast, Rows, Shape, Trial, annotations_of, as_picture, outputs_for, side_of
 from svibjax.tasks.abilities import Problems, Tile
+from svibjax.tasks.dynamics.evaluation.models import WorldModel
 from svibjax.tasks.dynamics.evaluation.prediction import CONTEXT, COUNT, HORIZON, score_dynamics
-from svibjax.tasks.dynamics.records import Trajectories
 from svibjax.tasks.dynamics.task import DynamicsTask
 from svibjax.tasks.dynamics.vocabulary import footprint_rows, footprints
 from svibjax.tasks.task import Task
@@ -42,12 +42,11 @@ class _Dynamics(Forecast):
     def score(self, predict: Callable[[Rows], Array], trial: Trial) -> DynamicsReport | DynamicsScores:
         if trial.folder:
             raise SvibjaxError("A world model is scored beside the simulator, on the task itself; leave --data out.")
+        inputs = jax.jit(lambda past, actions: self.inputs(trial.task, past) | {"actions": actions})
+        return self.score_world_model(lambda past, actions: predict(inputs(past, actions)), trial)
+
+    def score_world_model(self, model: WorldModel, trial: Trial) -> DynamicsReport | DynamicsScores:
         task = trial.task
-        inputs = jax.jit(lambda past, actions: self.inputs(task, past) | {"actions": actions})
-
-        def model(past: Trajectories, actions: np.ndarray) -> Array:
-            return predict(inputs(past, actions))
-
         return score_dynamics(
             model,
             task,
@@ -114,6 +113,7 @@ class Pixels(_Dynamics):
 
     given = ("source", "actions")
     has_pixels, side_multiple = True, 4
+    annotations = annotations_of(("source", "target"), ("mask", "depth", "flow"))
 
     def render(self, task: Task, scenes: Record) -> Record:
         return task.render(scenes, frames=range(CONTEXT + _horizon(task)))
@@ -122,6 +122,14 @@ class Pixels(_Dynamics):
         stop = CONTEXT + _horizon(task)
         frames = {"source": batch.frames[:, :CONTEXT], "target": batch.frames[:, CONTEXT:stop]}
         return frames | {"actions": batch.actions[:, CONTEXT - 1 : stop - 1]}
+
+    def annotated_inputs(self, task: Task, scenes: Record, names: Sequence[str]) -> Rows:
+        batch = task.render(scenes, frames=range(CONTEXT + _horizon(task)), outputs=outputs_for(names))
+        rows, parts = self.inputs(task, batch), {"source": slice(CONTEXT), "target": slice(CONTEXT, None)}
+        for name in names:
+            part, _, output = name.partition("_")
+            rows[name] = batch[f"frames_{output}"][:, parts[part]]
+        return rows
 
     def tiles(self, shape: Shape, example: Rows, output: np.ndarray) -> list[Tile]:
         middle, guess = len(output) // 4, as_picture(output)
