@@ -21,6 +21,7 @@ from svibjax.baselines.runs import open_run
 from svibjax.runtime.process import use_compile_cache
 from svibjax.tasks.factor_worlds.rules import RULE_FOLDERS
 from svibjax.tasks.factor_worlds.worlds import WORLDS
+from svibjax.tasks.svib.records import FRAMES
 
 MODEL, ALPHA, BATCH = "i2i-vit", 0.6, 16
 
@@ -44,14 +45,9 @@ def measure(run: Path, folder: Path, count: int) -> dict[str, object]:
     present = np.concatenate([batch.present for batch in published])
     found, errors, targets = {}, {}, {}
     for name, batches in (("ours", ours), ("published", published)):
-        scores = metrics.score_imagination(predict, task, batches=batches)
-        targets[name] = np.concatenate([batch.target for batch in batches])[present]
+        sources, targets[name] = (np.concatenate([each[key] for each in batches])[present] for key in FRAMES)
         errors[name] = summed_errors(np.concatenate(list(map(predict, batches)))[present], targets[name])
-        found[name] = {
-            "mse": scores.model.mse.mean,
-            "copying": scores.copy.mse.mean,
-            "changed": scores.model.factors.changed,
-        }
+        found[name] = {"mse": errors[name].mean(), "copying": summed_errors(sources / 255, targets[name]).mean()}
     ratio = stats.bootstrap(
         (errors["published"], errors["ours"]),
         lambda above, below: above.mean() / below.mean(),
@@ -74,7 +70,6 @@ def table_row(world: str, found: dict) -> str:
         f"{ours['mse']:.1f}",
         f"{published['mse']:.1f}",
         "{:.2f} ({:.2f} to {:.2f})".format(found["ratio"], *found["ratio_interval"]),
-        f"{100 * ours['changed']:.0f} and {100 * published['changed']:.0f}",
         f"{ours['copying']:.1f} and {published['copying']:.1f}",
         f"{found['perfect_mse']:.2f}",
     ]
@@ -96,8 +91,9 @@ def main(
     """
     use_compile_cache()
     print(
-        "| World | MSE on ours | MSE on the published | Their ratio | Changed factors right, % | Copying's MSE "
-        "| A perfect model's MSE on the published |\n|---|--:|--:|--:|--:|--:|--:|"
+        "| World | MSE on ours | MSE on the published | Their ratio (95% interval) "
+        "| Copying's MSE, on ours and on the published | A perfect model's MSE on the published |"
+        "\n|---|--:|--:|--:|--:|--:|"
     )
     found = {}
     for name, world in WORLDS.items():
