@@ -1,4 +1,4 @@
-"""Time meshes at 128 × 128 against MuJoCo, and measure how well a distance grid would draw them instead."""
+"""Time loading meshes, time drawing them at 128 × 128 against MuJoCo, and measure how well a distance grid would do."""
 
 import statistics
 import tempfile
@@ -45,6 +45,22 @@ def drawing(path: Path) -> Callable[[], jax.Array]:
     mesh = jax.sharding.Mesh(np.array(jax.devices()), ("frames",))
     batch = jax.jit(jax.shard_map(jax.vmap(frame), mesh=mesh, in_specs=rows, out_specs=rows, check_vma=False))
     return lambda: batch(random.uniform((-3, -3, 1.5), (3, 3, 1.5), (BATCH, 2, 3)).astype(np.float32)).image
+
+
+def report_loading() -> None:
+    """Time `load_mesh` in each format. The first, untimed load imports the format's parser."""
+    suffixes = ("obj", "ply", "stl", "glb")
+    print(f"| Triangles | {' | '.join(map(str.upper, suffixes))} |\n|--:|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        for count in (100, 5_000, 1_000_000):
+            mesh, seconds = torus(count), []
+            for suffix in suffixes:
+                mesh.export(path := Path(folder) / f"torus.{suffix}")
+                started = time.perf_counter()
+                r.load_mesh(path)
+                seconds.append(time.perf_counter() - started)
+            if count > 100:
+                print(f"| {len(mesh.faces):,} | {' | '.join(f'{each:.2g} s' for each in seconds)} |")
 
 
 def report_speed(seconds: float) -> None:
@@ -98,6 +114,7 @@ def main(devices: int = 2, seconds: float = 4.0, grids: bool = True) -> None:
         grids: Whether to measure the accuracy of distance grids too.
     """
     jax.config.update("jax_num_cpu_devices", devices)
+    report_loading()
     report_speed(seconds)
     if grids:
         report_grids()

@@ -43,9 +43,9 @@ class Source(NamedTuple):
     def _path(self, folder: str) -> Path:
         return Path(folder) / Path(self.file.replace("\\", "/")).expanduser()
 
-    def _check(self, folder: str, found: str) -> None:
-        """Raise an error if the hash that was `found` is not the one that this source records."""
-        if self.sha256 not in (None, found):
+    def _check(self, folder: str, *found: str) -> None:
+        """Raise an error if the hash that this source records is not among those that were `found`."""
+        if self.sha256 not in (None, *found):
             raise SvibjaxError(
                 f"{self._path(folder)}, or a file that it names, has changed since the task was made; "
                 "restore it, or make the task again and write to another folder."
@@ -53,7 +53,7 @@ class Source(NamedTuple):
 
     def read_mesh(self, folder: str) -> MeshFile:
         read = read_mesh(self._path(folder), self.up, self.front, self.textures)
-        self._check(folder, read.sha256)
+        self._check(folder, read.sha256, read.primary_sha256)
         return read
 
     def read_image(self, folder: str) -> tuple[ImageTexture, str]:

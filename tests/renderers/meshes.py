@@ -1,8 +1,86 @@
-"""Meshes that the tests make."""
+"""Meshes that the tests make, and ways to look at what is read of them."""
+
+import base64
+import io
+import json
 
 import numpy as np
+import pytest
 import trimesh
 from PIL import Image
+
+import svibjax
+from svibjax import renderers as r
+
+
+def triangles(path, **options):
+    return r.load_mesh(path, **options).parts[0].kind.triangles
+
+
+def refusal(path, **options):
+    with pytest.raises(svibjax.SvibjaxError) as caught:
+        r.load_mesh(path, **options)
+    return str(caught.value)
+
+
+def corners_in_file(path, **options):
+    """The corners [T, 3, 3] in the file's axes and units, from the least corner of their box."""
+    part = r.load_mesh(path, size=None, up="z", **options).parts[0]
+    corners = part.kind.triangles.corners * max(part.half_size)
+    return corners - corners.min(axis=(0, 1))
+
+
+def areas(corners):
+    """Each triangle's normal times its area."""
+    return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
+
+
+def area(corners):
+    return np.linalg.norm(areas(corners), axis=1).sum()
+
+
+def data_uri(content):
+    return "data:application/octet-stream;base64," + base64.b64encode(content).decode()
+
+
+class Gltf:
+    """A glTF file of one primitive, which starts as the unit square in the plane z = 0, with u = x and v = y."""
+
+    SQUARE = np.float32([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]])
+
+    def __init__(self):
+        self.node, self.material, self.tree = {"mesh": 0}, {}, {"asset": {"version": "2.0"}}
+        self.attributes = {"POSITION": self.accessor(self.SQUARE), "TEXCOORD_0": self.accessor(self.SQUARE[:, :2])}
+        indices = self.accessor(np.uint8([0, 1, 2, 0, 2, 3]))
+        self.primitive = {"attributes": self.attributes, "indices": indices, "material": 0}
+        self.mesh = {"primitives": [self.primitive]}
+        self.tree |= {"scenes": [{"nodes": [0]}], "nodes": [self.node], "meshes": [self.mesh]}
+        self.tree["materials"] = [self.material]
+
+    def add(self, kind, item):
+        self.tree.setdefault(kind, []).append(item)
+        return len(self.tree[kind]) - 1
+
+    def view(self, values, **more):
+        buffer = self.add("buffers", {"uri": data_uri(values.tobytes()), "byteLength": values.nbytes})
+        return self.add("bufferViews", {"buffer": buffer, "byteLength": values.nbytes, **more})
+
+    def accessor(self, values, **more):
+        component = 5120 + ["int8", "uint8", "int16", "uint16", "", "uint32", "float32"].index(values.dtype.name)
+        kind = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}[values[0].size]
+        entry = {"bufferView": self.view(values), "componentType": component, "count": len(values), "type": kind}
+        return self.add("accessors", entry | more)
+
+    def texture(self, pixels, sampler=None, **info):
+        Image.fromarray(np.uint8(pixels)).save(file := io.BytesIO(), "PNG")
+        source = self.add("images", {"uri": data_uri(file.getvalue())})
+        index = self.add("textures", {"source": source, "sampler": self.add("samplers", sampler or {})})
+        self.material["pbrMetallicRoughness"] = {"baseColorTexture": {"index": index, **info}}
+        return self
+
+    def save(self, folder):
+        (path := folder / "model.gltf").write_text(json.dumps(self.tree))
+        return path
 
 
 def sheet(points):

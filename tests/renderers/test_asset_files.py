@@ -1,5 +1,6 @@
 """Mesh and image files as people have them. Nothing is rendered."""
 
+import hashlib
 import json
 import socket
 
@@ -7,20 +8,19 @@ import numpy as np
 import pytest
 import trimesh
 from PIL import Image
+from renderers.meshes import refusal, triangles
 
 import svibjax
 from renderers import meshes
 from svibjax import renderers as r
-from svibjax.renderers.meshes import files, mesh
+from svibjax.objects.sources import Source
+from svibjax.renderers.meshes import mesh
+from svibjax.renderers.meshes.formats import reading
 from svibjax.renderers.meshes.triangles import area_vectors
 from svibjax.renderers.shading import images
 
 OBJ = "mtllib my model.mtl\nusemtl a\nv 0 0 0\nv 4 0 0\nv 4 2 0\nv 0 2 1\n"
 OBJ += "vt 0 0\nvt 1 0\nvt 1 1\nvt 0 1\nf 1/1 2/2 3/3 4/4\n"
-
-
-def triangles(path, **options):
-    return r.load_mesh(path, **options).parts[0].kind.triangles
 
 
 def write_obj(folder, named="skin.png", stored="skin.png", text=OBJ):
@@ -100,12 +100,6 @@ def test_a_texture_is_found_as_other_machines_name_it(tmp_path, named, stored, t
     assert (found.triangles.colors == 1).all()
 
 
-def refusal(path, **options):
-    with pytest.raises(svibjax.SvibjaxError) as caught:
-        r.load_mesh(path, **options)
-    return str(caught.value)
-
-
 def test_a_missing_or_damaged_companion_is_named(tmp_path):
     path = write_obj(tmp_path)
     (tmp_path / "skin.png").write_text("<html>")
@@ -116,6 +110,28 @@ def test_a_missing_or_damaged_companion_is_named(tmp_path):
     with pytest.warns(svibjax.SvibjaxWarning, match="without colours, as 'my model.mtl' is missing"):
         assert r.load_mesh(path).material.color == r.Material().color
     assert r.load_mesh(path, textures=False).material.color == r.Material().color
+
+
+def test_a_stored_hash_is_accepted_with_or_without_the_later_libraries(tmp_path):
+    def digest(*names):
+        own, *others = (hashlib.sha256((tmp_path / name).read_bytes()).hexdigest() for name in names)
+        return hashlib.sha256("".join([own, *sorted(others)]).encode()).hexdigest()
+
+    write_obj(tmp_path, text=OBJ + "mtllib more.mtl\n")
+    (tmp_path / "more.mtl").write_text("newmtl b\nKd 1 0 0\n")
+    primary = "model.obj", "my model.mtl", "skin.png"
+    stored = [Source("model.obj", digest(*names)) for names in (primary, (*primary, "more.mtl"))]
+    assert [source.read_mesh(str(tmp_path)).sha256 for source in stored] == [stored[1].sha256] * 2
+    Image.new("RGB", (6, 3), "blue").save(tmp_path / "skin.png")
+    for source in stored:
+        with pytest.raises(svibjax.SvibjaxError, match="has changed"):
+            source.read_mesh(str(tmp_path))
+
+
+def test_a_world_or_a_catalogue_draws_glass_solid_and_says_so(tmp_path):
+    write_obj(tmp_path, "skin.png\nd 0.4")
+    with pytest.warns(svibjax.SvibjaxWarning, match="without the transparency of `d`"):
+        assert len(Source("model.obj").read_mesh(str(tmp_path)).mesh.triangles.corners) == 2
 
 
 def test_no_url_is_followed(tmp_path):
@@ -165,9 +181,9 @@ def test_past_the_limits_it_is_simplified_and_then_refused(tmp_path, monkeypatch
     monkeypatch.setattr(mesh, "MAX_TRIANGLES", 5000)
     assert 2000 < len(triangles(path).corners) <= 5000
     assert np.linalg.norm(area_vectors(triangles(path).corners), axis=1).sum() == pytest.approx(area, rel=0.1)
-    monkeypatch.setattr(files, "MAX_FILE_TRIANGLES", 7999)
+    monkeypatch.setattr(reading, "MAX_FILE_TRIANGLES", 7999)
     assert "8,000 triangles" in refusal(path)
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 1000)
     assert "has over" in refusal(path)
     monkeypatch.setattr(images, "MAX_FILE_PIXELS", 17)
     assert "6 × 3 pixels" in refusal(write_obj(tmp_path))
@@ -181,6 +197,15 @@ def test_a_coarse_level_keeps_the_texture_in_place(tmp_path):
     drawn = coarse.select(area_vectors(coarse.corners).any(axis=1))
     assert len(drawn.corners) < len(fine.faces) / 10
     np.testing.assert_allclose(drawn.uv, drawn.corners[..., :2] * (0.5, -0.5) + 0.5, atol=1e-4)
+
+
+def test_a_two_sided_surface_keeps_its_sides_and_is_smooth(tmp_path):
+    ball = trimesh.creation.icosphere(2)
+    lined = trimesh.Trimesh(ball.vertices, np.r_[ball.faces, ball.faces[:, ::-1]], process=False)
+    lined.export(path := tmp_path / "lined.stl")
+    found, sides = triangles(path), np.repeat([1, -1], len(ball.faces))
+    np.testing.assert_allclose(found.normals, found.corners * sides[:, None, None], atol=0.03)
+    assert found.is_closed.all()
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "P", "L", "I;16", "CMYK"])

@@ -37,7 +37,10 @@ class Mesh:
     @staticmethod
     def of(triangles: Triangles, images: tuple[ImageTexture, ...]) -> "Mesh":
         """Make a mesh from the result of `mended`, simplifying it if it has more than `MAX_TRIANGLES`."""
-        size = CELLS[0] / 4
+        # A surface keeps over two triangles for each cell's worth of its area, so cells smaller than this cannot do.
+        sample = triangles.corners[:: 1 + len(triangles.corners) // 10_000]
+        area = np.median(np.linalg.norm(area_vectors(sample), axis=1)) * len(triangles.corners)
+        size = min(max(CELLS[0] / 4, math.sqrt(2 * area / MAX_TRIANGLES)), CELLS[0])
         while len(triangles.corners) > MAX_TRIANGLES:
             triangles, size = simplified(triangles, size), size * math.sqrt(2)
         return Mesh(hashlib.sha256(b"".join(field.tobytes() for field in triangles)).hexdigest(), images, triangles)
@@ -62,7 +65,7 @@ class Mesh:
         """
         levels = [_clustered(self.triangles)]
         for size in CELLS:
-            coarse = simplified(self.triangles, size)
+            coarse = simplified(self.triangles, size, keeps_paint=True)
             levels.append(
                 _clustered(coarse) if 64 < len(coarse.corners) < 0.6 * len(levels[-1].corners) else levels[-1]
             )

@@ -6,9 +6,8 @@ those clusters' triangles.
 Coverage is the sum of the triangles' areas within the pixel's filter. The two triangles at an inner edge cancel each
 other's edge terms exactly, which leaves a smooth silhouette that has a gradient.
 
-The point of a mesh that a pixel sees.
-
-The ray is intersected only with the triangle that the rasteriser chose, and only that intersection is differentiated.
+A pixel's ray is intersected only with the triangle that the rasteriser chose, and only that intersection is
+differentiated.
 """
 
 import functools
@@ -43,6 +42,7 @@ from svibjax.renderers.raster.tables import FrameRow
 from svibjax.renderers.raster.tiles import Point, Tile
 
 _NOTHING = -(2**31)  # the rank of a pixel that no triangle comes near
+_BACK_BIAS = 3e-5  # a back face ranks as if it were farther by this share, which is more than rounding can move it
 
 
 class Raster(NamedTuple):
@@ -198,10 +198,13 @@ def _draw(bits: int, triangle: _Triangle, projection: _Projection, number: Scala
     is_inside = (inside > 0) & (closeness < 1 / NEAR)
     share = ops.where(triangle.is_clipped, is_inside.astype(np.float32), share)
     levels = float(min(2 ** (31 - bits), 2**22) - 1)
+    # Where two faces coincide and look opposite ways, the one that looks at the camera wins.
+    bias = ops.where(triangle.facing * projection.handedness > 0, _BACK_BIAS, 0.0)
+    step = ops.where(bias > 0, 1 / levels, 0.0)
     score = ops.where(
         is_inside,
-        clamp((closeness - projection.least) / projection.span, 0.0, 1.0),
-        clamp(0.03 * inside, -0.99, 0.0) - 0.001,
+        clamp((closeness * (1 - bias) - projection.least) / projection.span - step, 0.0, 1.0),
+        clamp(0.03 * inside, -0.99, 0.0) - (0.001 + bias + step),
     )
     # The edge functions of a triangle that is seen edge-on are unreliable, but it covers nothing, so it gets no rank.
     rank = ops.where(share > 1e-5, nearest_integer(score * levels) << bits | number, _NOTHING)
@@ -281,7 +284,7 @@ def mesh_point(view: View, part: PlacedPart, pixel: Point, raster: Raster) -> Me
         u, v = tables.uv(triangle)
         steps = [weights_at(*pixel.moved(step))[0] - exact for step in (Point(1, 0), Point(0, 1))]
         blur = ops.sqrt(larger(*(u.dot(step) ** 2 + v.dot(step) ** 2 for step in steps)) + 1e-20)
-        color *= tables.atlas.sample(tables.handles[triangle], u.dot(weights), v.dot(weights), blur)[0]
+        color *= tables.texture_color(triangle, u.dot(weights), v.dot(weights), blur)
     normal = part.world_normal(normal * ops.where(facing > 0, -1.0, 1.0))
     # A pixel that is hit keeps a little coverage however thin the triangle is, or it would have a mask but no depth.
     coverage = larger(ramp(2 * raster.layers - 1), 0.01 * is_hit.astype(np.float32))

@@ -14,7 +14,7 @@ from svibjax.kernels.tables import ConstantTable
 from svibjax.kernels.values import Scalar
 from svibjax.renderers.geometry.vectors import Vec, larger, total
 from svibjax.renderers.meshes.mesh import CELLS, CLUSTER, Mesh
-from svibjax.renderers.meshes.triangles import Triangles, area_vectors, unit
+from svibjax.renderers.meshes.triangles import Triangles, Wrap, area_vectors, unit
 from svibjax.renderers.shading.images import Atlas, ImageTexture
 
 _NEVER_CULLED = 2.0  # the `spread` of a cluster whose back faces may show
@@ -108,6 +108,7 @@ class MeshTables:
         if self.atlas:
             self._uv = ConstantTable(triangles.uv.astype(np.float32))
             self.handles = ConstantTable(self.atlas.handles.values[triangles.image])
+            self._wraps = ConstantTable(triangles.wrap.astype(np.int32)) if triangles.wrap.any() else None
         # Each int32 packs the four nodes of one face of a cell, so that two reads give all eight corners.
         grids = np.stack([mesh.distances for mesh in meshes])
         faces = [np.roll(grids, (-y, -z), axis=(2, 3)) for y in (0, 1) for z in (0, 1)]
@@ -141,6 +142,19 @@ class MeshTables:
         """A triangle's texture coordinates u and v, each as a `Vec` of its values at the three corners."""
         u, v = (Vec(*(self._uv[6 * triangle + 2 * corner + axis] for corner in range(3))) for axis in range(2))
         return u, v
+
+    def texture_color(self, triangle: Scalar, u: Scalar, v: Scalar, blur: Scalar) -> Vec:
+        """The linear colour of a triangle's texture under its wrap modes. `Atlas.sample` has the arguments."""
+        assert self.atlas is not None
+        if self._wraps is None:
+            return self.atlas.sample(self.handles[triangle], u, v, blur)[0]
+        across, down = (self._wraps[2 * triangle + axis] for axis in range(2))
+        u, v = (
+            ops.where(wrap == Wrap.MIRROR.value, abs(place - 2 * ops.floor(0.5 * place + 0.5)), place)
+            for place, wrap in ((u, across), (v, down))
+        )
+        tiles = across == Wrap.REPEAT.value, down == Wrap.REPEAT.value
+        return self.atlas.sample(self.handles[triangle], u, v, blur, tiles=tiles)[0]
 
 
 @functools.lru_cache(maxsize=8)

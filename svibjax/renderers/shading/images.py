@@ -21,6 +21,7 @@ from svibjax.renderers.shading.encoding import decode_srgb
 MAX_SIDE = 2048
 MAX_FILE_PIXELS = 8192**2
 IMAGE_ERRORS = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
+_MOST_ENLARGEMENT = 64
 
 
 @jax.tree_util.register_static
@@ -82,11 +83,16 @@ def check_picture(picture: Image.Image) -> None:
         raise ValueError("it has 32 bits a pixel, whose range is unknown")
 
 
-def texture_of(picture: Image.Image, max_side: int) -> ImageTexture:
-    """Convert an sRGB picture to a texture whose side is at most `max_side`. Alpha is ignored."""
+def texture_of(picture: Image.Image, max_side: int, *, is_pixelated: bool = False) -> ImageTexture:
+    """Convert an sRGB picture to a texture whose side is at most `max_side`. Alpha is ignored.
+
+    If `is_pixelated`, a small picture is first enlarged, so that its pixels stay sharp squares under smooth filtering.
+    """
     check_picture(picture)
     if picture.mode.startswith("I;16"):  # Pillow would clip it at 255
         picture = Image.fromarray(np.rint(np.asarray(picture) / 257).astype(np.uint8))
+    if is_pixelated and (factor := min(max_side // max(picture.size), _MOST_ENLARGEMENT)) > 1:
+        picture = picture.resize((picture.width * factor, picture.height * factor), Image.Resampling.NEAREST)
     side = min(2 ** (max(picture.size) - 1).bit_length(), 2 ** (max_side.bit_length() - 1))
     to_linear = decode_srgb(np.arange(256) / 255)
     bands = [
@@ -154,7 +160,9 @@ class Atlas:
         self.handles = ConstantTable(np.array(handles, np.int32))
         self.aspects = ConstantTable(np.array([image.aspect for image in images], np.float32))
 
-    def sample(self, handle: Scalar, u: Scalar, v: Scalar, blur: Scalar, *, tiles: Scalar = True) -> tuple[Vec, Scalar]:
+    def sample(
+        self, handle: Scalar, u: Scalar, v: Scalar, blur: Scalar, *, tiles: Scalar | tuple[Scalar, Scalar] = True
+    ) -> tuple[Vec, Scalar]:
         """Sample an image with trilinear filtering.
 
         Args:
@@ -162,12 +170,13 @@ class Atlas:
             u: The position across the image, from 0 at the left to 1 at the right.
             v: The position down the image, from 0 at the top to 1 at the bottom.
             blur: The width to average over, in the units of u and v. It chooses the mip levels.
-            tiles: True repeats the image beyond its edges, and False clamps to them.
+            tiles: True repeats the image beyond its edges, and False clamps to them. A pair gives that for u
+                and for v.
 
         Returns:
             The linear colour, and the shade, which is a factor on the part's tint (see `ImageTexture.of`).
         """
-        start, octaves = handle >> 4, handle & 15
+        start, octaves, tiles = handle >> 4, handle & 15, tiles if isinstance(tiles, tuple) else (tiles, tiles)
         texels = ops.stop_gradient(larger(blur * (1 << octaves).astype(np.float32), 1.0))
         # Read as an integer and rescaled, a float's bits give its log2 to within 0.09.
         level = ops.bitcast(texels).astype(np.float32) * 2.0**-23 - 127
@@ -180,7 +189,7 @@ class Atlas:
         return Vec(red, green, blue) * 255.0**-2, shade * (2 * 255.0**-2)
 
     def _bilinear(
-        self, start: Scalar, octaves: Scalar, level: Scalar, u: Scalar, v: Scalar, tiles: Scalar
+        self, start: Scalar, octaves: Scalar, level: Scalar, u: Scalar, v: Scalar, tiles: tuple[Scalar, Scalar]
     ) -> list[Scalar]:
         """Sample the four channels of one mip level bilinearly. `octaves` is log2 of the image's side."""
         shift = octaves - level
@@ -188,9 +197,9 @@ class Atlas:
         # Skip the larger levels. They hold 4^shift × (4 + 16 + ...) texels, which is a run of 0101... in binary.
         start += 0x55555555 & (4 << 2 * octaves) - (4 << 2 * shift)
 
-        def taps(place: Scalar) -> list[tuple[Scalar, Scalar]]:
+        def taps(place: Scalar, repeats: Scalar) -> list[tuple[Scalar, Scalar]]:
             place = ops.where(
-                tiles, (place - ops.floor(place)) * width - 0.5, clamp(place * width - 0.5, 0.0, width - 1)
+                repeats, (place - ops.floor(place)) * width - 0.5, clamp(place * width - 0.5, 0.0, width - 1)
             )
             low = ops.floor(place)
             first = nearest_integer(low)
@@ -198,8 +207,8 @@ class Atlas:
 
         words = [
             (self._texels[start + (row << shift) + column], down * across)
-            for row, down in taps(v)
-            for column, across in taps(u)
+            for row, down in taps(v, tiles[1])
+            for column, across in taps(u, tiles[0])
         ]
         return [
             total((word >> bits & 255).astype(np.float32) ** 2 * weight for word, weight in words)
