@@ -123,6 +123,7 @@ nav:
       - svibjax.envs: reference/envs.md
       - svibjax.pytorch: reference/pytorch.md
       - svibjax.tasks: reference/tasks.md
+      - svibjax.plugins: reference/plugins.md
       - svibjax.testing: reference/testing.md
       - Results: reference/results.md
   - Project:

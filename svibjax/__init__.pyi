@@ -1,6 +1,7 @@
 from . import baselines as baselines
 from . import envs as envs
 from . import metrics as metrics
+from . import plugins as plugins
 from . import pytorch as pytorch
 from . import renderers as renderers
 from . import tasks as tasks

@@ -13,7 +13,7 @@ from renderers.meshes import write_assets
 
 import svibjax
 
-PACKAGES = ("", ".baselines", ".envs", ".metrics", ".renderers", ".tasks", ".testing")
+PACKAGES = ("", ".baselines", ".envs", ".metrics", ".plugins", ".renderers", ".tasks", ".testing")
 # The classes of these tasks are public through `make`.
 TASKS = ("svib/dsprites/S-A", "stupd/spatial", "stupd/temporal", "vsr/random", "motion/qa", "motion/strict")
 TASKS += ("dynamics/dsprites/S-A",)

@@ -21,7 +21,19 @@ MODULES = {
 FAMILIES = ("svib", "stupd", "vsr", "motion", "dynamics")
 # A module imports only from its own layer and those before it.
 LAYERS = ("", "core", "files", "kernels", "renderers", "physics", "objects", "tasks", "registry", "io", "evaluation")
-LAYERS += ("auditing", "runtime", "family", "metrics", "envs", "pytorch", "testing", "baselines", "suites", "cli")
+LAYERS += (
+    "auditing",
+    "plugins",
+    "runtime",
+    "family",
+    "metrics",
+    "envs",
+    "pytorch",
+    "testing",
+    "baselines",
+    "suites",
+    "cli",
+)
 LAYERS += ("__main__",)
 GATHER_FAMILIES = ("metrics", "envs")
 
@@ -107,7 +119,9 @@ def reference_entries():
     return re.findall(r"^::: (?!svibjax.pytorch)(\S+)", text, re.MULTILINE)  # those need PyTorch to be imported
 
 
-@pytest.mark.parametrize("name", ["", ".baselines", ".envs", ".metrics", ".renderers", ".tasks", ".testing"])
+@pytest.mark.parametrize(
+    "name", ["", ".baselines", ".envs", ".metrics", ".plugins", ".renderers", ".tasks", ".testing"]
+)
 def test_each_public_name_exists_and_is_in_the_api_reference(name):
     package, shown = importlib.import_module(f"svibjax{name}"), list(map(pkgutil.resolve_name, reference_entries()))
     for public in package.__all__:
@@ -131,7 +145,7 @@ def signatures_of(name, member):
             yield f"{name}.{key}".rstrip("."), f"{ast.unparse(definition.args)} -> {ast.unparse(definition.returns)}"
 
 
-@pytest.mark.parametrize("name", ["", ".baselines", ".envs", ".metrics", ".renderers", ".tasks"])
+@pytest.mark.parametrize("name", ["", ".baselines", ".envs", ".metrics", ".plugins", ".renderers", ".tasks"])
 def test_no_public_signature_has_any(name):
     package = importlib.import_module(f"svibjax{name}")
     found = dict(each for public in package.__all__ for each in signatures_of(public, getattr(package, public)))

@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+import re
 import sys
+from collections import Counter
 
 import jax
 import jax.numpy as jnp
@@ -38,6 +40,18 @@ class DriftingTask(DotsTask):
 
 TASKS = {"drifting/dots": DriftingTask}
 """
+ASKED = """
+from svibjax.plugins import make_references
+from svibjax.tasks import FileScoring, Question
+from svibjax_dots.task import DotsTask
+
+def read_references(path):
+    if path.suffix == ".truth":
+        words = enumerate(path.read_text().split())
+        return make_references([Question(str(row), "", (), word == "yes") for row, word in words], path)
+
+SCORING, TASKS = FileScoring(read_references), {"asked/dots": DotsTask}
+"""
 
 
 def test_the_example_is_short_and_keeps_the_contract(install):
@@ -63,11 +77,16 @@ def test_the_example_gets_every_command(install, tmp_path, capsys):
     assert "3 kept, 0 broken" in command(f"audit {flags} --count 256 --pictures 8")
 
 
-def test_a_plug_in_draws_exports_and_previews_a_clip(install, tmp_path):
-    package = install(drifting="drifting:FAMILY") / "drifting"
+def add_family(install, name, abilities="{}", **modules):
+    package = install(**{name: f"{name}:FAMILY"}) / name
     package.mkdir()
-    (package / "__init__.py").write_text("from svibjax.tasks import Family\nFAMILY = Family('drifting', __name__)")
-    (package / "task.py").write_text(CLIPS)
+    modules["__init__"] = f"from svibjax.tasks import *\nFAMILY = Family({name!r}, __name__, abilities={abilities})"
+    for module, source in modules.items():
+        (package / f"{module}.py").write_text(source)
+
+
+def test_a_plug_in_draws_exports_and_previews_a_clip(install, tmp_path):
+    add_family(install, "drifting", task=CLIPS)
     task = svibjax.make("drifting/dots", image_size=32)
     batch = jax.device_get(task.batch(np.arange(8)))
     assert batch.images.shape == (8, 3, 32, 32, 3)
@@ -79,6 +98,49 @@ def test_a_plug_in_draws_exports_and_previews_a_clip(install, tmp_path):
         np.testing.assert_array_equal(svibjax.load(tmp_path / layout)[5].images, batch.images[5])
     svibjax.preview(task, count=8, out=tmp_path / "sheet.png")
     assert list(tmp_path.glob("sheet*.gif"))
+
+
+def test_the_default_audit_counts_a_clips_frames_and_finds_the_blank_clips(install, monkeypatch):
+    add_family(install, "blanking", task=CLIPS.replace("drifting/", "blanking/"))
+    task = svibjax.make("blanking/dots")
+
+    def draw(task, scenes, request):
+        """Of every four clips, the first is one plain colour in each frame, and the second in all but its last."""
+        images = np.zeros((len(scenes.valid), 3, 4, 4, 3), np.uint8) + np.arange(9, dtype=np.uint8).reshape(3, 1, 1, 3)
+        images[1::4, 2, 0] = images[2::4, :, :, 0] = images[3::4, :, 0] = 255
+        return {"images": images}
+
+    monkeypatch.setattr(type(task), "draw", draw)
+    [blank] = svibjax.metrics.audit(task, count=8, pictures=8).broken
+    assert (blank.name, blank.count, blank.total) == ("Pictures of one plain colour", 4, 16)
+    assert svibjax.plugins.DEFAULT_CHECKS.frames(task) == 3
+
+
+def test_the_manuals_questions_and_checks_serve_a_plug_in(install, tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/add-a-family.md").read_text("utf-8"), re.DOTALL)
+    questions, audit = (block for block in blocks if "svibjax.plugins" in block)
+    abilities = "{Questioning: 'questions:QUESTIONING', AuditChecks: 'audit:CHECKS', FileScoring: 'task:SCORING'}"
+    add_family(install, "asked", abilities, task=ASKED, questions=questions, audit=audit)
+    task, replies = svibjax.make("asked/dots", image_size=32), tmp_path / "replies.json"
+    examples = jax.device_get(task.sample(np.arange(8)))
+    replies.write_text(json.dumps([{"id": f"dots-{index}", "reply": "They are green."} for index in range(8)]))
+    for layout in ("native", "chat"):
+        svibjax.export(task, tmp_path / layout, format=layout, count=8)
+        report = svibjax.metrics.score(tmp_path / layout, replies)
+        assert report.overall.correct == (examples.color == 1).sum()
+        assert report.baselines["always letter A"].correct == (examples.color == 0).sum()
+        assert {int(dots): each.count for dots, each in report.by["dots"].items()} == Counter(
+            examples["count"].tolist()
+        )
+
+    (tmp_path / "test.truth").write_text("yes no no yes no")
+    replies.write_text(json.dumps(["True.", "No.", "Yes.", "Yes.", "False."]))
+    report = svibjax.metrics.score(tmp_path / "test.truth", replies)
+    assert (report.overall.correct, report.baselines["always true"].correct) == (4, 2)
+
+    statuses = {check.name: check.status for check in svibjax.metrics.audit(task, count=16, pictures=0).checks}
+    assert statuses["Pictures without a dot"] == statuses["Examples without a valid scene"] == "kept"
+    assert "Right by the text" in statuses
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,13 @@ from svibjax.tasks.task import Task
 
 def frames(task: Task) -> int:
     """The number of frames of each example that `measure_pixels` renders."""
-    return len(task.frames)
+    return task.frames_per_example
 
 
 def measure_pixels(task: Task, scenes: Record) -> dict[str, np.ndarray]:
-    """Render a batch, and flag each example whose first image is a single flat colour."""
+    """Render a batch, and flag each example whose first image is a single flat colour: in a clip, in every frame."""
     images = np.asarray(task.render(scenes, image_size=SIDE)[task.frames[0]])
-    return {"is_blank": ~np.ptp(images, axis=(1, 2)).any(axis=1)}
+    return {"is_blank": ~np.ptp(images, axis=(-3, -2)).reshape(len(images), -1).any(axis=1)}
 
 
 def check(sample: AuditSample[Task]) -> Iterator[Check]:
@@ -49,6 +49,13 @@ def check(sample: AuditSample[Task]) -> Iterator[Check]:
     yield repeats if is_continuous else dataclasses.replace(repeats, status=Status.FINDING, promised=None)
 
 
+DEFAULT_CHECKS = AuditChecks(check, measure_pixels, frames)
+"""The checks of a family that has none of its own: validity, blank pictures, duplicates, coverage and balance.
+
+To add to them, copy this value with `dataclasses.replace`, and give it a `check` that also yields these checks.
+"""
+
+
 def checks_of(task: Task) -> AuditChecks:
     """The checks of the task's family, or the default ones."""
-    return family_of(task).find(AuditChecks) or AuditChecks(check, measure_pixels, frames)
+    return family_of(task).find(AuditChecks) or DEFAULT_CHECKS

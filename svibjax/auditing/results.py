@@ -9,7 +9,13 @@ from svibjax.core.types import Document
 
 
 class Topic(enum.StrEnum):
-    """The headings of an audit's report, in their order. Only a task with physics has `PHYSICS`; all have the rest."""
+    """The headings of an audit's report, in their order. Only a task with physics has `PHYSICS`; all have the rest.
+
+    Examples:
+        >>> from svibjax.plugins import Topic
+        >>> print(Topic.BLIND)
+        blind baselines
+    """
 
     OVERLAP = "overlap"
     COVERAGE = "coverage"
@@ -23,7 +29,13 @@ class Topic(enum.StrEnum):
 
 
 class Status(enum.StrEnum):
-    """The outcome of a check."""
+    """The outcome of a check. Only `BROKEN` fails an audit.
+
+    Examples:
+        >>> from svibjax.plugins import Status
+        >>> Status.KEPT == "kept"
+        True
+    """
 
     KEPT = "kept"
     BROKEN = "broken"
@@ -44,6 +56,11 @@ class Check:
         total: The number of cases examined.
         promised: The share of cases that the task promises, or the limit on that share. None if it promises nothing.
         note: Details, or the reason for the status.
+
+    Examples:
+        >>> from svibjax.plugins import Check, Status, Topic
+        >>> Check(Topic.COVERAGE, "Colours that occur in train", Status.BROKEN, count=3, total=4, promised=1.0).share
+        0.75
     """
 
     topic: Topic
@@ -85,14 +102,43 @@ class Audit:
 
 
 def finding(topic: Topic, name: str, cases: np.ndarray, note: str = "") -> Check:
-    """Report the share of the boolean `cases` that are true, as a measurement that cannot fail the audit."""
+    """Report the share of the boolean `cases` that are true, as a measurement that cannot fail the audit.
+
+    Args:
+        topic: The heading under which the check is shown.
+        name: A description of the cases that are true.
+        cases: One boolean for each case, in any shape.
+        note: Details to show beside the result.
+
+    Returns:
+        A check with the status `FINDING`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svibjax.plugins import Topic, finding
+        >>> finding(Topic.BALANCE, "Pictures of one dot", np.array([1, 3, 2, 5]) == 1).share
+        0.25
+    """
     return Check(topic, name, Status.FINDING, int(cases.sum()), cases.size, note=note)
 
 
 def never(topic: Topic, name: str, cases: np.ndarray, *, unless: str = "") -> Check:
     """Check that none of the boolean `cases` is true.
 
-    If the task makes no such guarantee, `unless` gives the reason, and the result is only a finding.
+    Args:
+        topic: The heading under which the check is shown.
+        name: A description of the cases that must not occur.
+        cases: One boolean for each case, in any shape.
+        unless: If the task makes no such guarantee, the reason. The result is then only a finding.
+
+    Returns:
+        A check that is broken if any case is true, and undecided if there are no cases.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svibjax.plugins import Topic, never
+        >>> print(never(Topic.VISIBILITY, "Pictures without a dot", np.array([1, 3, 0]) == 0).status)
+        broken
     """
     if unless:
         return finding(topic, name, cases, unless)

@@ -15,7 +15,7 @@ SIDE = 128  # the image size, in pixels, at which every family states its limits
 
 @dataclasses.dataclass(frozen=True)
 class AuditSample(Generic[SomeTask]):
-    """A sample of every split of a task.
+    """A sample of every split of a task, which `AuditChecks.check` is given.
 
     Attributes:
         tasks: The task on each split.
@@ -23,6 +23,14 @@ class AuditSample(Generic[SomeTask]):
             `digest` of the scene's geometry.
         pictures: The rendered examples of all splits together, with the same fields and the ones that the family's
             `measure_pixels` adds. None if no example was rendered.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svibjax.plugins import AuditSample
+        >>> from svibjax.tasks import Record
+        >>> examples = {"train": Record(dots=np.array([1, 2])), "test": Record(dots=np.array([3]))}
+        >>> AuditSample({}, examples, None).joined(lambda each: each.dots > 1).tolist()
+        [False, True, True]
     """
 
     tasks: dict[str, SomeTask]
@@ -35,11 +43,25 @@ class AuditSample(Generic[SomeTask]):
         return self.tasks["train"]
 
     def each(self, read: Callable[[Record], np.ndarray]) -> dict[str, np.ndarray]:
-        """Apply `read` to the examples of each split, and return the results by split."""
+        """Apply a function to the examples of each split.
+
+        Args:
+            read: Takes one split's examples, and returns an array.
+
+        Returns:
+            The arrays, by the name of their split.
+        """
         return {split: read(examples) for split, examples in self.examples.items()}
 
     def joined(self, read: Callable[[Record], np.ndarray]) -> np.ndarray:
-        """Apply `read` to the examples of each split, and concatenate the results."""
+        """Apply a function to the examples of each split, and join the results.
+
+        Args:
+            read: Takes one split's examples, and returns an array.
+
+        Returns:
+            The arrays, concatenated along their first axis.
+        """
         return np.concatenate(list(self.each(read).values()))
 
 

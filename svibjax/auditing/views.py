@@ -13,7 +13,13 @@ _MEASURED_SIDE = 64
 
 
 class View(enum.StrEnum):
-    """The parts of a question that a classifier may be limited to. Each value is its name in a report."""
+    """The parts of a question that a classifier may be limited to. Each value is its name in a report.
+
+    Examples:
+        >>> from svibjax.plugins import View
+        >>> print(View.ONE_BOX)
+        one object's box
+    """
 
     TEXT = "the text"
     OPTIONS = "the options"
@@ -49,6 +55,15 @@ class Layout(NamedTuple):
         defining: For some views, a mask [N] of the questions for which the view is the very skill that is asked about,
             as one object's box in two frames is for whether it goes up. The score on these questions is reported as a
             finding, and cannot fail the audit.
+
+    Examples:
+        Eight stills, each with two objects that its question names:
+
+        >>> import numpy as np
+        >>> from svibjax.plugins import Layout
+        >>> boxes = np.tile([[0.1, 0.1, 0.3, 0.3], [0.5, 0.5, 0.9, 0.8]], (8, 1, 1, 1))
+        >>> Layout(boxes, named=np.tile([0, 1], (8, 1)), kinds=np.zeros(8, int)).boxes.shape
+        (8, 1, 2, 4)
     """
 
     boxes: np.ndarray

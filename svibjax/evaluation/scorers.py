@@ -86,10 +86,28 @@ class ScoreRequest:
 
 
 class References(Protocol):
-    """The true answers or images of a benchmark, which can score a model's predictions for them."""
+    """The true answers or images of a benchmark, which can score a model's predictions for them.
+
+    `Questioning.references_of` and `FileScoring.read_references` return such an object for the command `score`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from svibjax.plugins import References, make_references
+        >>> from svibjax.tasks import Question
+        >>> references: References = make_references([Question("0", "Is it red?", (), 1)], Path("truth.txt"))
+    """
 
     def score(self, predictions: Path, request: ScoreRequest, read: "Reader") -> Report | ImaginationScores:
-        """Score a file or folder of predictions. The result must have `sources`, and print as a table."""
+        """Score a model's predictions.
+
+        Args:
+            predictions: Their file or folder.
+            request: The other arguments of `svibjax.metrics.score`.
+            read: Reads other references from a path, such as those of the training split.
+
+        Returns:
+            The scores, which have `sources` and print as a table.
+        """
 
 
 Reader = Callable[[Path], References]

@@ -6,6 +6,7 @@ from svibjax.core.records import Record
 from svibjax.core.retries import best_attempt
 from svibjax.tasks.abilities import AuditChecks, Entry, FileScoring, NativeLayout, Prompts, Questioning, Tile
 from svibjax.tasks.family import Family
+from svibjax.tasks.flags import Syntax
 from svibjax.tasks.options import Options, option
 from svibjax.tasks.questions import Question
 from svibjax.tasks.rendering import RenderRequest, render_clips
@@ -23,6 +24,7 @@ __all__ = [
     "Questioning",
     "Record",
     "RenderRequest",
+    "Syntax",
     "Task",
     "Tile",
     "below",

@@ -142,7 +142,8 @@ class Questioning:
     """The ability to put examples as questions, for a vision-language model.
 
     The command `ask` and exports in the format `chat` need it. So does the audit's search for shortcuts, which are
-    parts of a question that give its answer away.
+    parts of a question that give its answer away. `svibjax.plugins.make_questioning` makes it from the first two
+    functions alone.
 
     Attributes:
         question: `question(task, index, example)` returns the `Question`. The example may lack its pictures.

@@ -10,7 +10,17 @@ from svibjax.core.errors import SvibjaxError, check_image_size
 
 
 class Syntax(NamedTuple):
-    """The placeholder that `--help` shows for a flag's value, and the function that parses the value."""
+    """How the text of a command-line flag becomes an option's value. Pass it to `option` as `syntax`.
+
+    Attributes:
+        metavar: The placeholder that `--help` shows for the value.
+        parse: Turns the text into the value, or raises a `SvibjaxError` that says what is wanted.
+
+    Examples:
+        >>> from svibjax.tasks import Syntax
+        >>> Syntax("NAME+NAME", lambda text: text.split("+")).parse("red+blue")
+        ['red', 'blue']
+    """
 
     metavar: str
     parse: Callable[[str], object]

@@ -54,8 +54,8 @@ def option(default: Value, help: str, *, flag: str | bool = True, syntax: Syntax
         help: The text that `--help` shows for the flag.
         flag: True for a flag named after the field; a string for another name, if a command already has a flag of the
             field's name; or False for no flag.
-        syntax: How the flag's text is parsed, as a `svibjax.tasks.flags.Syntax`. It is needed only if the field is not
-            a bool, int, float or str.
+        syntax: How the flag's text is parsed, as a `Syntax`. It is needed only if the field is not a bool, int, float
+            or str.
 
     Returns:
         A dataclass field. It is typed as its default value, so that type checkers accept the assignment.
