@@ -15,6 +15,22 @@ from svibjax.objects.catalogue import NATURAL, Catalogue
 from svibjax.objects.natural import palettes, settings
 
 FIELDS = ("variants", "colors", "background")
+# Two colours look alike if no channel differs by this much, after a square root has made the steps about even.
+_ALIKE = 0.18
+_LIGHTENING, _DARKENING = 0.28, 0.55
+_LIGHTEST = 0.7  # only lighter colours are darkened, since the inside of a container is mostly in shade
+
+
+def _apart_from_containers(colors: Array, is_container: Array) -> Array:
+    """Lighten or darken each of the main `colors` [..., O, 3] that would vanish against one of the scene's containers.
+
+    This reads no places, so an object has the same colour whether it is inside or outside.
+    """
+    tones = jnp.sqrt(colors)
+    gaps = jnp.abs(tones[..., :, None, :] - tones[..., None, :, :]).max(axis=-1)
+    is_alike = ((gaps < _ALIKE) & is_container[..., None, :]).any(axis=-1) & ~is_container
+    shifted = jnp.where(tones.mean(axis=-1, keepdims=True) > _LIGHTEST, tones * _DARKENING, tones + _LIGHTENING)
+    return jnp.where(is_alike[..., None], jnp.minimum(shifted**2, 0.9), colors)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +52,10 @@ class NaturalColors:
         choice, brightness = (colors[..., 0, channel] * 97 % 1 for channel in range(2))
         chosen = table[rows, (choice * table.shape[1]).astype(jnp.int32) % table.shape[1]]
         chosen = jnp.minimum(chosen * (0.85 + 0.3 * brightness)[..., None, None], 0.9)
+        holds = [each.role == "container" for each in self.catalogue.categories for _ in each.variants]
+        chosen = chosen.at[..., 0, :].set(
+            _apart_from_containers(chosen[..., 0, :], jnp.asarray(holds)[rows] & (variants >= 0))
+        )
         votes = jnp.where(variants < 0, 0, jnp.asarray(settings(self.catalogue))[rows])
         # The first half of the backgrounds are outdoors, and the second half indoors. A tie keeps the sampled one.
         votes, half = votes[..., : self.setting_slots].sum(axis=-1), len(background_names(NATURAL)) // 2

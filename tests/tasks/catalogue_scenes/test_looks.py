@@ -86,6 +86,14 @@ def test_the_natural_look_changes_only_colours_and_backgrounds_and_alike_in_a_pa
     assert_same(jax.device_get(task.sample(np.arange(BATCH))), natural.select(slice(BATCH)))
 
 
+def test_no_object_has_the_colour_of_its_container():
+    task = svibjax.make("stupd/spatial")
+    batches = [jax.device_get(task.sample(np.arange(start, start + 30))) for start in range(0, 1800, 30)]
+    senses = [task.vocabulary["relation"].index(name) for name in ("inside", "outside", "into", "out_of")]
+    tones = np.concatenate([each.colors[np.isin(each.relation, senses), :2, 0] for each in batches]) ** (1 / 2.2)
+    assert len(tones) == 240 and abs(tones[:, 0] - tones[:, 1]).max(axis=1).min() > 0.08
+
+
 @pytest.mark.parametrize("task_id", ["stupd/spatial", "stupd/temporal", "vsr/random", "vsr/plain", "motion/qa"])
 def test_a_look_or_a_catalogue_is_another_task(task_id, folder, copy):
     default, *others = (svibjax.make(task_id, **options) for options in ({}, {"look": "flat"}, {"catalogue": folder}))
