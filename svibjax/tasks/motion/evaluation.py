@@ -46,6 +46,9 @@ def _baselines(questions: Sequence[MotionQuestion], train: Sequence[MotionQuesti
         outcomes = _outcomes(covered, [question.image_motion_index for question in covered])
         scores["image motion"] = measure(outcomes)
         scores |= measure_by(outcomes, [question.cue and f"image motion, {question.cue}" for question in covered])
+    if covered := [question for question in questions if question.camera_motion_index is not None]:
+        picks = [question.camera_motion_index for question in covered]
+        scores["the camera's direction, for an object's"] = measure(_outcomes(covered, picks))
     return scores
 
 

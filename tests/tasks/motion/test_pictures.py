@@ -114,6 +114,7 @@ def test_the_layout_is_the_published_one(export, rendered):
     for index, (row, video) in enumerate(zip(inputs, videos, strict=True)):
         one, case = batch.select(index), export / "cases" / video["video_id"]
         assert not {"answer", "answer_index", "cue", "image_motion_index", "evidence", "traps"} & set(row)
+        assert "camera_motion_index" not in row
         assert row["prompt_sha256"] == hashlib.sha256(row["prompt"].encode()).hexdigest()
         with zipfile.ZipFile(export / video["zip"]) as archive:
             frames = np.stack([Image.open(io.BytesIO(archive.read(name))) for name in archive.namelist()])

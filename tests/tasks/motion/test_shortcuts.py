@@ -1,5 +1,8 @@
 """Classifiers that share nothing with the audit, on the places and sizes that the checker projects."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
@@ -7,6 +10,9 @@ from tasks.motion import checker
 from tasks.motion.test_questions import examples
 from threadpoolctl import threadpool_limits
 
+import svibjax
+from svibjax.files.text_rows import Row
+from svibjax.tasks.motion.evaluation import QUESTIONING, report_motion
 from svibjax.tasks.motion.vocabulary import OPTIONS, PAIR, QUESTIONS, SHIFT, TRAVEL
 
 pytestmark = pytest.mark.xdist_group("motion")
@@ -73,6 +79,19 @@ def test_the_targets_tracks_tell_nothing_unless_a_cue_is_chosen(batch, draw, kin
     assert lead_over_chance(batch, whole_tracks(batch), kind) < 0.07
     chosen = draw(cue="consistent", questions=QUESTIONS[kind])
     assert lead_over_chance(chosen, whole_tracks(chosen), kind) > 0.3
+
+
+def test_a_report_shows_what_the_cameras_direction_scores(questions):
+    task, batch = svibjax.make("motion/qa"), questions.select(slice(600))
+    stored = json.dumps([QUESTIONING.reference_row(task, index, one) for index, one in enumerate(examples(batch))])
+    rows = [Row("", fields) for fields in json.loads(stored)]
+    asked = QUESTIONING.references_of(rows, Path("answers.jsonl")).questions
+    score = report_motion(asked, [None] * len(asked)).baselines["the camera's direction, for an object's"]
+    own = batch.select(batch.question == SHIFT)
+    ways = [
+        np.sign(shift) * (abs(shift) == abs(shift).max(1)[:, None]) for shift in (own.camera_shift, own.object_shift)
+    ]
+    assert (score.count, score.correct) == (len(own.valid), (ways[0] == ways[1]).all(axis=1).sum())
 
 
 def test_the_other_actor_tells_the_targets_direction_only_as_a_landmark(questions):

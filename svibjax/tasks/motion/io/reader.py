@@ -32,6 +32,7 @@ class MotionQuestion:
         cue: "consistent" if motion in the image suggests the right answer, or "conflict" if it suggests a wrong one.
         image_motion_index: The place of the option that motion in the image suggests.
         pair_id: In `motion/strict`, an id shared by the two rows of a pair.
+        camera_motion_index: If an object's direction is asked, the place of the direction in which the camera moves.
     """
 
     id: str
@@ -42,6 +43,7 @@ class MotionQuestion:
     cue: str | None
     image_motion_index: int | None
     pair_id: str | None = None
+    camera_motion_index: int | None = None
 
 
 def find_answer_file(folder: Path) -> Path | None:
@@ -98,7 +100,10 @@ def _question(record: Row, options: tuple[str, ...]) -> MotionQuestion:
             f"{record.place} has the answer {answer!r}, but option {answer_index} is {options[answer_index]!r}; "
             "take the answers and the options from the same export."
         )
-    has_image_motion = bool(record.text("image_motion_index"))
+    by_image, by_camera = (
+        _option_index(record, name, options) if record.text(name) else None
+        for name in ("image_motion_index", "camera_motion_index")
+    )
     return MotionQuestion(
         id=record.text("qa_id"),
         task=record.required_text("task"),
@@ -106,6 +111,7 @@ def _question(record: Row, options: tuple[str, ...]) -> MotionQuestion:
         answer_index=answer_index,
         group=record.text("group").upper() or None,
         cue=record.text("cue").lower() or None,
-        image_motion_index=_option_index(record, "image_motion_index", options) if has_image_motion else None,
+        image_motion_index=by_image,
         pair_id=record.text("pair_id") or None,
+        camera_motion_index=by_camera,
     )

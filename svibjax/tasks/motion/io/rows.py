@@ -21,6 +21,7 @@ from svibjax.tasks.motion.vocabulary import (
     MARGIN,
     MEASURED_FRAMES,
     QUESTIONS,
+    SHIFT,
     STEPS,
     STRICT,
     THRESHOLDS,
@@ -96,6 +97,12 @@ def _evidence(example: Questions) -> Document:
     return {"anchors_a": rounded(anchors[:, 0]), "anchors_b": rounded(anchors[:, 1])} | pair
 
 
+def _camera_motion_index(example: Questions) -> int:
+    """The place, among the six directions on offer, of the one in which the camera mainly moves."""
+    axis = np.abs(example.camera_shift).argmax()
+    return int(np.argmax(example.options == 2 * axis + (example.camera_shift[axis] > 0)))
+
+
 def question_rows(task: MotionTask, index: int, example: Questions) -> QuestionRows:
     """A question's row in each of the four JSONL files."""
     video_id, split = video_name(task, index), task.options["split"]
@@ -108,6 +115,7 @@ def question_rows(task: MotionTask, index: int, example: Questions) -> QuestionR
         "answer_index": int(example.answer_index),
         "cue": CUES[example.cue] if example.cue >= 0 else None,
         "image_motion_index": int(example.image_motion_index) if example.cue >= 0 else None,
+        "camera_motion_index": _camera_motion_index(example) if example.question == SHIFT else None,
         "traps": [trap for trap, is_set in zip(TRAPS, example.traps, strict=True) if is_set],
     }
     if task.id == STRICT:
