@@ -1,5 +1,6 @@
 """Measure the figures of docs/environments.md: the expert's success, and the environments' speed."""
 
+import functools
 import time
 from collections.abc import Callable
 from typing import Literal
@@ -27,43 +28,48 @@ def expert(count: int) -> None:
         print(f"| `{task}` | {goal} | {noise} | {cells} |", flush=True)
 
 
-def _scanned(step: Callable, state: object, actions: np.ndarray) -> Callable[[], object]:
-    """A function that takes `STEPS` steps in one `jit`. `step` returns the state, and what a learner would keep."""
-    run = jax.jit(lambda state, actions: jax.lax.scan(step, state, actions))
-    return lambda: run(state, actions)
-
-
 def speed(turns: int, pixels: bool) -> None:
-    """Print each way of stepping 256 tables under random actions. They take turns, and each rate is a median."""
+    """Print each way of stepping 256 tables under random actions. They take turns, and each rate is a median.
+
+    Every step computes all its results but `info`, and none is stored for longer than a step.
+    """
     task, keys = svibjax.make(TASK, image_size=64), jax.random.split(jax.random.key(0), TABLES)
     actions = np.random.default_rng(0).uniform(-1, 1, (STEPS, TABLES, 2)).astype(np.float32)
-    first = task.reset(np.arange(TABLES))
+    # The task alone begins again from the same states, at no cost, as often as the environments' episodes end.
+    first, episodes = task.reset(np.arange(TABLES)), actions.reshape(-1, task.goal_steps, TABLES, 2)
+
+    def scanned(step: Callable, state: object, actions: jax.Array) -> object:
+        blank = jax.tree.map(jax.numpy.zeros_like, jax.eval_shape(step, state, actions[0])[1:])
+        return jax.lax.scan(lambda last, action: (step(last[0], action), None), (state, *blank), actions)[0]
 
     def task_step(state: svibjax.State, action: jax.Array) -> tuple[svibjax.State, object]:
         state = task.step(state, action)
-        return state, task.observe(state).image if pixels else state.positions
+        return state, task.observe(state).image if pixels else None
 
-    def scanned_env(**options: str) -> Callable[[], object]:
+    def task_loop() -> None:
+        for episode in episodes:
+            state = first
+            for action in episode:
+                state = jax.block_until_ready(task_step(state, action))[0]
+
+    def env_scan(**options: object) -> Callable[[], object]:
         env = JaxEnv(task, **options)
 
-        def env_step(state: object, action: jax.Array) -> tuple[object, object]:
+        def env_step(state: object, action: jax.Array) -> tuple[object, ...]:
             observation, state, *outcome, _ = jax.vmap(env.step)(keys, state, action)
-            return state, (observation["pixels"] if pixels else observation, outcome)
+            return state, observation, outcome
 
-        return _scanned(env_step, jax.vmap(env.reset)(keys)[1], actions)
-
-    def task_loop() -> object:
-        state = first
-        for action in actions:
-            state = jax.block_until_ready(task_step(state, action))[0]
-        return state
+        # Episodes begin at different times, as they do in training, so that some end in nearly every step.
+        state = jax.vmap(env.reset)(keys)[1].replace(time=np.arange(TABLES, dtype=np.int32) % task.goal_steps)
+        return functools.partial(jax.jit(functools.partial(scanned, env_step)), state, actions)
 
     envs = VectorEnv(task, TABLES, observation="pixels" if pixels else "state")
     envs.reset(seed=0)
-    ways = {"`task.step`, in `scan`": _scanned(task_step, first, actions)}
-    ways["`JaxEnv`, in `scan`"] = scanned_env(observation="pixels" if pixels else "vector")
-    if pixels:
-        ways['The same with `goal_image="objects"`'] = scanned_env(observation="pixels", goal_image="objects")
+    task_scan = jax.jit(lambda state, episodes: jax.lax.map(functools.partial(scanned, task_step, state), episodes))
+    ways = {"`task.step`, in `scan`": functools.partial(task_scan, first, episodes)}
+    kinds = [{"observation": "pixels", "goal_image": kind} for kind in ("table", "objects")]
+    for options in kinds if pixels else [{"observation": "state"}, {"observation": "vector"}]:
+        ways[f"`JaxEnv`, in `scan`, {options}"] = env_scan(**options)
     ways["`task.step`, in a Python loop"] = task_loop
     ways["`VectorEnv`"] = lambda: [envs.step(action)[1] for action in actions]
     seconds: dict[str, list[float]] = {name: [] for name in ways}

@@ -147,10 +147,12 @@ class Episodes:
         fields |= {"goal_angle": target.angles[:, :1]} if target.angles is not None else {}
         if self.observation == "state":
             return fields
+        counts = self.task.world.space.shape
+        factor, value = np.array([(factor, value) for factor, count in enumerate(counts) for value in range(count)]).T
+        fields["factors"] = (table.factors[..., factor] == value).astype(jnp.float32)
         for name in fields.keys() & {"angles", "goal_angle"}:
-            fields[name] = jnp.stack([jnp.cos(fields[name]), jnp.sin(fields[name])], axis=-1)
-        values = [
-            table.factors[..., axis, None] == np.arange(count) for axis, count in enumerate(self.task.world.space.shape)
-        ]
-        fields["factors"] = jnp.concatenate(values, axis=-1).astype(jnp.float32)
-        return jnp.concatenate([field.reshape(len(field), -1) for field in fields.values()], axis=1)
+            fields[name] = jnp.concatenate([jnp.cos(fields[name]), jnp.sin(fields[name])], axis=1)
+        # Without the barrier, XLA would compute the fields inside the concatenation, one number at a time.
+        return jnp.concatenate(
+            jax.lax.optimization_barrier([each.reshape(len(each), -1) for each in fields.values()]), 1
+        )

@@ -73,22 +73,28 @@ class GoalSampler:
         """The goals' positions [objects, 2] in grid steps, each the best of the candidates that its `words` give."""
         reaches = jnp.asarray(grid_reaches(self.world))[jnp.append(footprint_rows(self.world, state.factors), -1)]
         starts = jnp.round(jnp.concatenate([state.positions, state.pusher_positions[None]]) * GRID).astype(jnp.int32)
-        chosen: list[Array] = []
+        is_there, chosen = jnp.append(state.object_present, True), list[Array]()
         for slot, own_words in enumerate(words):
             candidates = reaches[slot] + below(own_words, GRID - 2 * reaches[slot] + 1)
-            squares = sum((candidates[:, None, axis] - starts[:, axis]) ** 2 for axis in range(2))
-            is_other = jnp.append(state.object_present, True) & (np.arange(len(starts)) != slot)
-            cost = (jnp.maximum((reaches + reaches[slot]) ** 2 - squares, 0) * is_other).sum(axis=1)
-            travel = jnp.asarray(squares)[:, slot]
-            cost += jnp.maximum(travel - _FURTHEST**2, 0) + GRID**2 * (travel < _NEAREST**2)
+            travel = _squared_distances(candidates, starts[slot])
+            cost = jnp.maximum(travel - _FURTHEST**2, 0) + GRID**2 * (travel < _NEAREST**2)
+            for other in sorted({*range(len(starts))} - {slot}):
+                overlap = (reaches[other] + reaches[slot]) ** 2 - _squared_distances(candidates, starts[other])
+                cost += jnp.maximum(overlap, 0) * is_there[other]
+            for earlier, place in enumerate(chosen):
+                least = jnp.maximum(reaches[earlier] + reaches[slot], _LEAST_APART)
+                cost += 4 * GRID**2 * (_squared_distances(candidates, place) < least**2)
             if "occluders" in state:
                 plates = jnp.round(state.occluders * GRID).astype(jnp.int32)
                 cost += GRID**2 * hides(self.world, plates, candidates[:, None]).any(axis=1)
-            for earlier, place in enumerate(chosen):
-                least = jnp.maximum(reaches[earlier] + reaches[slot], _LEAST_APART)
-                cost += 4 * GRID**2 * (((candidates - place) ** 2).sum(axis=1) < least**2)
-            chosen.append(candidates[cost.argmin()])
+            # This is `argmin`, which XLA does not vectorise on a CPU.
+            best = jnp.where(cost == cost.min(), np.arange(_CANDIDATES, dtype=np.int32), _CANDIDATES).min()
+            chosen.append(candidates[best])
         return jnp.stack(chosen)
+
+
+def _squared_distances(candidates: Array, place: Array) -> Array:
+    return (candidates[:, 0] - place[0]) ** 2 + (candidates[:, 1] - place[1]) ** 2
 
 
 class Target(NamedTuple):
