@@ -11,20 +11,21 @@ from svibjax.core.holdouts import Holdout, parse_holdout
 from svibjax.core.types import Document
 from svibjax.tasks.abilities import Definitions
 from svibjax.tasks.dynamics.labels.rule import HiddenRule, hidden_rule_of
-from svibjax.tasks.dynamics.vocabulary import MAX_OBJECTS, PROPERTIES, PROPERTY_RANGES, RULES, SHAPES, footprints
+from svibjax.tasks.dynamics.vocabulary import MAX_OBJECTS, PROPERTIES, PROPERTY_RANGES, RULES, footprints
 from svibjax.tasks.factor_worlds.counts import check_counts
 from svibjax.tasks.factor_worlds.own_ids import OwnIds
 from svibjax.tasks.factor_worlds.rule_function import FunctionRule, rule_of
 from svibjax.tasks.factor_worlds.rules import Rule
 from svibjax.tasks.factor_worlds.user_functions import UserFunction, as_stored_as, folder_entry
-from svibjax.tasks.factor_worlds.values import SPRITES, check_levels, check_table
-from svibjax.tasks.factor_worlds.worlds import FACTORS, World, beside, check_factors_apart, packaged, parse_factors
+from svibjax.tasks.factor_worlds.values import check_levels, check_table
+from svibjax.tasks.factor_worlds.worlds import FACTORS, World, beside, check_factors_apart, packaged, parse_world
 
 WORLDS = ("dsprites", "clevr")
 TASK_IDS = tuple(f"dynamics/{world}/{rule}" for world in WORLDS for rule in RULES)
 OWN_IDS = OwnIds("dynamics/own")
 own_id = OWN_IDS.own_id
-_KEYS = ("name", "world", "objects", "rule", "contact_rule", "holdout", "folder", "factors", "properties")
+_LOOK_KEYS = ("ground", "assets", "folder")
+_KEYS = ("name", "world", "objects", "rule", "contact_rule", "holdout", *_LOOK_KEYS, "factors", "properties")
 _MOST_BINDS = 2**16
 _THINNEST = 0.02  # the least inner radius, in table widths; a body could cross a thinner object in one substep
 
@@ -71,6 +72,7 @@ class Definition:
             "factors": self.world.document["factors"],
             "properties": dict(zip(PROPERTIES, map(list, self.rule.levels), strict=True)),
         } | {key: rule.document for key, rule in rules.items() if rule}
+        document |= {key: value for key, value in self.world.document.items() if key in _LOOK_KEYS and value}
         return (
             document | ({"holdout": self.holdout.text} if self.holdout else {}) | folder_entry(self.functions.values())
         )
@@ -83,20 +85,13 @@ class Definition:
         return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _world(factors: Document) -> World:
-    """Build a world from a definition's factors, and refuse any that cannot be simulated."""
-    space = parse_factors(factors)
-    names = space.vocabulary
-    is_3d = names["shape"][0] not in SPRITES
-    if unsupported := [shape for shape in names["shape"] if shape not in SHAPES]:
-        raise SvibjaxError(
-            f"factors.shape has {unsupported[0]!r}, which has no outline to collide with; use {', '.join(SHAPES)}."
-        )
-    if "material" in names and not (is_3d and set(names["material"]) <= {"rubber", "metal"}):
-        raise SvibjaxError("factors.material takes rubber and metal, in a 3D world; use those, or remove it.")
-    if space.size > _MOST_BINDS:
+def _world(factors: Document, keys: Document) -> World:
+    """Build a world from its factors and a definition's grounds and files, and refuse any that cannot be simulated."""
+    drawn = parse_world({name: keys[name] for name in _LOOK_KEYS if name in keys} | {"factors": factors})
+    if (space := drawn.space).size > _MOST_BINDS:
         raise SvibjaxError(f"factors make {space.size:,} binds; list fewer values, for {_MOST_BINDS:,} at most.")
-    world = World("clevr" if is_3d else "dsprites", space, is_3d=is_3d)
+    world = World("clevr" if drawn.is_3d else "dsprites", space, is_3d=drawn.is_3d, grounds=drawn.grounds)
+    world = dataclasses.replace(world, assets=drawn.assets, asset_folder=drawn.asset_folder)
     if (thinnest := footprints(world).inradius.min()) < _THINNEST:
         least = 1.01 * min(space.sizes) * _THINNEST / thinnest
         raise SvibjaxError(
@@ -126,7 +121,7 @@ def parse_definition(document: object) -> Definition:
     factors = check_table("factors", keys.get("factors", {}), FACTORS)
     if "world" in keys:
         factors = packaged(match_name("value of world:", keys["world"], WORLDS), "dynamics")["factors"] | factors
-    world = _world(factors)
+    world = _world(factors, keys)
     base = packaged(world.name, "dynamics")
     listed = base["properties"] | check_table("properties", keys.get("properties", {}), PROPERTIES)
     levels = tuple(check_levels(f"properties.{name}", listed[name], *PROPERTY_RANGES[name]) for name in PROPERTIES)

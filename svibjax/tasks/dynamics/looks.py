@@ -5,6 +5,7 @@ piece, and the base is what collides. A shape at size 1 fits the cylinder of rad
 """
 
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +18,7 @@ from svibjax.objects.catalogue import NATURAL
 from svibjax.objects.paints import linear
 from svibjax.renderers.assets import IMAGE
 from svibjax.renderers.scene import Ambience, Finish, Ground, Kind, Part, Scene, as_arrays, stack_records, sun
+from svibjax.renderers.shading.images import ImageTexture
 from svibjax.tasks.dynamics.vocabulary import SHAPES
 from svibjax.tasks.factor_worlds.scene import StudioTables, calibration, make_studio
 from svibjax.tasks.factor_worlds.worlds import World
@@ -24,6 +26,8 @@ from svibjax.tasks.factor_worlds.worlds import World
 # The floors of the natural look. The catalogue's grass is left out, since it would hide green objects.
 FLOORS = ("gravel", "asphalt", "pavement", "oak", "pine", "carpet", "office", "tiles", "concrete")
 _FIGURE_SCALE = 0.85  # the base takes the rest of the height
+_BASE_SHADE = 0.3  # a base is darker than its figure, so that the figure's shape shows against it
+_MEAN_GREY = 0.6  # of an object's image, in a world with a colour factor
 _FLOOR_UNIT = 1.3  # the length of a unit of the floor's pattern
 _SUNLIGHT, _SKYLIGHT = (1.0, 0.96, 0.9), 0.4
 _WALL_COLOR = "#8a5c34"
@@ -39,6 +43,31 @@ def studio_of(world: World) -> StudioTables:
         constants = constants | {"clevr": constants["clevr"] | {"grounds": constants["clevrtex"]["grounds"]}}
     tables = make_studio(world, constants)
     tables = tables._replace(relief=jnp.zeros(len(tables.relief), np.float32))  # bumps would stand out of the outline
+    return _on_bases(world, _with_grey_images(tables) if "color" in world.space.names else tables)
+
+
+@functools.lru_cache(maxsize=256)
+def _grey(image: ImageTexture) -> ImageTexture:
+    """An image's pattern in light greys."""
+    linear_rgb = (image.texels[: image.side**2].view(np.uint8).reshape(image.side, image.side, 4)[..., :3] / 255) ** 2
+    level = linear_rgb.mean(axis=-1, keepdims=True) + 1e-3
+    return ImageTexture.of(level * (_MEAN_GREY / level.mean()) * [1, 1, 1, 0], image.aspect)
+
+
+def _with_grey_images(tables: StudioTables) -> StudioTables:
+    """Take the colours out of the objects' images, where they would hide the colour factor that multiplies them."""
+    images, textures = tables.studio.assets.images, np.asarray(tables.materials.texture)
+    greys = [_grey(images[number - IMAGE]) for number in textures[textures >= IMAGE]]
+    numbers = np.where(textures >= IMAGE, IMAGE + len(images) + np.cumsum(textures >= IMAGE) - 1, textures)
+    assets = dataclasses.replace(tables.studio.assets, images=(*images, *greys))
+    return tables._replace(
+        studio=dataclasses.replace(tables.studio, assets=assets),
+        materials=tables.materials._replace(texture=numbers.astype(np.int32)),
+    )
+
+
+def _on_bases(world: World, tables: StudioTables) -> StudioTables:
+    """Shrink each figure, and put its base under it. The base shows the colour factor, whatever colours a mesh has."""
     is_figure = np.array([shape not in SHAPES for shape in world.space.values("shape")])
     if not is_figure.any():
         return tables
@@ -50,11 +79,14 @@ def studio_of(world: World) -> StudioTables:
         rounding=parts.rounding * scale[..., 0],
     )
     bases = stack_records(
-        [Part(Kind.CYLINDER, (1, 1, half), (0, 0, half - 1), rounding=0.04, present=each) for each in is_figure]
+        [
+            Part(Kind.CYLINDER, (1, 1, half), (0, 0, half - 1), rounding=0.04, tint=_BASE_SHADE, present=each)
+            for each in is_figure
+        ]
     )
     parts = jax.tree.map(lambda own, base: np.concatenate([own, base[:, None]], axis=1), parts, bases)
     return tables._replace(
-        studio=dataclasses.replace(tables.studio, objects=tables.studio.objects._replace(parts=parts))
+        studio=dataclasses.replace(tables.studio, objects=tables.studio.objects._replace(parts=parts), tinted=True)
     )
 
 

@@ -45,7 +45,7 @@ _UNIT_OUTLINES = {
     "cube": (4, (1 - _CUBE_ROUNDING) * math.sqrt(2), 1 - _CUBE_ROUNDING, _CUBE_ROUNDING, math.pi / 4),
     **dict.fromkeys(("sphere", "cylinder", "torus"), (4, 0.0, 0.0, 1.0, 0.0)),
 }
-SHAPES = tuple(_UNIT_OUTLINES)
+SHAPES = tuple(_UNIT_OUTLINES)  # any other shape stands on a round base, which is its outline
 
 
 class Footprints(NamedTuple):
@@ -76,7 +76,7 @@ def footprints(world: World) -> Footprints:
 
     rows, unit = [], STUDIO_SIDE if world.is_3d else 1
     for shape, size in itertools.product(world.space.values("shape"), world.space.sizes):
-        tips, tip, waist, rounding, heading = _UNIT_OUTLINES[shape]
+        tips, tip, waist, rounding, heading = _UNIT_OUTLINES.get(shape, _UNIT_OUTLINES["cylinder"])
         rows.append(row(tips, tip * size / unit, waist * size / unit, rounding * size / unit, heading))
     rows.append(row(4, 0.0, 0.0, PUSHER_RADIUS, 0.0))
     return Footprints(

@@ -48,7 +48,7 @@ def test_a_file_that_says_what_a_built_in_task_does_is_that_task(tmp_path):
         ({"properties": {"mass": [0, 1]}}, "properties.mass"),
         ({"properties": {"bounce": [1.2]}}, "properties.bounce"),
         ({"factors": {"size": [0.02, 0.1]}}, "too small"),
-        ({"factors": {"shape": ["cone", "cube"], "size": [0.5]}}, "no outline"),
+        ({"ground": ["wood"]}, "for 3D worlds"),
         ({"factors": {"size": [0.1, 0.22]}, "objects": 8}, "objects is 8.*lower objects to 3"),
         ({"contact_rule": "x = other.x"}, "only physics"),
         ({"contact_rule": "color = 0 if x > 0.5 else 1"}, "reads x or y"),
