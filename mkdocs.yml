@@ -86,6 +86,7 @@ nav:
           - Score a model: score-a-model.md
           - Ask a vision-language model: ask-a-model.md
           - Train your own model: train-your-model.md
+          - Run an agent or a planner: environments.md
           - Run a benchmark: benchmarks.md
           - From a new rule to a PyTorch table: own-task-in-pytorch.md
           - Transfer to real data: transfer.md

@@ -1,4 +1,4 @@
-"""Measure the figures of docs/environments.md: the expert's success, and the environments' speed."""
+"""Measure the expert's success and the environments' speed, and draw the looks of 3D tables, for the manual."""
 
 import functools
 import time
@@ -8,6 +8,7 @@ from typing import Literal
 import jax
 import numpy as np
 import tyro
+from PIL import Image
 
 import svibjax
 from svibjax.envs import JaxEnv, VectorEnv, score_policy
@@ -84,15 +85,29 @@ def speed(turns: int, pixels: bool) -> None:
     print("\n{device}, JAX {jax}".format(**describe_devices()))
 
 
-def main(part: Literal["expert", "speed", "pixels"], /, count: int = 512, turns: int = 9) -> None:
-    """Print one Markdown table.
+def looks() -> None:
+    """Draw the picture of the looks in docs/dynamics.md."""
+    factors = {"shape": ["cube", "mug", "car", "dog"], "size": [0.6, 0.8], "material": ["rubber", "wood"]}
+    toys = {"family": "dynamics", "world": "clevr", "rule": "mass = shape", "factors": factors}
+    tasks = svibjax.make("dynamics/clevr/M-NA", look="natural", camera="varied"), svibjax.make(toys, look="natural")
+    rows = [np.hstack(task.observe(task.reset(np.arange(5)), image_size=192).image) for task in tasks]
+    Image.fromarray(np.vstack(rows)).save("docs/images/dynamics-looks.png", optimize=True)
+
+
+def main(part: Literal["expert", "speed", "pixels", "looks"], /, count: int = 256, turns: int = 9) -> None:
+    """Print one Markdown table, or draw the looks.
 
     Args:
-        part: The expert's success; the speed with states; or the speed with pictures of 64 × 64 pixels.
+        part: The expert's success; the speed with states; the speed with pictures of 64 × 64 pixels; or the picture.
         count: The number of episodes in each split, for the expert.
         turns: How often each way of stepping is timed.
     """
-    expert(count) if part == "expert" else speed(turns, part == "pixels")
+    if part == "looks":
+        looks()
+    elif part == "expert":
+        expert(count)
+    else:
+        speed(turns, part == "pixels")
 
 
 if __name__ == "__main__":

@@ -86,9 +86,8 @@ def test_gymnaxs_wrapper_logs_our_episodes():
     assert info["returned_episode_lengths"] == 3 and np.isclose(info["returned_episode_returns"], returned)
 
 
-@pytest.mark.parametrize(
-    "observation", [pytest.param("pixels", marks=pytest.mark.long), pytest.param("state", marks=pytest.mark.slow)]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("observation", ["pixels", "state"])
 def test_gymnasiums_checker_passes(observation):
     options = {"observation": observation, "image_size": 32, "render_mode": "rgb_array"}
     check_env(gymnasium.make(ID, **options).unwrapped)

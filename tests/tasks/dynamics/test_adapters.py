@@ -72,6 +72,11 @@ def test_stable_worldmodels_planner_reaches_goals_in_our_environment(task):
     print(f"Goals reached: {rate:.0f}%")
     assert rate > 60
 
-    seen = swm.World("svibjax/dsprites-M-NA-v2", 2, image_shape=(32, 32), image_size=32)
+
+@pytest.mark.torch
+def test_stable_worldmodel_gets_our_pictures():
+    import stable_worldmodel as swm
+
+    seen = swm.World("svibjax.envs:svibjax/dsprites-M-NA-v2", 2, add_pixels=False, image_size=32)
     seen.reset(seed=0)
     assert seen.infos["pixels"].shape == seen.infos["goal"].shape == (2, 1, 32, 32, 3)

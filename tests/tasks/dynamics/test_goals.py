@@ -111,7 +111,7 @@ def test_a_policys_digest_covers_its_code_and_its_weights(task):
         stored.sample(ROWS)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_users_policy_is_recorded_and_its_export_opens_without_it(task, tmp_path):
     svibjax.export(task, tmp_path, count=16, format="parquet", policy=toward_the_goal)
     dataset = svibjax.load(tmp_path)
