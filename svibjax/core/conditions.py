@@ -21,6 +21,7 @@ from svibjax.core.types import FactorValue
 MAX_LENGTH = 2000
 _MAX_DEPTH = 100
 _LARGEST_NUMBER = 10**6
+_PASTED = str.maketrans({"−": "-", "\N{NO-BREAK SPACE}": " "})  # as in text that was copied from a page
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +75,7 @@ def syntax_tree(key: str, text: object, advice: str) -> ast.expr:
     try:
         if not isinstance(text, str | int | float) or not 0 < len(str(text).strip()) <= MAX_LENGTH:
             raise ValueError
-        tree = ast.parse(f"({str(text).replace('−', '-')}\n)", mode="eval").body
+        tree = ast.parse(f"({str(text).translate(_PASTED)}\n)", mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise SvibjaxError(f"{key} is {reprlib.repr(text)}; in up to {MAX_LENGTH:,} characters, {advice}") from None
     level: list[ast.AST] = [tree]

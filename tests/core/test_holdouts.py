@@ -66,7 +66,7 @@ def test_a_damaged_holdout_is_parsed_or_refused_and_never_crashes(text, place, i
 
 
 def test_words_need_no_quotes_and_lines_may_have_comments():
-    holdout = parse_holdout(SPACE, "\n  Color == RED  # the first\r\n  or noun in {dog} and 1 < speed\n")
+    holdout = parse_holdout(SPACE, "\n  Color\xa0== RED  # the first\r\n  or noun in {dog} and 1 < speed\n")
     assert holdout.text == "color == red or noun in (dog) and speed > 1.0"
 
 

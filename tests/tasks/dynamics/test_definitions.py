@@ -86,6 +86,7 @@ def test_a_bad_option_is_named(options, message):
         svibjax.make("dynamics/clevr/S-A", **options)
 
 
+@pytest.mark.slow
 def test_a_holdout_is_in_every_test_episode_and_in_no_training_bind():
     holdout = "color == green and shape == star"
     test = svibjax.make("dynamics/dsprites/S-A", holdout=holdout, split="test")

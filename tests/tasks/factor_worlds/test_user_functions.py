@@ -73,6 +73,7 @@ def test_a_stored_file_that_was_edited_imports_nothing_either(tmp_path):
     assert not (tmp_path / "imported").exists()
 
 
+@pytest.mark.slow
 def test_functions_do_what_the_same_texts_do(tmp_path):
     random = np.random.default_rng(0)
     factors, offsets = random.integers(4, size=(99, 3, 3)), random.integers(-8192, 8192, (99, 3, 2))
