@@ -38,7 +38,7 @@ def test_everyday_scenes_keep_their_looser_definitions(name):
         else:
             assert relation in (checker.dynamic_relations if example.dynamic else checker.static_relations)(scene)
         assert not faults, example.index
-    if name == "stupd/spatial":  # 3,943 is a chair in front of a clock, which few placements leave in view
+    if name == "stupd/spatial":
         assert svibjax.make(name, everyday=True, split="val").sample(np.arange(3780, 4200)).valid.all()
     assert 0.4 < np.mean(rides) < 0.8
     elevations = np.degrees(np.arcsin(-scenes.camera_rotation[:, 0, 2, 2]))
