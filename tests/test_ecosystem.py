@@ -7,6 +7,7 @@ import venv
 
 import numpy as np
 import pytest
+from evaluation.vlm.server import serving
 from helpers import ROOT
 
 import svibjax
@@ -107,6 +108,21 @@ def test_an_install_generates_from_outside_the_checkout(tmp_path, kind):
             out,
         )
         assert len(svibjax.load(out)) == 2
+
+
+@pytest.mark.long
+def test_the_lowest_versions_that_are_allowed_work_together(tmp_path, emulators):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    uv, python = [sys.executable, "-m", "uv", "--quiet"], tmp_path / "env/bin/python"
+    subprocess.run([*uv, "venv", "--python", sys.executable, tmp_path / "env"], check=True)
+    wanted = f"{ROOT}[arrayrecord,gcs,gym,meshes,openai,s3,video]"
+    # Only the dependencies of a requirement given as editable count as direct ones.
+    subprocess.run([*uv, "pip", "install", "-p", python, "--resolution", "lowest-direct", "-e", wanted], check=True)
+    versions = subprocess.run([*uv[:-1], "pip", "freeze", "-p", python], check=True, stdout=subprocess.PIPE, text=True)
+    assert "jax==0.10.0" in versions.stdout.split()
+    with serving() as server:
+        urls = [server.url, *(str(gateway.new_bucket()) for gateway in emulators.values())]
+        subprocess.run([python, ROOT / "tests/lower_bounds.py", *urls], cwd=tmp_path, env=environment, check=True)
 
 
 @pytest.mark.long
