@@ -9,7 +9,6 @@ import sys
 import traceback
 from pathlib import Path
 
-import numpy as np
 import openpyxl
 
 import svibjax
@@ -47,7 +46,7 @@ command("score native native --prediction-field target")
 Path("suite.toml").write_text(f'cells = [{{ tasks = ["{TASK}"], count = 8, train = {{ steps = 2 }} }}]')
 command("benchmark suite.toml --model oracle --preset tiny --out results")
 with trying():
-    shutil.copytree(FIXTURES / "run-2", "run")
+    shutil.copytree(FIXTURES / "run-1", "run")
     assert svibjax.baselines.evaluate("run", count=4).steps == 10
 command(f"ask {FIXTURES}/captions-2 --model any --endpoint {endpoint} --out replies.jsonl")
 with trying():
@@ -57,9 +56,7 @@ with trying():
     book.save("replies.xlsx")
     assert metrics.score(FIXTURES / "captions-2", "replies.xlsx", plot="scores.png").overall.correct == 2
 with trying():
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    assert HistGradientBoostingClassifier(max_iter=2).fit(np.eye(4), [0, 1, 0, 1]).classes_.tolist() == [0, 1]
+    assert metrics.audit(svibjax.make("stupd/temporal"), count=32, pictures=0).checks
 with trying():
     Path("corner.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
     svibjax.renderers.load_mesh("corner.obj")
