@@ -5,8 +5,10 @@ guesses. A *stencil* is a stack of renderings for finite differences: the candid
 coordinate in turn raised by `PROBE`, and then with each lowered. A *lens* is a correction that is applied to each
 rendering before comparing: a shift to the right and a shift down, in pixels, and the variance of a blur, from 0 to 1.
 
-Renderings are uint8 [H, W, 3]. O is the number of objects, and D the number of features.
+Renderings are uint8 [H, W, 3]. O is the number of objects.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -30,10 +32,11 @@ def _planes(pictures: np.ndarray) -> np.ndarray:
     return np.multiply(planes, np.float32(1 / 255), out=planes) if pictures.dtype == np.uint8 else planes
 
 
-def _span(is_set: np.ndarray, channels: int = 1) -> slice:
-    """The pixels from the first to the last that has a flag set, and those around them that a lens's blur reaches."""
-    first, last = np.flatnonzero(is_set)[[0, -1]] // channels
-    return slice(max(first - BLUR_REACH, 0), last + 1 + BLUR_REACH)
+def _spans(flags: np.ndarray, channels: int = 1) -> list[slice]:
+    """For each row of flags, the pixels from the first that is set to the last, and those that a blur reaches."""
+    firsts = (flags.argmax(axis=1) // channels - BLUR_REACH).clip(0)
+    ends = ((flags.shape[1] - 1 - flags[:, ::-1].argmax(axis=1)) // channels + 1 + BLUR_REACH) * flags.any(axis=1)
+    return list(map(slice, firsts.tolist(), ends.tolist()))
 
 
 def _mean_product(first: np.ndarray, second: np.ndarray) -> float:
@@ -83,22 +86,28 @@ class Subject:
             planes = shift_and_blur(height, down, variance).down(planes)
         return shift_and_blur(width, right, variance).across(planes) if right or variance else planes
 
-    def _lines(self, pictures: np.ndarray, lens: np.ndarray, candidate: np.ndarray, origin: np.ndarray) -> np.ndarray:
-        """The features [N, D] of renderings seen through a lens, minus those of the `candidate`, which are `origin`."""
-        lines = np.zeros((len(pictures), *origin.shape), np.float32)
+    def _lines(
+        self, pictures: np.ndarray, lens: np.ndarray, candidate: np.ndarray, origin: np.ndarray
+    ) -> Iterator[tuple[slice, slice, np.ndarray]]:
+        """Yield the features of each rendering seen through a lens, minus the `candidate`'s, which are `origin`.
+
+        Each result is the rows and the columns outside which that difference is zero, and its values inside them.
+        """
         if self._is_lit:
             size = max(1, _PIXELS_AT_ONCE // self._image[0].size)
-            for part in (slice(start, start + size) for start in range(0, len(pictures), size)):
-                np.subtract(self._appearance(self._through_lens(pictures[part], lens)), origin, out=lines[part])
-            return lines.reshape(len(pictures), origin.size)
+            for start in range(0, len(pictures), size):
+                for line in self._appearance(self._through_lens(pictures[start : start + size], lens)) - origin:
+                    yield slice(None), slice(None), line
+            return
         # In 2D the features are linear in the pixels, and a picture differs from the candidate only around one sprite.
+        differs = (pictures != candidate).reshape(len(pictures), len(candidate), candidate[0].size)
+        spans = _spans(differs.any(axis=2)), _spans(differs.any(axis=1), 3)
         down, across = (shift_and_blur(side, 0, float(lens[2])) for side in self._size)
-        for picture, line in zip(pictures, lines, strict=True):
-            if (differs := (picture != candidate).reshape(len(picture), -1)).any():
-                rows, columns = _span(differs.any(axis=1)), _span(differs.any(axis=0), 3)
-                change = _planes(picture[rows, columns]) - _planes(candidate[rows, columns])
-                line[:, rows, columns] = down.part(rows) @ change @ across.part(columns).T
-        return lines.reshape(len(pictures), origin.size)
+        shown = _planes(candidate)
+        for picture, rows, columns in zip(pictures, *spans, strict=True):
+            line = _planes(picture[rows, columns])
+            line -= shown[:, rows, columns]
+            yield rows, columns, down.part(rows) @ line @ across.part(columns).T if lens[2] else line
 
     def looks_like(self, picture: np.ndarray) -> bool:
         """Whether a rendering looks the same as the image, by the measure that `compare` applies to a rival."""
@@ -109,19 +118,18 @@ class Subject:
         """Linearise the candidate's features in the objects' positions and the lens, by central differences.
 
         Returns:
-            The candidate's features, and an array [2 O + 4, D] with the derivatives and then the error, which is the
-                image's features minus the candidate's.
+            The candidate's features, and a stack of 2 O + 4 arrays of their shape: the derivatives, and then the
+                error, which is the image's features minus the candidate's.
         """
         origin, count = self._appearance(self._through_lens(stencil[0], lens)), len(stencil) // 2
-        vectors = np.zeros((count + 4, origin.size), np.float32)
-        moved = self._lines(stencil[1:], lens, stencil[0], origin)
-        np.subtract(moved[:count], moved[count:], out=vectors[:count])
+        vectors = np.zeros((count + 4, *origin.shape), np.float32)
+        for number, (rows, columns, line) in enumerate(self._lines(stencil[1:], lens, stencil[0], origin)):
+            vectors[number % count, :, rows, columns] += line * ((1 if number < count else -1) / (2 * PROBE))
         for axis in range(0 if self._is_lit else 2, 3):
             probe = np.diag(_LENS_PROBES)[axis]
             above, below = (self._appearance(self._through_lens(stencil[0], lens + sign * probe)) for sign in (1, -1))
-            np.subtract(above.ravel(), below.ravel(), out=vectors[count + axis])
-        vectors[:-1] /= 2 * np.concatenate([np.full(count, PROBE, np.float32), _LENS_PROBES])[:, None]
-        vectors[-1] = (self._features - origin).ravel()
+            np.multiply(above - below, 0.5 / probe[axis], out=vectors[count + axis])
+        np.subtract(self._features, origin, out=vectors[-1])
         return origin, vectors
 
     def compare(
@@ -138,11 +146,15 @@ class Subject:
                 with the error (the image minus the candidate).
         """
         origin, vectors = self._linearised(stencil, lens)
-        lines = self._lines(rivals, lens, stencil[0], origin)
-        gram, along, lengths = (
-            sums.astype(np.float64) / origin.size
-            for sums in (vectors @ vectors.T, lines @ vectors.T, np.vecdot(lines, lines))
+        flat, along, lengths = (
+            vectors.reshape(len(vectors), -1),
+            np.zeros((len(rivals), len(vectors))),
+            np.zeros(len(rivals)),
         )
+        for number, (rows, columns, line) in enumerate(self._lines(rivals, lens, stencil[0], origin)):
+            along[number] = vectors[..., rows, columns].reshape(len(vectors), line.size) @ line.ravel() / origin.size
+            lengths[number] = np.vdot(line, line) / origin.size
+        gram = (flat @ flat.T).astype(np.float64) / origin.size
         damping = _DAMPING * gram.diagonal()[:-1].max() + SAME_PICTURE / 10
         inverse = np.linalg.inv(gram[:-1, :-1] + damping * np.eye(len(gram) - 1))
         step, by_tangents = inverse @ gram[:-1, -1], along[:, :-1]

@@ -7,8 +7,8 @@ limits `MOST_*`, which decide whether an image is readable, were calibrated.
 
 import itertools
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -29,7 +29,8 @@ _MAX_SHIFT = 0.1  # how far an object may be from its true position along each a
 # images.
 _SIDE_PER_BLUR = 48
 _ALIGNMENT_TOLERANCE, _MOST_STEPS, _LONGEST_STEP = 0.1, 8, 2.0  # in pixels, iterations and pixels
-_BLOCK_PIXELS = 2**24  # in all the candidates that are held at once
+_BLOCK_PIXELS = 2**23  # in all the candidates that one thread holds at once
+_MOST_THREADS = 8
 _TARGET, _SOURCE = 0, 1  # the places of the true target and the source among a candidate's rivals
 
 
@@ -65,10 +66,11 @@ class _Search:
 
     It starts from the true target, and alternates between aligning the candidate with the image and changing the one
     factor that improves the match most. Methods take `rows`, the numbers of the images that they work on.
+    Threads may work on different rows at once.
     """
 
-    def __init__(self, task: Task, episodes: Episodes, images: np.ndarray, rows: np.ndarray, threads: Executor) -> None:
-        self._images, self._is_lit, self._threads = images, "lights" in episodes, threads
+    def __init__(self, task: Task, episodes: Episodes, images: np.ndarray, rows: np.ndarray) -> None:
+        self._images, self._is_lit = images, "lights" in episodes
         self._candidates = Candidates(task, episodes, rows)
         self._known = np.stack([episodes.target_factors, episodes.source_factors], axis=1).astype(np.int32)
         self._counts = np.array([len(values) for values in task.vocabulary.values()], np.int32)
@@ -94,8 +96,8 @@ class _Search:
     def _each(
         self, method: Callable[..., T], rows: np.ndarray, first: Iterable[np.ndarray], last: Iterable[np.ndarray]
     ) -> list[T]:
-        """Call a method of each row's `Subject` on all cores, with the row's pictures on either side of its lens."""
-        return list(self._threads.map(method, map(self._subjects.get, rows), first, self._lens[rows], last))
+        """Call a method of each row's `Subject`, with the row's pictures on either side of its lens."""
+        return list(map(method, map(self._subjects.get, rows), first, self._lens[rows], last))
 
     def _draw(self, rows: np.ndarray, factors: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Render `factors` [R, N, O, F] with the objects at their estimated positions plus `probes`, in pixels.
@@ -124,7 +126,7 @@ class _Search:
             self._steps |= {row: step for row, (step, *_) in zip(stale, compared, strict=True)}
         return np.stack([self._steps[row] for row in rows])
 
-    def _forget(self, rows: np.ndarray, *memos: dict[int, np.ndarray]) -> None:
+    def _forget(self, rows: np.ndarray, *memos: dict[int, Any]) -> None:
         for memo, row in itertools.product(memos, rows):
             memo.pop(row, None)
 
@@ -196,14 +198,22 @@ class _Search:
         lost = ((at_home - shown) / np.maximum(at_home, 1)).max(axis=1)
         return np.stack([residual, np.maximum(self._toward_rival[rows], toward_source), toward_blur, lost])
 
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        """Search one block of rows, and return what `_judge` makes of them."""
+        self._subjects.update({row: Subject(self._images[row], self._is_lit) for row in rows})
+        self._search(rows)
+        figures = self._judge(rows)
+        self._forget(rows, self._subjects, self._drawn, self._steps)
+        return figures
+
     def run(self, rows: np.ndarray) -> Fit:
         """Search these rows in blocks of bounded memory. All other rows keep the target's factors and zero measures."""
-        figures = np.zeros((4, len(self._images)), np.float32)
+        figures, threads = np.zeros((4, len(self._images)), np.float32), min(cores(), _MOST_THREADS)
         size = max(1, _BLOCK_PIXELS // (self._area * (len(self._changes) + len(self._stencil))))
-        for block in np.split(rows, range(size, len(rows), size)):
-            self._subjects, self._drawn = {row: Subject(self._images[row], self._is_lit) for row in block}, {}
-            self._search(block)
-            figures[:, block] = self._judge(block)
+        blocks = np.array_split(rows, min(len(rows), threads * -(-len(rows) // (threads * size))))
+        # Each block has a thread to itself, beside which the threads of BLAS would only compete.
+        with ThreadPoolExecutor(threads) as pool, threadpool_limits(1, "blas"):
+            figures[:, rows] = np.hstack(list(pool.map(self._read, blocks)))
         return Fit(self._factors, self._moves + self._lens[:, None, :2], *figures)
 
 
@@ -227,10 +237,8 @@ def read_factors(task: Task, episodes: Episodes, images: np.ndarray) -> Fit:
     factors = np.array(episodes.target_factors, np.int32)
     fit = Fit(factors, np.zeros((*factors.shape[:2], 2), np.float32), *np.zeros((4, len(images)), np.float32))
     present = np.flatnonzero(episodes.get("present", np.ones(len(images), bool)))
-    # Each image has a thread to itself, beside which the threads of BLAS would only compete.
-    with ThreadPoolExecutor(cores()) as threads, threadpool_limits(1, "blas"):
-        is_copy = np.fromiter(threads.map(lambda row: _is_visible_copy(episodes, images[row], row), present), bool)
-        if not is_copy.all():
-            fit = _Search(task, episodes, images, present, threads).run(present[~is_copy])
+    is_copy = np.array([_is_visible_copy(episodes, images[row], row) for row in present], bool)
+    if not is_copy.all():
+        fit = _Search(task, episodes, images, present).run(present[~is_copy])
     fit.factors[present[is_copy]] = episodes.source_factors[present[is_copy]]
     return fit

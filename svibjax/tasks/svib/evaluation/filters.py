@@ -52,20 +52,23 @@ def gaussian_means(side: int, count: int, sigma: float) -> Filter:
     return Filter(bell / bell.sum(axis=1, keepdims=True))
 
 
-def _blurred(matrix: np.ndarray, variance: float) -> np.ndarray:
-    """One pass of a three-tap blur over the rows of a matrix, which adds half of `variance`. The edges repeat."""
-    flow = np.diff(matrix, axis=0) * np.float32(variance / 4)
-    matrix[:-1] += flow
-    matrix[1:] -= flow
-    return matrix
+@functools.lru_cache(maxsize=4)
+def _blur_terms(side: int) -> np.ndarray:
+    """The matrices [3, side, side] that a blur of two three-tap passes multiplies by 1, its variance and the square."""
+    neighbours = np.eye(side, k=1) + np.eye(side, k=-1)
+    curvature = (neighbours - np.diag(neighbours.sum(axis=1))) / 4
+    return np.array([np.eye(side), 2 * curvature, curvature @ curvature], np.float32)
 
 
 @functools.lru_cache(maxsize=64)
 def shift_and_blur(side: int, shift: float, variance: float) -> Filter:
     """The filter that shifts by linear interpolation, and then blurs by two passes of three taps. Units are pixels."""
+    blur = (np.array([1, variance, variance**2], np.float32) @ _blur_terms(side).reshape(3, -1)).reshape(side, side)
+    if not shift:
+        return Filter(blur)
     places = np.arange(side)
     fractions, before = np.modf(np.clip(places - shift, 0, side - 1))
-    matrix = np.zeros((side, side), np.float32)
-    matrix[places, np.minimum(before.astype(int) + 1, side - 1)] = fractions
-    matrix[places, before.astype(int)] = 1 - fractions
-    return Filter(_blurred(_blurred(matrix, variance), variance))
+    moved = np.zeros((side, side), np.float32)
+    moved[places, np.minimum(before.astype(int) + 1, side - 1)] = fractions
+    moved[places, before.astype(int)] = 1 - fractions
+    return Filter(blur @ moved)
