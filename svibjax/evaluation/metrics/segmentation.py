@@ -12,6 +12,7 @@ from svibjax.evaluation.metrics.estimates import Estimate
 from svibjax.evaluation.metrics.image_scores import Attributed
 
 MAX_SEGMENTS = 1024
+_FEW_LABELS = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +52,13 @@ def as_labels(masks: Either, shape: tuple[int, ...]) -> Either:
     return masks
 
 
+def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sorted values that include all the labels, and each label's place among them. Small labels need no sorting."""
+    if labels.size and labels.min() >= 0 and (top := int(labels.max())) < _FEW_LABELS:
+        return np.arange(top + 1), labels.astype(np.intp)
+    return np.unique(labels, return_inverse=True)
+
+
 def _overlaps(truth: Tensor, predicted: Tensor) -> Iterator[np.ndarray]:
     """Yield each example's contingency table: the pixels shared by each true segment (row) and each slot (column).
 
@@ -63,12 +71,12 @@ def _overlaps(truth: Tensor, predicted: Tensor) -> Iterator[np.ndarray]:
             "integer arrays of one shape, [B, H, W] or [B, T, H, W]. Of soft masks, take the argmax over the slots."
         )
     for true, guess in zip(truth, predicted, strict=True):
-        (objects, rows), (slots, columns) = (np.unique(mask.ravel(), return_inverse=True) for mask in (true, guess))
+        (objects, rows), (slots, columns) = _numbered(true.ravel()), _numbered(guess.ravel())
         if max(len(objects), len(slots)) > MAX_SEGMENTS:
             raise SvibjaxError(f"A mask has over {MAX_SEGMENTS:,} segments; give each pixel its slot's number.")
         counts = np.bincount(rows * len(slots) + columns, minlength=len(objects) * len(slots))
         counts = counts.reshape(len(objects), len(slots)).astype(np.float64)
-        yield np.vstack([counts[objects == 0].sum(axis=0), counts[objects != 0]])
+        yield np.vstack([counts[objects == 0].sum(axis=0), counts[(objects != 0) & counts.any(axis=1)]])
 
 
 def _adjusted_rand(counts: np.ndarray) -> float:

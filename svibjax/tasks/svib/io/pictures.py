@@ -34,4 +34,9 @@ def picture_files(world: World, stem: str, image: np.ndarray, mask: np.ndarray) 
 def read_mask(path: Path, world: World, objects: int) -> np.ndarray:
     """Read a mask file as object ids, by nearest colour, since some published masks are smoothed and dithered."""
     colors = _MASK_COLORS[world.name][: objects + 1].astype(np.int32)
-    return ((read_picture(path)[:, :, None] - colors) ** 2).sum(axis=-1).argmin(axis=-1).astype(np.uint8)
+    picture = read_picture(path)
+    # A mask is mostly long runs of one colour, so only the first pixel of each run is looked up.
+    pixels, values = picture.reshape(-1, 3), picture.ravel()
+    starts = np.unique(np.append(0, np.flatnonzero(values[3:] != values[:-3]) // 3 + 1))
+    ids = ((pixels[starts, None] - colors) ** 2).sum(axis=-1).argmin(axis=-1).astype(np.uint8)
+    return np.repeat(ids, np.diff(starts, append=len(pixels))).reshape(picture.shape[:2])
