@@ -43,6 +43,7 @@ from svibjax.runtime.process import use_all_cores, use_compile_cache
 
 SPRITES, SOLIDS, CAPTIONS, TABLES = "svib/dsprites/S-NA", "svib/clevr/M-A", "vsr/random", "dynamics/dsprites/M-NA"
 SEED, BATCH, MODEL = random.randrange(10**6), 64, "i2i-cnn"
+WORDS = re.findall(r"\w+", "the cup seems to stand beside a chair whose shadow falls toward it")
 CANDIDATES = 29  # the scenes that reading an image's factors must draw: the rivals, and each object moved each way
 FLAGS = f"--split test --seed {SEED} --image-size 128"
 NEW_NAMES = (f"out-{number}" for number in itertools.count())
@@ -70,10 +71,6 @@ def task(task_id: str = SPRITES, side: int = 128) -> svibjax.Task:
 
 def drain(values: Iterable[object]) -> None:
     collections.deque(map(jax.block_until_ready, values), 0)
-
-
-def draw(count: int, made: svibjax.Task | None = None, batch_size: int = BATCH) -> None:
-    drain((made or task()).epoch(batch_size, episodes=count))
 
 
 @functools.cache
@@ -138,13 +135,13 @@ def load(layout: str, count: int) -> Job:
 
 for kind in ("native", "parquet", "arrayrecord"):
     work = "Rendering, writing" if kind == "arrayrecord" else "Rendering, Pillow's PNGs"
-    feature(f"`export`, {kind}", 128, work)(functools.partial(export, kind, SPRITES))
+    feature(f"`export`, {kind}", 64, work)(functools.partial(export, kind, SPRITES))
 feature("`export`, chats", 64, "Rendering, Pillow's PNGs")(functools.partial(export, "chat", CAPTIONS))
 for kind in ("native", "parquet", "arrayrecord"):
-    feature(f"`load`, {kind}, shuffled", 128, "Reading, decoding")(functools.partial(load, kind))
+    feature(f"`load`, {kind}, shuffled", 64, "Reading, decoding")(functools.partial(load, kind))
 
 
-@feature("`verify`", 128, "Reading, SHA-256")
+@feature("`verify`", 64, "Reading, SHA-256")
 def verify(count: int) -> Job:
     folder = exported(count)
     return Job(
@@ -154,7 +151,7 @@ def verify(count: int) -> Job:
     )
 
 
-@feature("`read_svib`", 128, "Reading, decoding")
+@feature("`read_svib`", 64, "Reading, decoding")
 def read_svib(count: int) -> Job:
     folder = exported(count)
     return Job(
@@ -166,7 +163,7 @@ def read_svib(count: int) -> Job:
     )
 
 
-@feature("`render_svib`", 128, "Rendering, Pillow's PNGs")
+@feature("`render_svib`", 64, "Rendering, Pillow's PNGs")
 def render_svib(count: int) -> Job:
     folder = exported(count)
     return Job(
@@ -195,7 +192,12 @@ def imperfect(images: np.ndarray) -> np.ndarray:
     return np.clip(gaussian_filter(images.astype(float), (0, 0.5, 0.5, 0)) + noise, 0, 255).astype(np.uint8)
 
 
-@feature("`score`, images", 16, f"Decoding, rendering {CANDIDATES} candidates")
+def draw_and_compare(pictures: int, side: int = 128) -> None:
+    for batch in task(side=side).epoch(BATCH, episodes=pictures // 2):
+        squared_errors(np.stack([batch.source, batch.source, batch.target], axis=1))
+
+
+@feature("`score`, images", 16, f"Decoding, rendering and comparing {CANDIDATES} candidates")
 def score_images(count: int) -> Job:
     references, folder = exported(count), Path(next(NEW_NAMES))
     folder.mkdir()
@@ -203,7 +205,10 @@ def score_images(count: int) -> Job:
         Image.fromarray(image).save(folder / f"{index}.png")
     return Job(
         lambda _: metrics.score(references, folder),
-        lambda: (decode([*files(folder, "*"), *files(references, "*/*[et].png")]), draw(count * CANDIDATES // 2)),
+        lambda: (
+            decode([*files(folder, "*"), *files(references, "*/*[et].png")]),
+            draw_and_compare(count * CANDIDATES),
+        ),
         f"score {references} {folder}",
     )
 
@@ -244,8 +249,8 @@ def slot_masks(count: int) -> Job:
 
 def replies(count: int) -> list[str]:
     """Replies that give a few reasons, and then a verdict."""
-    pick, words = random.Random(SEED), ["the", "cup", "seems", "to", "stand", "beside", "a", "chair", "whose", "shadow", "falls", "toward", "it"]
-    return [f"{' '.join(pick.choices(words, k=40))}.\nAnswer: {pick.choice(['true', 'false'])}" for _ in range(count)]
+    pick = random.Random(SEED)
+    return [f"{' '.join(pick.choices(WORDS, k=40))}.\nAnswer: {pick.choice(['true', 'false'])}" for _ in range(count)]
 
 
 def split_words(texts: Iterable[str]) -> int:
@@ -328,7 +333,10 @@ def lmms_task(count: int) -> Job:
 def audit(count: int) -> Job:
     return Job(
         lambda _: metrics.audit(task(), count=count),
-        lambda: (drain(task().sample(np.arange(256)) for _ in range(4 * count // 256)), draw(4 * 64)),
+        lambda: (
+            drain(task().sample(np.arange(256)) for _ in range(4 * count // 256)),
+            drain(task().epoch(BATCH, episodes=4 * 64)),
+        ),
         f"audit {SPRITES} {FLAGS} --count {count}",
     )
 
@@ -359,10 +367,10 @@ def predict_and_draw(count: int) -> None:
     network = configure_run(MODEL, SPRITES, preset="tiny")[0].network(None)
     predict = jax.jit(network.predict)
     drain(predict(network.initial, {"source": batch.source}) for batch in task(side=16).epoch(8, episodes=2 * count))
-    draw(count * CANDIDATES, task(side=16))
+    draw_and_compare(2 * count * CANDIDATES, 16)
 
 
-@feature("`evaluate`, two splits", 16, f"Predicting, rendering {CANDIDATES} candidates")
+@feature("`evaluate`, two splits", 16, f"Predicting, rendering and comparing {CANDIDATES} candidates")
 def evaluate(count: int) -> Job:
     return Job(
         lambda _: baselines.evaluate(trained(), count=count),
