@@ -94,6 +94,7 @@ speed: $(VENV)/.installed
 	$(BIN)/python renderers/mesh_costs.py
 	$(BIN)/python renderers/look_costs.py
 	$(BIN)/python tasks/export_speed.py
+	$(BIN)/python tasks/feature_speed.py
 
 # On a machine with a GPU: compare the PTX back end with the CPU, measure its speed, and write profiles to out/gpu.
 # It needs the extras `cuda`, `meshes` and `arrayrecord`, in the environment of GPU_PYTHON.
