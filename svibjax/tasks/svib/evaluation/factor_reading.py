@@ -237,7 +237,7 @@ def read_factors(task: Task, episodes: Episodes, images: np.ndarray) -> Fit:
     factors = np.array(episodes.target_factors, np.int32)
     fit = Fit(factors, np.zeros((*factors.shape[:2], 2), np.float32), *np.zeros((4, len(images)), np.float32))
     present = np.flatnonzero(episodes.get("present", np.ones(len(images), bool)))
-    is_copy = np.array([_is_visible_copy(episodes, images[row], row) for row in present], bool)
+    is_copy = np.array([_is_visible_copy(episodes, images[row], row) for row in present.tolist()], np.bool_)
     if not is_copy.all():
         fit = _Search(task, episodes, images, present).run(present[~is_copy])
     fit.factors[present[is_copy]] = episodes.source_factors[present[is_copy]]
