@@ -1,4 +1,4 @@
-"""Print the docs' figures on the dynamics tasks as Markdown: audits, sensitivity to rounding and planning scores."""
+"""Print the docs' figures on the dynamics tasks as Markdown: audits, rounding, positions in frames, and planning."""
 
 from typing import Literal
 
@@ -13,10 +13,13 @@ from svibjax.runtime.process import use_all_cores
 from svibjax.tasks.dynamics.audit.overlaps import bodies_of, deepest_overlap
 from svibjax.tasks.dynamics.audit.physics import within_steps
 from svibjax.tasks.dynamics.definitions import TASK_IDS
+from svibjax.tasks.dynamics.evaluation.colors import palette_for
+from svibjax.tasks.dynamics.evaluation.prediction import CONTEXT, HORIZON, LEAST_PIXELS
+from svibjax.tasks.dynamics.evaluation.tracking import tracker_at
 from svibjax.tasks.dynamics.task import DynamicsTask
 from svibjax.tasks.dynamics.vocabulary import PIXEL
 
-Part = Literal["audits", "motion", "rounding", "planning", "frames", "luck"]
+Part = Literal["audits", "motion", "rounding", "reading", "planning", "frames", "luck"]
 
 
 def audits() -> None:
@@ -80,6 +83,22 @@ def rounding(task_id: str, count: int = 2048) -> None:
         print(f"| {name} | {np.mean(apart == 0):.1%} | {np.mean(apart <= PIXEL):.2%} |", flush=True)
 
 
+def reading(task_id: str, count: int = 256, side: int = 64) -> None:
+    """Measure how far the positions that are read from true frames lie from the true ones, in 1 / `side` widths."""
+    print("| Task | Mean error, px | Within a pixel | Lost |")
+    for options in [{}, *[{"look": "natural", "camera": "varied"}] * ("clevr" in task_id)]:
+        task = svibjax.make(task_id, split="test", image_size=side, steps=CONTEXT + HORIZON - 1, **options)
+        palette, errors, lost = palette_for(task, LEAST_PIXELS), [], []
+        for indices in np.arange(count).reshape(-1, 32):
+            episodes = jax.device_get(task.batch(indices))
+            tracker = tracker_at(task, palette, jax.device_get(task.state_at(episodes, CONTEXT - 1)))
+            read = tracker.read(episodes.frames[:, CONTEXT:])
+            errors.append(side * np.linalg.norm(read.positions - episodes.positions[:, CONTEXT:], axis=-1))
+            lost.append(read.is_lost)
+        cells = f"{np.mean(errors):.2f} | {np.mean(np.less(errors, 1)):.2%} | {np.mean(lost):.2%}"
+        print(f"| {task_id} {options or ''} | {cells} |", flush=True)
+
+
 def planning(task_id: str) -> None:
     """Score planning in the simulator with mean properties, which stands for a model that does not know the rule."""
     task = svibjax.make(task_id)
@@ -96,7 +115,8 @@ def frames(task_id: str, count: int, image_size: int) -> None:
     task = svibjax.make(task_id, image_size=image_size)
 
     def true_frames(past: svibjax.Trajectories, actions: np.ndarray) -> np.ndarray:
-        return np.asarray(task.render(task.rollout(task.state_at(past, -1), actions)).frames)[:, 1:]
+        future = task.rollout(task.state_at(past, -1), actions)
+        return np.asarray(task.render(future, frames=range(1, actions.shape[1] + 1)).frames)
 
     # A batch continues until all its goals are reached, so batches of one render the fewest frames.
     report = metrics.score_planning(true_frames, task, count=count, batch_size=1, oracle=True)
@@ -115,7 +135,7 @@ def luck(task_id: str, count: int = 1024) -> None:
 
 
 def main(
-    parts: tuple[Part, ...] = ("audits", "motion", "rounding", "planning", "frames", "luck"),
+    parts: tuple[Part, ...] = ("audits", "motion", "rounding", "reading", "planning", "frames", "luck"),
     worlds: tuple[str, ...] = ("dsprites", "clevr"),
     count: int = 64,
     image_size: int = 128,
@@ -124,7 +144,7 @@ def main(
 
     Args:
         parts: The figures to compute.
-        worlds: The worlds on whose M-NA task rounding and planning are measured.
+        worlds: The worlds on whose M-NA task rounding, reading and planning are measured.
         count: For planning in true frames, the number of episodes from each split.
         image_size: For planning in true frames, the side of the frames in pixels.
     """
@@ -133,7 +153,7 @@ def main(
         if whole.__name__ in parts:
             whole()
     for task_id in (f"dynamics/{world}/M-NA" for world in worlds):
-        for part in (rounding, planning, luck):
+        for part in (rounding, reading, planning, luck):
             if part.__name__ in parts:
                 part(task_id)
         if "frames" in parts:

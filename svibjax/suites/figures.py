@@ -99,7 +99,8 @@ def _of_report(scores: Result) -> list[Figure]:
         )
     if isinstance(scores, DynamicsReport):
         figures = _dynamics(scores.in_distribution, INSIDE) + _dynamics(scores.out_of_distribution, OUTSIDE)
-        return figures + _from_estimate("Gap", "", scores.gap.get("position_error") or scores.gap.get("mse"))
+        has_skill = scores.in_distribution.beats_floors.get("position_error")
+        return figures + _from_estimate("Gap", "", scores.gap["position_error"] if has_skill else None)
     assert isinstance(scores, Report)
     floors = {"chance": scores.overall.chance} | {name: score.accuracy for name, score in scores.baselines.items()}
     return [_percent("Accuracy", "", scores.overall.accuracy, scores.overall.interval, floors)]

@@ -26,6 +26,8 @@ class DynamicsScores:
         mean_properties: A floor: the curves of the true simulator, if it ignores the hidden rule, and sets each
             object's properties, such as its mass, to their means.
         simulator: The ceiling: the curves of the true simulator with the true rule.
+        beats_floors: For each metric that has a gap, whether the model is better than both floors at the last step,
+            with 95% confidence. If it is not so in distribution, the gap says nothing about the rule.
         provenance: The task, split and model that were scored.
     """
 
@@ -34,6 +36,7 @@ class DynamicsScores:
     last_frame: Curves
     mean_properties: Curves
     simulator: Curves
+    beats_floors: dict[str, bool] = dataclasses.field(default_factory=dict, kw_only=True)
     provenance: Provenance | None = dataclasses.field(default=None, kw_only=True)
 
 
@@ -47,7 +50,8 @@ class DynamicsReport:
         horizon: The number of steps that it predicted.
         in_distribution: The scores on `test_id`.
         out_of_distribution: The scores on `test`.
-        gap: For each of the model's errors, ln(out of distribution / in distribution) at the last step.
+        gap: For each of the model's errors, ln(out of distribution / in distribution) at the last step. For FG-ARI and
+            mBO, the error is 1 minus the score. Trust a gap only where `in_distribution.beats_floors` is true.
         provenance: The task, splits and model that were scored.
     """
 
@@ -62,7 +66,7 @@ class DynamicsReport:
 
 @dataclasses.dataclass(frozen=True)
 class Success:
-    """How well one planner reached its goals, each of which is a place that an object must be pushed to.
+    """How well one planner reached its goals, which say where objects must be pushed.
 
     Attributes:
         rate: The share of episodes in which the goal was reached.
@@ -102,7 +106,7 @@ class PlanningReport:
         task: The task's id.
         steps: The number of actions allowed in each episode.
         in_distribution: The scores on `test_id`.
-        out_of_distribution: The scores on `test`.
+        out_of_distribution: The scores on `test`, whose goals are all held out.
         provenance: The task, splits and model that were scored.
     """
 

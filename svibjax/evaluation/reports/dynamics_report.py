@@ -21,18 +21,22 @@ from svibjax.files.pictures import check_replaceable
 from svibjax.files.stores import as_path
 
 _SIGNATURE = "svibjax dynamics plot"
-_TITLE_WIDTH = 90  # characters
+_TITLE_WIDTH, _LABEL_WIDTH = 90, 28  # characters
 _PREDICTORS = {"model": "#1f5fa8", "last_frame": "#777777", "mean_properties": "#d1495b", "simulator": "#2a9d5c"}
 _PLANNERS = {"model": "#1f5fa8", "random": "#777777", "simulator": "#2a9d5c"}
 # Each metric's label, and the number of decimals that it is shown with.
 _METRICS = {
     "position_error": ("Position error", 4),
     "untouched_position_error": ("Position error, first touched after the context", 4),
+    "lost_objects": ("Share of objects faded, missing or doubled", 4),
+    "fg_ari": ("FG-ARI", 3),
+    "mbo": ("mBO", 3),
     "mse": ("MSE", 5),
     "psnr": ("PSNR, dB", 2),
     "ssim": ("SSIM", 3),
     "lpips": ("LPIPS", 4),
 }
+_FLAGGED = "* The model does not beat both floors in distribution, so this gap says nothing about the rule."
 
 
 Result = DynamicsReport | DynamicsScores | PlanningReport | PlanningScores
@@ -41,7 +45,8 @@ Result = DynamicsReport | DynamicsScores | PlanningReport | PlanningScores
 def _splits(result: Result) -> dict[str, Any]:
     """The scores of each split in a result, by the split's title."""
     if isinstance(result, DynamicsReport | PlanningReport):
-        return {"In distribution": result.in_distribution, "Out of distribution": result.out_of_distribution}
+        outside = "Out of distribution" + ": held-out goals" * isinstance(result, PlanningReport)
+        return {"In distribution": result.in_distribution, outside: result.out_of_distribution}
     return {"All episodes": result}
 
 
@@ -50,12 +55,12 @@ def _title(result: Result, legend: str) -> str:
 
 
 def _prediction_rows(title: str, scores: DynamicsScores) -> list[list[str]]:
-    """One split's rows of the table: each metric at steps 1, 4, 16 and so on, and at the last step."""
+    """One split's rows of the table: each metric at steps 1, 4, 8, 16, 64 and 256, and at the last step."""
     rows = [[f"{title} (n = {scores.count:,})", *(name.replace("_", " ") for name in _PREDICTORS)]]
     for metric, curve in scores.model.items():
         label, digits = _METRICS[metric]
         rows.append([f"  {label}"])
-        for step in sorted({len(curve), *(4**power for power in range(6) if 4**power < len(curve))}):
+        for step in sorted({len(curve), *(step for step in (1, 4, 8, 16, 64, 256) if step < len(curve))}):
             figures = (getattr(scores, name)[metric][step - 1] for name in _PREDICTORS)
             rows.append([f"    step {step}", *(estimate_text(figure, digits) for figure in figures)])
     return [*rows, []]
@@ -70,7 +75,8 @@ def format_dynamics(result: DynamicsReport | DynamicsScores) -> str:
     Returns:
         A table of each metric at a few steps ahead, with standard errors after ±. Its columns are the model, two
             baselines that it should beat (repeating the last frame, and the simulator with mean properties), and the
-            true simulator. A report on both splits ends with the gaps between them.
+            true simulator. A report on both splits ends with the gaps between them. A star flags the gap of a metric in
+            which the model does not beat both baselines in distribution.
 
     Examples:
         >>> import svibjax
@@ -89,10 +95,12 @@ def format_dynamics(result: DynamicsReport | DynamicsScores) -> str:
             step 4 ...
     """
     rows = [row for title, scores in _splits(result).items() for row in _prediction_rows(title, scores)]
-    if isinstance(result, DynamicsReport):
-        rows.append([f"Gap at step {result.horizon}, ln(out / in)"])
-        rows += [[f"  {_METRICS[metric][0]}", estimate_text(gap, 3)] for metric, gap in result.gap.items()]
-    return with_header(result.provenance, aligned(rows))
+    if not isinstance(result, DynamicsReport):
+        return with_header(result.provenance, aligned(rows))
+    flags = {metric: " *" * (not result.in_distribution.beats_floors.get(metric)) for metric in result.gap}
+    rows.append([f"Gap at step {result.horizon}, ln(out / in)"])
+    rows += [[f"  {_METRICS[metric][0]}{flags[metric]}", estimate_text(gap, 3)] for metric, gap in result.gap.items()]
+    return with_header(result.provenance, aligned(rows) + f"\n\n{_FLAGGED}" * any(flags.values()))
 
 
 def _goals_reached(report: PlanningReport | PlanningScores) -> str:
@@ -162,7 +170,7 @@ def write_dynamics_plot(path: Path, result: DynamicsReport | DynamicsScores) -> 
         figure.supxlabel("Steps ahead", fontsize=9)
         grid = figure.subplots(len(metrics), len(splits), sharey="row", squeeze=False)
         for metric, row in zip(metrics, grid, strict=True):
-            row[0].set_ylabel(_METRICS[metric][0].replace(", first", ",\nfirst"))
+            row[0].set_ylabel(textwrap.fill(_METRICS[metric][0], _LABEL_WIDTH))
             for axes, (title, scores) in zip(row, splits.items(), strict=True):
                 axes.set_title(title, fontsize=9)
                 for name, color in _PREDICTORS.items():

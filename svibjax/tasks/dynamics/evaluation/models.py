@@ -4,7 +4,7 @@ An *oracle* is a model that is also shown the true states. B counts episodes, H 
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import jax
 import numpy as np
@@ -21,12 +21,15 @@ from svibjax.tasks.dynamics.task import DynamicsTask
 from svibjax.tasks.task import Task, on_this_host, remake
 
 WorldModel = Callable[[Trajectories, np.ndarray], Tensor | Mapping[str, Tensor]]
-"""A function from the past and the next actions to positions, frames or both; see `score_dynamics`."""
+"""A function from the past and the next actions to what follows them; see `score_dynamics`."""
 
 SPLITS = ("test_id", "test")
 # Predicted positions are clipped to this many table widths, NaN included, before they are matched to objects.
 _FAR = 1e3
-_PER_STATE, _PER_ACTION = (*MOVING, "step_factors", "step_properties"), ("actions", "contacts")
+_PER_STATE, _PER_ACTION = (*MOVING, "step_factors", "step_properties", "success"), ("actions", "contacts")
+# The most states, and the most bytes of context frames, in one call of a model.
+_MOST_STATES, _MOST_BYTES = 2**22, 2**31
+_MOST_FEATURES = 4096  # in the latents or slots of one step
 
 
 def scored_splits(task: Task, split: str | None) -> tuple[str, ...]:
@@ -43,6 +46,29 @@ def scored_splits(task: Task, split: str | None) -> tuple[str, ...]:
 def on_split(task: Task, split: str, **changes: object) -> DynamicsTask:
     """The task on `split` with all its frames, on this host's devices. Each process scores all episodes by itself."""
     return on_this_host(remake(task, split=split, frames=None, **changes))  # type: ignore[return-value]
+
+
+def batches_of(count: int, size: int) -> Iterator[np.ndarray]:
+    """The indices below `count` in batches of `size`. The last batch is filled up with the last index."""
+    return (np.minimum(start + np.arange(size), count - 1) for start in range(0, count, size))
+
+
+def check_call_size(task: Task, rows: int, states: int, frames: int, options: str) -> None:
+    """Refuse a batch that would not fit in memory: `rows` of `states` each, and `frames` shown in all.
+
+    `options` names the arguments that the user can lower.
+    """
+    height, width = task.options["image_size"]
+    if rows * states > _MOST_STATES:
+        raise SvibjaxError(
+            f"One call of the model would take {rows:,} rows of {states:,} states, and the limit is {_MOST_STATES:,} "
+            f"states in all; lower {options}."
+        )
+    if frames * height * width * 3 > _MOST_BYTES:
+        raise SvibjaxError(
+            f"One call of the model would be shown {frames:,} frames of {height} × {width} pixels, and the limit is "
+            f"{_MOST_BYTES >> 30} GiB; lower {options}, or the task's image_size."
+        )
 
 
 def excerpt(episodes: Trajectories, start: int, stop: int) -> Trajectories:
@@ -89,31 +115,70 @@ class Access:
 
         No picture shows the order of the slots, so only an oracle must keep it. For any other model, rows are assigned
         to objects by a minimum-cost matching between their first predicted positions and the true positions `near`
-        [B, O, 2].
+        [B, O, 2]. An angle may follow each position, as a third number.
         """
         if not self.oracle:
-            firsts, rows = np.nan_to_num(positions[:, 0], nan=_FAR).clip(-_FAR, _FAR), np.zeros(present.shape, int)
-            squares = np.square(near[:, :, None] - firsts[:, None]).sum(axis=-1)
-            for assigned, costs, is_there in zip(rows, squares, present, strict=True):
-                assigned[is_there] = linear_sum_assignment(costs[is_there])[1]
-            positions = np.take_along_axis(positions, rows[:, None, :, None], axis=2)
+            positions = matched(positions, near, present)
         positions = np.where(present[:, None, :, None], positions, np.float32(0))
         if not np.isfinite(positions).all():
-            raise SvibjaxError("The model returned positions that are NaN or infinite; check its weights.")
+            raise SvibjaxError("The model returned positions or angles that are NaN or infinite; check its weights.")
         return positions
 
 
-def _checked_positions(positions: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    if positions.shape != shape or not jax.dtypes.issubdtype(positions.dtype, np.floating):
+def cheapest_rows(costs: np.ndarray, present: Tensor) -> np.ndarray:
+    """Give each object that is `present` [B, O] one of R rows, at the least sum of `costs` [B, O, R]. Others get 0."""
+    rows = np.zeros(present.shape, int)
+    for assigned, own, is_there in zip(rows, costs, present, strict=True):
+        assigned[is_there] = linear_sum_assignment(own[is_there])[1]
+    return rows
+
+
+def matched(positions: np.ndarray, near: Tensor, present: Tensor) -> np.ndarray:
+    """From rows of positions [B, H, R, 2], pick for each object [B, H, O, 2] the one that starts `near` [B, O, 2]."""
+    firsts = np.nan_to_num(positions[:, 0, :, :2], nan=_FAR).clip(-_FAR, _FAR)
+    rows = cheapest_rows(np.square(near[:, :, None] - firsts[:, None]).sum(axis=-1), present)
+    return np.take_along_axis(positions, rows[:, None, :, None], axis=2)
+
+
+def _checked_rows(name: str, rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if rows.shape != shape or not jax.dtypes.issubdtype(rows.dtype, np.floating):
         raise SvibjaxError(
-            f"The model returned positions {positions.dtype}{list(positions.shape)}; return floats of shape "
+            f"The model returned {name} {rows.dtype}{list(rows.shape)}; return floats of shape "
             f"{list(shape)}: a row after each action, and none for the past or the pusher."
         )
-    return positions.astype(np.float32)
+    return rows.astype(np.float32)
+
+
+def _checked_frames(frames: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return frames if frames.dtype == np.uint8 and frames.shape == shape else checked_images(frames, shape)
+
+
+def _checked_masks(masks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if masks.shape != shape or masks.dtype.kind not in "iu":
+        raise SvibjaxError(
+            f"The model returned masks {masks.dtype}{list(masks.shape)}; return integers of shape {list(shape)}, the "
+            "slot of each pixel. Of soft masks, take the argmax over the slots."
+        )
+    return masks
+
+
+def _checked_features(name: str, features: np.ndarray, lead: tuple[int, ...], objects: int) -> np.ndarray:
+    """Check `latents` or `slots`, and return them as [B, H, K, D], where K is 1 for latents."""
+    found, is_slots = f"The model returned {name} {features.dtype}{list(features.shape)}", name == "slots"
+    fits = features.shape[:2] == lead and features.size and features.dtype.kind in "biufV"
+    if not fits or (features.ndim != 4 or features.shape[2] < objects if is_slots else features.ndim < 3):
+        axes = f"K, D], with K of {objects} or more" if is_slots else "...]"
+        raise SvibjaxError(f"{found}; return numbers of shape [{lead[0]}, {lead[1]}, {axes}.")
+    if features[0, 0].size > _MOST_FEATURES:
+        raise SvibjaxError(f"{found}; pool or project them to {_MOST_FEATURES:,} numbers for each step, or fewer.")
+    features = features.astype(np.float32).reshape(*lead, features.shape[2] if is_slots else 1, -1)
+    if not np.isfinite(features).all():
+        raise SvibjaxError(f"The model returned {name} that are NaN or infinite; check its weights.")
+    return features
 
 
 def predicted(task: DynamicsTask, model: WorldModel, shown: Trajectories, actions: Tensor) -> dict[str, np.ndarray]:
-    """Call the model, and return its checked `positions`, `frames` or both. Frames become floats from 0 to 1."""
+    """Call the model, and return its checked outputs by name. Frames are uint8, or floats from 0 to 1."""
     try:
         given = model(shown, np.array(actions))
     except (AttributeError, KeyError) as error:
@@ -125,11 +190,19 @@ def predicted(task: DynamicsTask, model: WorldModel, shown: Trajectories, action
             "true states. The report will say so."
         ) from error
     named = given if isinstance(given, Mapping) else {"frames" if np.ndim(given) == 5 else "positions": given}
-    found, lead = {}, actions.shape[:2]
-    if "positions" in named:
-        found["positions"] = _checked_positions(as_numpy(named["positions"]), (*lead, task.slots, 2))
-    if "frames" in named:
-        found["frames"] = checked_images(as_numpy(named["frames"]), (*lead, *task.options["image_size"], 3))
+    lead, size = actions.shape[:2], task.options["image_size"]
+    checks: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+        "positions": lambda positions: _checked_rows("positions", positions, (*lead, task.slots, 2)),
+        "frames": lambda frames: _checked_frames(frames, (*lead, *size, 3)),
+        "masks": lambda masks: _checked_masks(masks, (*lead, *size)),
+        "latents": lambda latents: _checked_features("latents", latents, lead, task.slots),
+        "slots": lambda slots: _checked_features("slots", slots, lead, task.slots),
+    }
+    # Positions make a read-out needless, so features beside them are not looked at.
+    unused = ("latents", "slots") if "positions" in named else ()
+    found = {name: check(as_numpy(named[name])) for name, check in checks.items() if name in named.keys() - unused}
+    if "positions" in found and "angles" in named and task.options["goal"] == "pose":
+        found["angles"] = _checked_rows("angles", as_numpy(named["angles"]), (*lead, task.slots))
     if not found:
-        raise SvibjaxError(f"The model returned {', '.join(map(str, named))}; name them positions, frames or both.")
+        raise SvibjaxError(f"The model returned {', '.join(map(str, named))}; use the names {', '.join(checks)}.")
     return found

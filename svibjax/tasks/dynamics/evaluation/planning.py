@@ -1,4 +1,4 @@
-"""Score a world model by planning with it, to push an object to a goal position. See docs/world-models.md.
+"""Score a world model by planning with it, to push objects to their goals. See docs/world-models.md.
 
 B counts episodes, N candidate plans, H the actions in a plan, and O object slots. Distances are in table widths.
 
@@ -22,12 +22,21 @@ from svibjax.evaluation.metrics.accuracy import wilson_interval
 from svibjax.evaluation.metrics.dynamics_scores import PlanningReport, PlanningScores, Success
 from svibjax.evaluation.metrics.estimates import Estimate
 from svibjax.evaluation.reports.dynamics_report import plot_path, write_planning_plot
-from svibjax.tasks.dynamics.evaluation.models import Access, WorldModel, on_split, predicted, scored_splits
+from svibjax.tasks.dynamics.evaluation.models import (
+    Access,
+    WorldModel,
+    batches_of,
+    check_call_size,
+    on_split,
+    predicted,
+    scored_splits,
+)
 from svibjax.tasks.dynamics.evaluation.prediction import CONTEXT
-from svibjax.tasks.dynamics.evaluation.tracking import Tracker, tracker_for
+from svibjax.tasks.dynamics.evaluation.readers import Readers
+from svibjax.tasks.dynamics.evaluation.tracking import Tracker
 from svibjax.tasks.dynamics.records import State, Trajectories
 from svibjax.tasks.dynamics.sampler.episodes import episodes_of
-from svibjax.tasks.dynamics.sampler.goals import GOAL_STEPS, TOLERANCE, Target
+from svibjax.tasks.dynamics.sampler.goals import TOLERANCE, Target
 from svibjax.tasks.dynamics.task import DynamicsTask, as_interactive
 from svibjax.tasks.dynamics.vocabulary import MAX_STEPS
 from svibjax.tasks.task import Examples, Task
@@ -70,6 +79,8 @@ class Cem:
 
 _REPLAN_INTERVAL = 4  # the number of a plan's actions that are taken before the next plan is made
 _MOST_CANDIDATES, _MOST_ITERATIONS = 2**16, 1000
+# How many pixels of the smallest object are read in a predicted frame. A place needs few, since its tolerance is wide.
+_PIXELS_FOR_PLACES, _PIXELS_FOR_ANGLES = 10, 100
 
 
 class CostModel(Protocol):
@@ -81,21 +92,23 @@ class CostModel(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class _PlanningContext:
-    """What is known when a plan is made. `target` is the true goal, and `goal` is what a model is shown of it."""
+    """What is known when a plan is made. `target` is the true goal, and `goal()` is what a model is shown of it."""
 
     task: DynamicsTask
     state: State
     past: Trajectories
-    goal: Record
+    goal: Callable[[], Record]
     target: Target
 
-    def cost(self, positions: np.ndarray) -> np.ndarray:
-        """The costs [B, N] of predicted positions [B × N, H, O, 2].
+    def cost(self, positions: np.ndarray, angles: np.ndarray | None) -> np.ndarray:
+        """The costs [B, N] of predicted positions [B × N, H, O, 2], and of angles [B × N, H, O] if the goal has any.
 
-        The cost is the smallest distance from the goal plus the mean distance, which rewards arriving early and
-        staying.
+        The misses of the goal's objects are summed at each step. The cost is the smallest sum plus the mean sum, which
+        rewards arriving early and staying.
         """
-        misses = self.target.distance(positions.reshape(len(self.state.valid), -1, *positions.shape[1:]))
+        shape = len(self.state.valid), -1, *positions.shape[1:3]
+        turned = None if angles is None else angles.reshape(shape)
+        misses = self.target.misses(positions.reshape(*shape, 2), turned).sum(axis=-1)
         return misses.min(axis=-1) + misses.mean(axis=-1)
 
 
@@ -104,14 +117,13 @@ def _repeated(record: Examples, times: int) -> Examples:
     return jax.tree.map(lambda field: field.repeat(times, axis=0), record)
 
 
-def _model_cost(
-    model: WorldModel | CostModel, access: Access, tracker: Callable[[], Tracker], now: _PlanningContext
-) -> Cost:
+def _model_cost(model: WorldModel | CostModel, access: Access, readers: Readers, now: _PlanningContext) -> Cost:
     """The cost function of a user model: its own `cost` method, or else the cost of the positions it predicts."""
     past = access.shown(now.task, now.past)
+    tracker: Callable[[], Tracker] = functools.cache(lambda: readers.tracker(now.state))
 
     def model_cost(actions: np.ndarray) -> np.ndarray:
-        costs = as_numpy(model.cost(past, now.goal, actions))  # type: ignore[union-attr]
+        costs = as_numpy(model.cost(past, now.goal(), actions))  # type: ignore[union-attr]
         if costs.shape != actions.shape[:2] or np.isnan(costs).any():
             raise SvibjaxError(
                 f"The model's cost returned shape {costs.shape}, or NaN; return numbers of shape {actions.shape[:2]}."
@@ -121,9 +133,21 @@ def _model_cost(
     def of_predictions(actions: np.ndarray) -> np.ndarray:
         pasts, states = _repeated(past, actions.shape[1]), _repeated(now.state, actions.shape[1])
         answer = predicted(now.task, model, pasts, actions.reshape(-1, *actions.shape[2:]))  # type: ignore[arg-type]
-        if "positions" in answer:
-            return now.cost(access.in_slots(answer["positions"], states.positions, states.object_present))
-        return now.cost(tracker().positions(answer["frames"], states))
+        objects, is_pose = (states.positions, states.object_present), now.target.angles is not None
+        if is_pose and {"positions", "angles"} <= answer.keys():
+            poses = access.in_slots(np.concatenate([answer["positions"], answer["angles"][..., None]], -1), *objects)
+            return now.cost(poses[..., :2], poses[..., 2])
+        if not is_pose and (positions := readers.positions(answer, *objects)) is not None:
+            return now.cost(positions, None)
+        if is_pose and ("frames" not in answer or now.task.world.is_3d):
+            raise SvibjaxError(
+                "The goal is a pose, and the model's result has no angles; return positions and angles, or frames of "
+                "a 2D world, or give the model a method cost()."
+            )
+        if "frames" not in answer:
+            raise SvibjaxError("No plan can be judged by masks alone; return positions, frames, latents or slots too.")
+        reading = tracker().read(answer["frames"], has_angles=is_pose)
+        return now.cost(reading.positions, reading.angles)
 
     return model_cost if hasattr(model, "cost") else of_predictions
 
@@ -134,7 +158,7 @@ def _true_cost(now: _PlanningContext) -> Cost:
     def cost(actions: np.ndarray) -> np.ndarray:
         states, noiseless = _repeated(now.state, actions.shape[1]), now.task.laws.without_noise
         episodes = now.task.rollout_under(noiseless, states, actions.reshape(-1, *actions.shape[2:]))
-        return now.cost(np.asarray(episodes.positions)[:, 1:])
+        return now.cost(np.asarray(episodes.positions)[:, 1:], np.asarray(episodes.angles)[:, 1:])
 
     return cost
 
@@ -149,10 +173,12 @@ class _Trial:
     context: int
     access: Access
 
-    def _goal(self, wanted: State) -> Record:
-        """What the model is shown of the goal: its `image`, and for an oracle also its `mask` and `positions`."""
-        seen = jax.device_get(self.task.observe(wanted)) if self.access.pixels else {}
-        return Record(seen, positions=np.array(wanted.positions)) if self.access.oracle else Record(image=seen["image"])
+    def _goal(self, first: State, wanted: State) -> Record:
+        """What the model is shown of the goal: the `image` of a table that meets it, and for an oracle more."""
+        seen = jax.device_get(self.task.observe(self.task.solved(first))) if self.access.pixels else {}
+        if not self.access.oracle:
+            return Record(image=seen["image"])
+        return Record(seen, **{name: np.array(wanted[name]) for name in ("positions", "angles", "object_present")})
 
     def _past(self, states: list[State], actions: list[np.ndarray]) -> Trajectories:
         """The last `context` states as episodes. Early in an episode, the first state is repeated to fill them."""
@@ -161,13 +187,13 @@ class _Trial:
         return episodes_of(stacked, np.stack(actions[-self.context :], axis=1)[:, 1:], bool(self.task.contact_rule))
 
     def distances(self, cost_at: Callable[[_PlanningContext], Cost] | None, indices: np.ndarray) -> np.ndarray:
-        """Run episodes, and return the smallest distance from its goal that each object reaches.
+        """Run episodes, and return the smallest distance from its goal that each one reaches.
 
         `cost_at` builds the cost function for each plan. If it is None, the actions are random.
         """
         task, states = self.task, [jax.device_get(self.task.reset(indices))]
-        wanted = task.goal(states[0])
-        goal, target = self._goal(wanted), Target.of(states[0], wanted)
+        wanted = jax.device_get(task.goal(states[0]))
+        goal, target = functools.cache(lambda: self._goal(states[0], wanted)), Target.of(states[0], wanted)
         generators = [np.random.default_rng([*task.root_key.tolist(), index]) for index in indices.tolist()]
         plans = np.zeros((len(indices), self.cem.horizon, 2), np.float32)
         actions, closest, stride = [plans[:, 0]], np.full(len(indices), np.inf), min(_REPLAN_INTERVAL, self.cem.horizon)
@@ -180,14 +206,14 @@ class _Trial:
             actions.append(plans[:, 0].copy())
             plans = np.concatenate([plans[:, 1:], 0 * plans[:, :1]], axis=1)
             states.append(jax.device_get(task.step(states[-1], actions[-1])))
-            closest = np.minimum(closest, target.distance(states[-1].positions))
+            closest = np.minimum(closest, target.distance(states[-1].positions, states[-1].angles))
             if (closest <= TOLERANCE).all():
                 break
         return closest
 
     def success(self, cost_at: Callable[[_PlanningContext], Cost] | None, count: int, size: int) -> Success:
         """Run the first `count` episodes in batches of `size`, and summarise how many reach their goals."""
-        batches = (np.minimum(start + np.arange(size), count - 1) for start in range(0, count, size))
+        batches = batches_of(count, size)
         left = np.maximum(np.concatenate([self.distances(cost_at, each) for each in batches])[:count] - TOLERANCE, 0)
         reached = int((left == 0).sum())
         return Success(reached / count, wilson_interval(reached, count), Estimate.of(left))
@@ -198,7 +224,7 @@ def score_planning(
     task: Task,
     *,
     count: int = 64,
-    steps: int = GOAL_STEPS,
+    steps: int | None = None,
     context: int = CONTEXT,
     horizon: int = 24,
     candidates: int = 64,
@@ -210,20 +236,22 @@ def score_planning(
     oracle: bool = False,
     name: str | None = None,
 ) -> PlanningReport | PlanningScores:
-    """Score a world model by how often planning with it pushes an object to its goal.
+    """Score a world model by how often planning with it pushes objects to their goals.
 
-    The planner is the cross-entropy method, and plans again every four steps. The goals are those of `task.goal`, and
-    one is reached when the object comes within 0.05 table widths of it. For comparison, the report also scores random
-    actions, which a model should beat, and the same planner with the true simulator, which stands for a perfect model.
+    The planner is the cross-entropy method, and plans again every four steps. The goals are those of `task.goal`, of
+    the kind that the task's option `goal` names. All goals in distribution are for objects of training binds, and all
+    goals out of distribution are held out. For comparison, the report also scores random actions, which a model should
+    beat, and the same planner with the true simulator, which stands for a perfect model.
 
     Args:
         model: A function `predict(past, actions)` as for `score_dynamics`, which is called on `batch_size` ×
-            `candidates` rows. Or an object whose method `cost(past, goal, actions)` takes candidate plans
+            `candidates` rows. For a pose, it returns `angles` [B, horizon, O] beside `positions`, or frames of a 2D
+            world. Or an object whose method `cost(past, goal, actions)` takes candidate plans
             [B, N, horizon, 2] and returns their costs [B, N].
         task: A dynamics task. The splits "test_id" and "test" are both scored, unless `split` is given or the task was
             made with `split="val"`.
         count: The number of episodes to run in each split, from the first on.
-        steps: The number of actions that may be taken to reach a goal.
+        steps: The number of actions that may be taken to reach a goal; by default, 64 for each object that must move.
         context: The number of latest frames that the model is shown, as `past`.
         horizon: The number of actions in a plan.
         candidates: The number of plans that are tried in each iteration of the planner.
@@ -240,7 +268,8 @@ def score_planning(
             its `PlanningScores`. `format_planning` prints either.
 
     Raises:
-        SvibjaxError: If the task is not a dynamics task, or the model's result has the wrong shape or holds NaN.
+        SvibjaxError: If the task is not a dynamics task; if the model's result has the wrong shape or holds NaN; or if
+            `batch_size` × `candidates` × (`context` + `horizon`) is over 2²², or the frames in `past` are over 2 GiB.
 
     Examples:
         >>> import numpy as np
@@ -254,12 +283,13 @@ def score_planning(
         >>> scores.count, scores.model.rate
         (8, 0.0)
     """
-    as_interactive(task)
+    interactive = as_interactive(task)
     if not callable(model) and not hasattr(model, "cost"):
         raise SvibjaxError(
             "The model is no function and has no cost(); pass predict(past, actions), or such an object."
         )
-    count, steps = check_integer("count", count, 1, MAX_POOL), check_integer("steps", steps, 1, MAX_STEPS)
+    count = check_integer("count", count, 1, MAX_POOL)
+    steps = interactive.goal_steps if steps is None else check_integer("steps", steps, 1, MAX_STEPS)
     size, path = min(count, check_integer("batch_size", batch_size, 1, MAX_BATCH)), plot_path(plot)
     cem = Cem(
         check_integer("horizon", horizon, 1, MAX_STEPS),
@@ -267,10 +297,13 @@ def score_planning(
         check_integer("iterations", iterations, 1, _MOST_ITERATIONS),
     )
     context, access = check_integer("context", context, 1, MAX_STEPS), Access(name or model, pixels, oracle)
+    rows = size * cem.candidates
+    shown = pixels * context * (size if hasattr(model, "cost") else rows)
+    check_call_size(task, rows, context + cem.horizon, shown, "batch_size, candidates, horizon or context")
     splits = scored_splits(task, split)
-    # The tracker is built on first use, since only a model that predicts frames needs it.
-    tracker = functools.cache(lambda: tracker_for(on_split(task, "train")))
-    planners = functools.partial(_model_cost, model, access, tracker), None, _true_cost
+    least_pixels = _PIXELS_FOR_ANGLES if task.options["goal"] == "pose" else _PIXELS_FOR_PLACES
+    readers = Readers(task, model, access, context, cem.horizon, rows, least_pixels)  # type: ignore[arg-type]
+    planners = functools.partial(_model_cost, model, access, readers), None, _true_cost
 
     def scores_on(split: str) -> PlanningScores:
         trial = _Trial(on_split(task, split), cem, steps, context, access)

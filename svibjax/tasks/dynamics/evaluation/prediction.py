@@ -3,133 +3,94 @@
 Open-loop means that the model sees no true frame after the first few. B counts episodes, and O object slots.
 """
 
-import math
-from collections.abc import Iterator, Mapping
+import dataclasses
+import functools
 
 import jax
 import numpy as np
 
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.stream import MAX_BATCH, MAX_POOL
-from svibjax.core.types import PathLike, Tensor
-from svibjax.evaluation.metrics.dynamics_scores import Curves, DynamicsReport, DynamicsScores
-from svibjax.evaluation.metrics.estimates import Estimate, log_ratio
+from svibjax.core.types import PathLike
+from svibjax.evaluation.metrics.dynamics_scores import DynamicsReport, DynamicsScores
 from svibjax.evaluation.metrics.hosts import joined
-from svibjax.evaluation.metrics.lpips import Weights, lpips_distance, lpips_for
-from svibjax.evaluation.metrics.predicted_images import as_unit_floats
-from svibjax.evaluation.metrics.similarity import WINDOW, traced_ssim
+from svibjax.evaluation.metrics.lpips import Weights, lpips_for
 from svibjax.evaluation.reports.dynamics_report import plot_path, write_dynamics_plot
-from svibjax.tasks.dynamics.evaluation.models import Access, WorldModel, excerpt, on_split, predicted, scored_splits
+from svibjax.tasks.dynamics.evaluation import errors
+from svibjax.tasks.dynamics.evaluation.models import (
+    Access,
+    WorldModel,
+    batches_of,
+    check_call_size,
+    excerpt,
+    on_split,
+    predicted,
+    scored_splits,
+)
+from svibjax.tasks.dynamics.evaluation.readers import Readers
 from svibjax.tasks.dynamics.records import Trajectories
 from svibjax.tasks.dynamics.task import DynamicsTask, as_interactive
 from svibjax.tasks.task import Task
 
 CONTEXT, HORIZON, COUNT = 4, 16, 1024
-_ERRORS = ("position_error", "untouched_position_error", "mse", "lpips")
-
-_Table = dict[str, np.ndarray]  # an array [episodes, steps] for each metric
+LEAST_PIXELS = 30  # that are read of the smallest object in a predicted frame, if it has so many
 
 
-def _position_errors(guess: np.ndarray, truth: np.ndarray, chosen: Mapping[str, Tensor]) -> _Table:
-    """For each named mask [B, O] in `chosen`, the mean position error [B, steps] of its objects.
-
-    The error is in table widths, and is NaN where the mask marks no object.
-    """
-    distances = np.linalg.norm(guess.astype(np.float64) - truth, axis=-1)
-    with np.errstate(invalid="ignore"):
-        return {
-            name: (distances * is_chosen[:, None]).sum(axis=-1) / is_chosen.sum(axis=-1)[:, None]
-            for name, is_chosen in chosen.items()
-        }
-
-
-def _image_errors(guess: np.ndarray, truth: np.ndarray, weights: Weights | None) -> _Table:
-    """The MSE, SSIM and LPIPS [B, steps] of predicted frames.
-
-    SSIM is left out if a side of the images is shorter than `WINDOW` pixels, and LPIPS if `weights` is None.
-    """
-    table = {"mse": np.square(guess - truth).mean(axis=(2, 3, 4), dtype=np.float64)}
-    if min(truth.shape[2:4]) >= WINDOW:
-        table["ssim"] = np.stack(list(map(traced_ssim, guess, truth)))
-    if weights is not None:
-        table["lpips"] = np.stack([lpips_distance(weights, *clips) for clips in zip(guess, truth, strict=True)])
-    return table
+def _outputs_of(task: DynamicsTask, episodes: Trajectories, names: set[str]) -> dict[str, np.ndarray]:
+    """The episodes in the form of a model's outputs with these `names`, from their first state on."""
+    drawn = task.render(episodes) if names & {"frames", "masks"} else episodes
+    return {name: np.asarray(drawn["frames_mask" if name == "masks" else name]) for name in names}
 
 
 def _measure(
-    predict: WorldModel,
-    task: DynamicsTask,
-    episodes: Trajectories,
-    context: int,
-    access: Access,
-    weights: Weights | None,
-) -> Iterator[_Table]:
-    """Yield one batch's errors for each predictor, in the order of the fields of `DynamicsScores`.
+    readers: Readers, task: DynamicsTask, episodes: Trajectories, weights: Weights | None
+) -> list[errors.Table]:
+    """One batch's errors for each predictor, in the order of the fields of `DynamicsScores`.
 
     The predictors are the model, repeating the last frame, the simulator with mean properties, and the true simulator.
+    All give the kinds of output that the model gives, so positions are read from the frames of all or of none.
     """
-    past, truth = excerpt(episodes, 0, context), excerpt(episodes, context - 1, task.steps + 1)
-    answer = predicted(task, predict, access.shown(task, past), truth.actions)
-    if "positions" in answer:
-        answer["positions"] = access.in_slots(answer["positions"], truth.positions[:, 1], truth.object_present)
+    past, truth = excerpt(episodes, 0, readers.context), excerpt(episodes, readers.context - 1, task.steps + 1)
+    answer = predicted(task, readers.model, readers.access.shown(task, past), truth.actions)
+    if (positions := readers.positions(answer, truth.positions[:, 1], truth.object_present)) is not None:
+        answer["positions"] = positions
     if weights is not None and "frames" not in answer:
         raise SvibjaxError("lpips compares images, and the model returns none; leave it out.")
-    state = jax.device_get(task.state_at(truth, 0))
-    noiseless = task.laws.without_noise
-    rivals = task.rollout_at_means(state, truth.actions, noiseless), task.rollout_under(noiseless, state, truth.actions)
+    state, names = jax.device_get(task.state_at(truth, 0)), answer.keys() & {"positions", "frames", "masks"}
+    tracker = functools.cache(lambda: readers.tracker(state))
     was_touched, is_touched = (each.contacts[..., :-1].any(axis=(1, 3)) for each in (past, truth))
-    chosen = {"position_error": truth.object_present, "untouched_position_error": is_touched & ~was_touched}
+    objects = [np.asarray(each) for each in (truth.positions[:, 1:], truth.object_present, is_touched & ~was_touched)]
 
-    def fields_of(rollout: Trajectories) -> dict[str, np.ndarray]:
-        frames = {"frames": as_unit_floats(task.render(rollout).frames)} if "frames" in answer else {}
-        return {"positions": np.asarray(rollout.positions)} | frames
+    def following(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {name: field[:, 1:] for name, field in outputs.items()}
 
-    def errors(guess: dict[str, np.ndarray]) -> _Table:
-        table = _position_errors(guess["positions"], true["positions"][:, 1:], chosen) if "positions" in answer else {}
-        return table | (_image_errors(guess["frames"], true["frames"][:, 1:], weights) if "frames" in answer else {})
+    def errors_of(guess: dict[str, np.ndarray]) -> errors.Table:
+        table: errors.Table = {}
+        if "positions" in names:
+            table |= errors.of_positions(guess["positions"], None, *objects)
+        elif "frames" in names:
+            reading = tracker().read(guess["frames"])
+            table |= errors.of_positions(reading.positions, reading.is_lost, *objects)
+        if "masks" in names:
+            table |= errors.of_masks(guess["masks"], true["masks"][:, 1:])
+        return table | (errors.of_frames(guess["frames"], true["frames"][:, 1:], weights) if "frames" in names else {})
 
-    true = fields_of(truth)
-    yield errors(answer)
-    yield errors({name: np.repeat(field[:, :1], field.shape[1] - 1, axis=1) for name, field in true.items()})
-    for rival in rivals:
-        yield errors({name: field[:, 1:] for name, field in fields_of(rival).items()})
-
-
-def _psnr(mse: Estimate | None) -> Estimate | None:
-    """The PSNR of the mean squared error. A mean of each frame's PSNR would be infinite if one frame were exact."""
-    if mse is None or mse.mean == 0:
-        return None
-    error = None if mse.standard_error is None else 10 / math.log(10) * mse.standard_error / mse.mean
-    return Estimate(-10 * math.log10(mse.mean), error)
-
-
-def _curves(table: _Table) -> Curves:
-    """Average each metric over the episodes that have it, step by step."""
-    curves: Curves = {}
-    for name in filter(table.__contains__, (*_ERRORS[:3], "ssim", "lpips")):
-        rows = table[name][~np.isnan(table[name][:, 0])]
-        curves[name] = [Estimate.of(step) if len(rows) else None for step in rows.T]
-        if name == "mse":
-            curves["psnr"] = list(map(_psnr, curves[name]))
-    return curves
+    true, noiseless = _outputs_of(task, truth, names), task.laws.without_noise
+    frozen = {name: field[:, :1].repeat(field.shape[1] - 1, axis=1) for name, field in true.items()}
+    at_means = _outputs_of(task, task.rollout_at_means(state, truth.actions, noiseless), names)
+    best = true
+    if task.options["noise"]:
+        best = _outputs_of(task, task.rollout_under(noiseless, state, truth.actions), names)
+    return list(map(errors_of, (answer, frozen, following(at_means), following(best))))
 
 
-def _score_split(
-    predict: WorldModel,
-    task: DynamicsTask,
-    access: Access,
-    context: int,
-    count: int,
-    size: int,
-    weights: Weights | None,
-) -> list[Curves]:
-    """The mean errors at each step of each predictor of `_measure`, over `count` episodes in batches of `size`."""
-    parts = []
-    for start in range(0, count, size):
-        episodes = jax.device_get(task.sample(np.minimum(start + np.arange(size), count - 1)))
-        parts.append(list(_measure(predict, task, episodes, context, access, weights)))
-    tables = ({name: rows[:count] for name, rows in joined(each).items()} for each in zip(*parts, strict=True))
-    return list(map(_curves, tables))
+def _score_split(readers: Readers, task: DynamicsTask, count: int, weights: Weights | None) -> DynamicsScores:
+    """Score the model, the floors and the ceiling on the first `count` episodes of `task`."""
+    batches = (jax.device_get(task.sample(indices)) for indices in batches_of(count, readers.batch_size))
+    parts = [_measure(readers, task, episodes, weights) for episodes in batches]
+    tables = [{name: rows[:count] for name, rows in joined(each).items()} for each in zip(*parts, strict=True)]
+    model, last_frame, at_means, best = map(errors.curves_of, tables)
+    return DynamicsScores(count, model, last_frame, at_means, best, beats_floors=errors.wins(tables[0], tables[1:3]))
 
 
 def score_dynamics(
@@ -153,11 +114,16 @@ def score_dynamics(
     simulator that gives all objects the mean mass, drag, bounce and charge. It also scores the true simulator without
     noise, which stands for a perfect model.
 
+    A model that returns no positions still gets position errors. From latents or slots, positions are read by a linear
+    map that is fitted on 1,024 training episodes. From frames, they are read by a tracker, and an object that is faded,
+    missing or doubled counts as an error of one table width.
+
     Args:
         predict: A function `predict(past, actions)`. `past` holds `context` frames and the actions between them, and
             `actions` [B, horizon, 2] holds the next actions, all as NumPy arrays. It returns positions
             [B, horizon, O, 2] in table widths; or frames [B, horizon, H, W, 3], as uint8 or as floats from 0 to 1; or a
-            dictionary with `positions`, `frames` or both.
+            dictionary with any of `positions`, `frames`, integer `masks` [B, horizon, H, W], `latents`
+            [B, horizon, ...] and `slots` [B, horizon, K, D].
         task: A dynamics task. The splits "test_id" and "test" are both scored, unless `split` is given or the task was
             made with `split="val"`.
         context: The number of frames that the model is shown.
@@ -174,11 +140,12 @@ def score_dynamics(
     Returns:
         A `DynamicsReport` with the scores `in_distribution` and `out_of_distribution`, and their `gap`, which for each
             error is the logarithm of the ratio of the two at the last step; or, if only one split is scored, its
-            `DynamicsScores`. `format_dynamics` prints either.
+            `DynamicsScores`. `format_dynamics` prints either, and flags the gap of an error in which the model does not
+            beat both floors in distribution.
 
     Raises:
         SvibjaxError: If the task is not a dynamics task, its episodes are shorter than `context` plus `horizon` frames,
-            or the model's result has the wrong shape.
+            the model's result has the wrong shape, or a batch has over 2²² states or 2 GiB of frames in `past`.
 
     Examples:
         >>> import numpy as np
@@ -201,18 +168,19 @@ def score_dynamics(
         )
     count = check_integer("count", count, 1, MAX_POOL)
     size, path = min(count, check_integer("batch_size", batch_size, 1, MAX_BATCH)), plot_path(plot)
+    check_call_size(task, size, context + horizon, pixels * size * context, "batch_size, horizon or context")
     splits, weights = scored_splits(task, split), lpips_for(lpips, task.options["image_size"])
+    readers = Readers(task, predict, access, context, horizon, size, LEAST_PIXELS)
 
     def scores_on(split: str) -> DynamicsScores:
-        split_task = on_split(task, split, steps=context + horizon - 1)
-        curves = _score_split(predict, split_task, access, context, count, size, weights)
-        return DynamicsScores(count, *curves, provenance=access.provenance(task, split))
+        scores = _score_split(readers, on_split(task, split, steps=context + horizon - 1), count, weights)
+        return dataclasses.replace(scores, provenance=access.provenance(task, split))
 
     scores = list(map(scores_on, splits))
     result: DynamicsReport | DynamicsScores = scores[0]
     if len(scores) > 1:
         inside, outside = scores
-        gap = {key: log_ratio(outside.model[key][-1], inside.model[key][-1]) for key in _ERRORS if key in inside.model}
+        gap = errors.gaps(inside.model, outside.model)
         result = DynamicsReport(
             task.id, context, horizon, inside, outside, gap, provenance=access.provenance(task, *splits)
         )
