@@ -58,9 +58,9 @@ RUNS = {
         for variant in ("", "-blind", "-image-only")
     },
     **{
-        f"{model}-{alpha}": Run(model, "dynamics/dsprites/M-NA", 1024, {"alpha": alpha})
-        for model in ("interaction", "latent-dynamics")
-        for alpha in (ALPHAS[::-1] if model == "interaction" else ALPHAS[-1:])
+        f"{model}-{alpha}": Run(model, "dynamics/dsprites/M-NA", count, {"alpha": alpha})
+        for model, count in (("interaction", 1024), ("keypoints", 512), ("latent-dynamics", 1024))
+        for alpha in (ALPHAS[-1:] if model == "latent-dynamics" else ALPHAS[::-1])
     },
 }
 

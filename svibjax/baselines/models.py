@@ -11,6 +11,7 @@ from svibjax.baselines.nets.factory import LayerFactory
 from svibjax.baselines.nets.film import FilmModel
 from svibjax.baselines.nets.interaction import InteractionNetwork
 from svibjax.baselines.nets.invariant_slots import InvariantSlots
+from svibjax.baselines.nets.keypoints import KeypointDynamics
 from svibjax.baselines.nets.latent_dynamics import LatentDynamics
 from svibjax.baselines.nets.model import Model
 from svibjax.baselines.nets.region_models import PprFcn, VipCnn, VTransE
@@ -98,6 +99,7 @@ MODELS: dict[str, Baseline] = {
     **_film_models("motion", "motion/choice"),
     "interaction": Baseline("dynamics/states", InteractionNetwork, ("images",)),
     "latent-dynamics": Baseline("dynamics/pixels", LatentDynamics),
+    "keypoints": Baseline("dynamics/sprites", KeypointDynamics),
 }
 
 

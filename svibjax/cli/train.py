@@ -102,7 +102,7 @@ def train(
     Args:
         model: For SVIB: i2i-cnn, i2i-vit, ssm-vae, ssm-slot or oracle.
             For spatial relations: language, coordinate, drnet, vtranse, vip-cnn, ppr-fcn or marked-cnn.
-            For temporal relations: time-only or time-image. For dynamics: interaction or latent-dynamics.
+            For temporal relations: time-only or time-image. For dynamics: interaction, keypoints or latent-dynamics.
             For captions and motion questions: caption or motion, each also with the suffix -blind or -image-only.
         out: The run's folder, on a disk or at a gs:// or s3:// URL.
         task: A task id.

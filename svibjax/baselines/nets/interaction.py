@@ -25,6 +25,13 @@ from svibjax.physics.outlines import Outline, Pose, Vec2, nearest_contact, wall_
 
 _SPEED, _ARM = 0.05, 0.1  # typical speed and lever arm, which scale the features to about 1
 _FEATURES = 9
+POSE_UNITS = np.array([_SPEED, _SPEED, 2 * _SPEED / _ARM], np.float32)  # errors in x, y and the angle that count alike
+
+
+def as_outline(fields: Array) -> Outline:
+    """Unpack outlines whose seven fields are stacked on the first axis."""
+    tip, x, y, length, rounding, has_three, is_star = fields
+    return Outline(tip, Vec2(x, y), length, rounding, has_three > 0, is_star > 0)
 
 
 def _contacts(inputs: Inputs, states: Array) -> Array:
@@ -32,16 +39,15 @@ def _contacts(inputs: Inputs, states: Array) -> Array:
 
     A contact is its point (2), its normal (2) and the gap (1), which is negative if the two overlap.
     """
-    tip, x, y, length, rounding, has_three, is_star = jnp.moveaxis(inputs["outlines"], (2, 0), (0, 2))
+    outline, count = as_outline(jnp.moveaxis(inputs["outlines"], (2, 0), (0, 2))), states.shape[1]
     body_x, body_y, angle = states[..., :3].T
-    outline = Outline(tip, Vec2(x, y), length, rounding, has_three > 0, is_star > 0)
     body = outline, Pose(Vec2(body_x, body_y), Vec2(jnp.cos(angle), jnp.sin(angle)))
-    firsts, seconds = np.triu_indices(len(tip), 1)
+    firsts, seconds = np.triu_indices(count, 1)
     first, second = (jax.tree.map(operator.itemgetter(rows), body) for rows in (firsts, seconds))
     pairs = nearest_contact(*first, *second)
     found = jnp.stack(jax.tree.leaves(pairs), axis=-1)
     found = found.at[..., 4].add(~(inputs["present"].T[firsts] & inputs["present"].T[seconds]))
-    table = jnp.ones((len(tip), len(tip), *found.shape[1:])).at[firsts, seconds].set(found)
+    table = jnp.ones((count, count, *found.shape[1:])).at[firsts, seconds].set(found)
     table = table.at[seconds, firsts].set(found * np.array([1, 1, -1, -1, 1], np.float32))
     walls = [jnp.stack(jnp.broadcast_arrays(*jax.tree.leaves(wall_contact(*body, axis))), -1) for axis in range(2)]
     return jnp.moveaxis(jnp.concatenate([table, jnp.stack(walls, axis=1)], axis=1), 2, 0)
@@ -52,30 +58,27 @@ def _along_and_across(vectors: Array, normal: Array) -> tuple[Array, Array]:
     return (vectors * normal).sum(axis=-1), normal[..., 0] * vectors[..., 1] - normal[..., 1] * vectors[..., 0]
 
 
-class InteractionNetwork(Model):
-    """Predicts the positions [B, T, O, 2] of O objects after each of T actions.
+class ContactModel(Model):
+    """The learned physics that the interaction network shares with the keypoint model.
 
     Each step has `substeps` parts. In each, every body moves freely, and then receives the summed effects of its
     deepest contacts, of which `relations` is the number. `code` is the size of the embedding that is learned for each
-    body from its factors.
+    object from its `features` numbers. The methods take the bodies' `outlines` and `present` as `inputs`.
     """
 
     def __init__(
-        self, factory: LayerFactory, shape: Shape, *, code: int, width: int, substeps: int, relations: int
+        self, factory: LayerFactory, features: int, *, code: int, width: int, substeps: int, relations: int
     ) -> None:
-        self.counts, self.substeps, self.relations = shape.factors, substeps, relations
-        self.objects, self.fixed = (
-            mlp(factory, sum(shape.factors), width, width, code + 1, gain=0.3),
-            factory.parameter((2, code + 1), 0.5),
-        )
+        self.substeps, self.relations = substeps, relations
+        self.objects = mlp(factory, features, width, width, code + 1, gain=0.3)
+        self.fixed = factory.parameter((2, code + 1), 0.5)
         self.motor = mlp(factory, 2, 16, 1, gain=0.1)
         self.top_speed = factory.parameter((), 0.1)
         self.effects = mlp(factory, _FEATURES + 2 * code, width, width, width, 10, gain=0.1)
 
-    def _codes(self, inputs: Inputs) -> Array:
+    def codes(self, features: Array) -> Array:
         """[B, N + 2, code + 1]: the embedding of each object, the pusher and two walls, with its drag appended."""
-        hot = [jax.nn.one_hot(inputs["discrete"][..., axis], count) for axis, count in enumerate(self.counts)]
-        objects = self.objects(jnp.concatenate(hot, axis=-1)).astype(jnp.float32)
+        objects = self.objects(features).astype(jnp.float32)
         fixed = self.fixed[...][np.array([0, 1, 1])]
         return jnp.concatenate([objects, jnp.broadcast_to(fixed, (len(objects), *fixed.shape))], axis=1)
 
@@ -126,26 +129,43 @@ class InteractionNetwork(Model):
         effects = jnp.stack([x * along - y * across, y * along + x * across, turn], axis=-1).sum(axis=2)
         return states + effects.reshape(states.shape)
 
-    def _step(self, inputs: Inputs, codes: Array, states: Array, actions: Array) -> Array:
+    def step(self, inputs: Inputs, codes: Array, states: Array, actions: Array) -> Array:
+        """The states one step later, after `actions` [B, 2]."""
+
         def substep(states: Array, _: None) -> tuple[Array, None]:
             return self._collide(inputs, codes, self._move_freely(codes, states, actions)), None
 
         return jax.lax.scan(substep, states, length=self.substeps)[0]
 
-    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
-        codes = self._codes(inputs)
+    def unroll(self, inputs: Inputs, codes: Array, states: Array, actions: Array) -> Array:
+        """The states [B, T, N, 6] after each of `actions` [B, T, 2]."""
 
         def advance(states: Array, actions: Array) -> tuple[Array, Array]:
-            states = self._step(inputs, codes, states, actions)
-            return states, states[:, :-1, :2]
+            states = self.step(inputs, codes, states, actions)
+            return states, states
 
-        return jax.lax.scan(advance, inputs["past"][:, -1], inputs["actions"].swapaxes(0, 1))[1].swapaxes(0, 1)
+        return jax.lax.scan(advance, states, actions.swapaxes(0, 1))[1].swapaxes(0, 1)
+
+
+class InteractionNetwork(ContactModel):
+    """Predicts the positions [B, T, O, 2] of O objects after each of T actions, from true states and factors."""
+
+    def __init__(self, factory: LayerFactory, shape: Shape, **sizes: int) -> None:
+        super().__init__(factory, sum(shape.factors), **sizes)
+        self.counts = shape.factors
+
+    def _codes(self, inputs: Inputs) -> Array:
+        hot = [jax.nn.one_hot(inputs["discrete"][..., axis], count) for axis, count in enumerate(self.counts)]
+        return self.codes(jnp.concatenate(hot, axis=-1))
+
+    def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
+        return self.unroll(inputs, self._codes(inputs), inputs["past"][:, -1], inputs["actions"])[:, :, :-1, :2]
 
     def loss(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:
         """The error of predicting one step ahead from each true state (teacher forcing)."""
         future, steps = inputs["future"], inputs["future"].shape[1]
         before = jnp.concatenate([inputs["past"][:, -1:], future[:, :-1]], axis=1).reshape(-1, *future.shape[2:])
         rows = {name: inputs[name].repeat(steps, axis=0) for name in ("outlines", "present")}
-        after = self._step(rows, self._codes(inputs).repeat(steps, axis=0), before, inputs["actions"].reshape(-1, 2))
-        errors = (after.reshape(future.shape) - future) * np.array([1, 1, _ARM / 2] * 2, np.float32) / _SPEED
+        after = self.step(rows, self._codes(inputs).repeat(steps, axis=0), before, inputs["actions"].reshape(-1, 2))
+        errors = (after.reshape(future.shape) - future) / np.tile(POSE_UNITS, 2)
         return weighted_mean(jnp.sqrt((errors**2).sum(axis=-1) + 1e-6) * inputs["present"][:, None], inputs)

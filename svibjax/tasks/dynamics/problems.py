@@ -20,6 +20,7 @@ from svibjax.tasks.dynamics.vocabulary import footprint_rows, footprints
 from svibjax.tasks.task import Task
 
 _SHEET_SIDE = 128
+_LARGEST_SPRITE = 0.19  # in table widths
 
 
 def _horizon(task: Task) -> int:
@@ -137,4 +138,28 @@ class Pixels(_Dynamics):
         return [Tile(f"prediction and truth at steps {middle + 1} and {len(output)}", np.stack(pictures))]
 
 
-PROBLEMS = Problems({"states": States(), "pixels": Pixels()})
+class Sprites(Pixels):
+    """`Pixels` for a model that follows flat shapes by their colours.
+
+    It also gets the `past_actions` between the context's frames, and `slots`, which is zeros [episodes, O] and so says
+    only how many objects a table of the task has at most.
+    """
+
+    tasks = (
+        f"a 2D interactive task with all its frames, {CONTEXT} steps or more, sizes up to {_LARGEST_SPRITE}, and no "
+        "occluders or contact_rule, such as dynamics/dsprites/S-A"
+    )
+    given = (*Pixels.given, "past_actions", "slots")  # type: ignore[assignment]
+
+    def fits(self, task: Task) -> bool:
+        if not (isinstance(task, DynamicsTask) and super().fits(task)):
+            return False
+        is_plain = not (task.world.is_3d or task.options["occluders"] or task.contact_rule)
+        return is_plain and max(task.world.space.sizes) <= _LARGEST_SPRITE
+
+    def inputs(self, task: DynamicsTask, batch: Record) -> Rows:  # type: ignore[override]
+        slots = jnp.zeros((len(batch.actions), task.slots), jnp.uint8)
+        return super().inputs(task, batch) | {"past_actions": batch.actions[:, : CONTEXT - 1], "slots": slots}
+
+
+PROBLEMS = Problems({"states": States(), "pixels": Pixels(), "sprites": Sprites()})
