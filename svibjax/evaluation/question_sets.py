@@ -1,5 +1,6 @@
 """Read an export's examples as questions, whichever format it is in."""
 
+import functools
 import json
 import string
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.records import Record
 from svibjax.core.types import Document
 from svibjax.evaluation.predictions.origins import Digests
 from svibjax.evaluation.scorers import References
@@ -37,6 +39,7 @@ class QuestionSet:
         self._questioning = questioning_of(self.task)
         self._dataset, self._rows = None if self._export.layout == "chat" else Dataset(folder), RowReader()
         self.digests = Digests.of(self._export.document["recipe"])
+        self._labels = functools.lru_cache(1)(self._read_labels)  # a question and its reference are read in turn
 
     def __len__(self) -> int:
         return self._export.count
@@ -50,9 +53,14 @@ class QuestionSet:
         row = index % self._export.unit
         return self._rows.convert(self.folder / shard_name(self.task.options["split"], index - row), row, cells)
 
+    def _read_labels(self, index: int) -> Record:
+        """Read one example without its pictures."""
+        assert self._dataset is not None
+        return self._dataset._read(index, has_pictures=False)
+
     def question(self, index: int) -> Question:
         if self._dataset is not None:
-            return self._questioning.question(self.task, index, self._dataset._read(index, has_pictures=False))
+            return self._questioning.question(self.task, index, self._labels(index))
         name, text, options, answer = self._chat(index, "id", "question", "options", "answer").values()
         return Question(
             name, text, tuple(options), string.ascii_uppercase.index(answer) if options else int(answer == "true")
@@ -78,7 +86,7 @@ class QuestionSet:
         """What scoring needs to know about one example, as JSON values."""
         if self._dataset is None:
             return dict(json.loads(self._chat(index, "reference")["reference"]))
-        row = self._questioning.reference_row(self.task, index, self._dataset._read(index, has_pictures=False))
+        row = self._questioning.reference_row(self.task, index, self._labels(index))
         return dict(json.loads(json.dumps(row)))
 
     def references(self) -> References:

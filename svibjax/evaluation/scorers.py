@@ -260,7 +260,7 @@ class ReplyReferences(Generic[Question]):
         return train.questions
 
     def _read(self, path: Path, request: ScoreRequest) -> tuple[list[_Marked | None], Sources, Predictions]:
-        """Read a file of predictions, and find each reply's answer. Warn if the column seems to be the wrong one."""
+        """Read a file of predictions, and find each reply's answer. Refuse a column that may hold the truth."""
         offered = {key.options for key in self.keys[:6]}
         read = read_predictions(
             path,
@@ -282,10 +282,9 @@ class ReplyReferences(Generic[Question]):
             )
         is_perfect = all(each.reading.answer == key.answer for key, each in zip(self.keys, marked, strict=True) if each)
         if replies and is_perfect and read.reply_field in REFERENCE_FIELDS and request.prediction_field is None:
-            warnings.warn(
-                f"Every {read.reply_field!r} in {path} is right. If it is the truth, add the replies as 'prediction'.",
-                SvibjaxWarning,
-                stacklevel=4,
+            raise SvibjaxError(
+                f"Every {read.reply_field!r} in {path} is right, so that column may hold the truth. If it does, add the "
+                f"replies as 'prediction'; if it holds the replies, pass --prediction-field {read.reply_field}."
             )
         return marked, Sources(str(self.path), str(path), read.reply_field, read.matched_by, read.is_circular), read
 

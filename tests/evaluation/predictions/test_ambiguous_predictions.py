@@ -137,9 +137,11 @@ def test_the_references_are_not_their_own_predictions(references):
     assert right(references, references, prediction_field="label") == 6
 
 
-def test_a_lone_column_that_may_be_the_truth_is_warned_of(references, tmp_path):
-    with pytest.warns(SvibjaxWarning, match="Every 'answer' in .* is right"):
-        right(references, write(tmp_path / "a.csv", {"index": range(6), "answer": TRUTHS}))
+def test_a_lone_column_that_may_be_the_truth_must_be_named(references, tmp_path):
+    lone = write(tmp_path / "a.csv", {"index": range(6), "answer": TRUTHS})
+    with pytest.raises(SvibjaxError, match=r"Every 'answer' in .* is right.*--prediction-field answer"):
+        right(references, lone)
+    assert right(references, lone, prediction_field="answer") == 6
 
 
 def layouts():
