@@ -283,7 +283,7 @@ class ReplyReferences(Generic[Question]):
         is_perfect = all(each.reading.answer == key.answer for key, each in zip(self.keys, marked, strict=True) if each)
         if replies and is_perfect and read.reply_field in REFERENCE_FIELDS and request.prediction_field is None:
             raise SvibjaxError(
-                f"Every {read.reply_field!r} in {path} is right, so that column may hold the truth. If it does, add the "
+                f"Every {read.reply_field!r} in {path} is right, so that column may hold the truth. If so, add the "
                 f"replies as 'prediction'; if it holds the replies, pass --prediction-field {read.reply_field}."
             )
         return marked, Sources(str(self.path), str(path), read.reply_field, read.matched_by, read.is_circular), read

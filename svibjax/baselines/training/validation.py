@@ -14,10 +14,11 @@ from svibjax.baselines.config import RunConfig
 from svibjax.baselines.loaders import Loader, TableLoader, TaskLoader
 from svibjax.baselines.network import Network, Weights
 from svibjax.baselines.training.stored_states import on_host
+from svibjax.core.errors import SvibjaxError
 from svibjax.evaluation.problem import ImagePrediction, Request
 from svibjax.files.stores import as_path
 from svibjax.io.manifest import is_export
-from svibjax.registry import make
+from svibjax.tasks.task import remake
 
 _MOST_EXAMPLES = 1024
 _STEPS_PER_BATCH = 50  # one validation batch for this many training steps, so that a short run stays short
@@ -30,15 +31,18 @@ def validation_loader(config: RunConfig, training: Loader) -> Loader | None:
     validates on the part of it that the paper keeps for validation.
 
     Two kinds of run have no validation. One trains on a published dataset of relations or captions, such as STUPD or
-    VSR: not every such dataset has a `val` that is distinct from its `test`. The other trains on an export that an
-    earlier version of its task wrote: that version's `val` can no longer be sampled.
+    VSR: not every such dataset has a `val` that is distinct from its `test`. The other trains on an export whose
+    task cannot sample, because an earlier version wrote it, or because its rule is a function, which an export never
+    imports.
     """
     baseline, folder = config.baseline, as_path(config.data) if config.data else None
     is_published = folder is not None and not is_export(folder)
-    if config.task is None or (is_published and not isinstance(baseline.problem, ImagePrediction)):
+    if (trained := config.trained_task) is None or (is_published and not isinstance(baseline.problem, ImagePrediction)):
         return None
-    task = make(config.task, **(config.options or {}) | {"split": "val"}, mesh=training.mesh)
-    if task.version != config.task_version:
+    task = remake(trained, split="val", mesh=training.mesh)
+    try:
+        task.check_current()
+    except SvibjaxError:
         return None
     if folder is None or not is_published:
         return TaskLoader(baseline, task)

@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 
 import svibjax
+from svibjax import baselines
+from svibjax.baselines.arguments import configure_run
+from svibjax.baselines.training.validation import validation_loader
 from svibjax.registry import stored_task
 from svibjax.tasks.task import remake
 
@@ -138,4 +141,14 @@ def test_an_export_loads_and_verifies_without_its_code(tmp_path, world, layout):
     if layout == "native":
         np.testing.assert_array_equal(svibjax.read_svib(tmp_path / "out").target[5], dataset[5].target)
     assert dataset.task.fingerprint == task.fingerprint
+    assert not (tmp_path / "imported").exists()
+
+
+@pytest.mark.slow
+def test_training_on_an_export_imports_nothing(tmp_path):
+    task = svibjax.make(written(tmp_path, SVIB), image_size=16)
+    assert validation_loader(*configure_run("i2i-cnn", task, preset="tiny")) is not None
+    svibjax.export(task, tmp_path / "data", format="parquet", count=8)
+    forget(tmp_path)
+    baselines.train("i2i-cnn", data=tmp_path / "data", out=tmp_path / "run", preset="tiny", steps=2)
     assert not (tmp_path / "imported").exists()
