@@ -77,7 +77,7 @@ def choose_frames(clips: Mapping[str, Array], numbers: tuple[int, ...]) -> tuple
     return chosen, 0 * (chosen["camera_position"][..., 0] > 0) + np.array(numbers, np.int32)
 
 
-def render_clips(
+def render_catalogue_clips(
     catalogue: Catalogue, mesh: Mesh, clips: Mapping[str, Tensor], request: RenderRequest, modes: Tensor | None = None
 ) -> dict[str, Array]:
     """Render the frames of a batch of B clips, each of T frames.

@@ -15,7 +15,7 @@ from svibjax.core.types import Tensor
 from svibjax.objects.catalogue import Catalogue
 from svibjax.renderers.scene import array_module
 from svibjax.renderers.settings import STILL_OUTPUTS
-from svibjax.tasks.catalogue_scenes.clips import choose_frames, render_clips
+from svibjax.tasks.catalogue_scenes.clips import choose_frames, render_catalogue_clips
 from svibjax.tasks.catalogue_scenes.scene import FRAME_FIELDS
 from svibjax.tasks.motion.records import Questions
 from svibjax.tasks.rendering import RenderRequest
@@ -68,9 +68,9 @@ def render_outlined(
     request = request._replace(outputs=outputs - {"context"})
     chosen, frame_numbers = choose_frames({name: scenes[name] for name in FRAME_FIELDS}, numbers)
     if "context" in outputs:
-        whole = render_clips(catalogue, mesh, scenes, request)
+        whole = render_catalogue_clips(catalogue, mesh, scenes, request)
         pixels = _select_frames(whole, numbers) | {f"context_{name}": whole[name] for name in ("images", "masks")}
     else:
-        pixels = render_clips(catalogue, mesh, scenes | chosen, request)
+        pixels = render_catalogue_clips(catalogue, mesh, scenes | chosen, request)
     marked = map_examples(_mark, mesh, WHOLE_SHARD, None, (pixels["images"], pixels["masks"], scenes.targets))
     return {"frame_numbers": frame_numbers} | pixels | {"images": marked}

@@ -8,7 +8,7 @@ from jax.sharding import Mesh
 
 from svibjax.core.compiling import compiled
 from svibjax.objects.catalogue import Catalogue
-from svibjax.tasks.catalogue_scenes.clips import BLACK, DRAWN, HELD, choose_frames, render_clips
+from svibjax.tasks.catalogue_scenes.clips import BLACK, DRAWN, HELD, choose_frames, render_catalogue_clips
 from svibjax.tasks.catalogue_scenes.scene import FRAME_FIELDS
 from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.stupd.labels.intervals import WINDOW, lit_frames
@@ -46,7 +46,7 @@ def render_chosen(
     """Render the frames with these `numbers`, and give their pixel fields with `frame_numbers` and `frame_valid`."""
     chosen, frame_numbers = choose_frames({name: scenes[name] for name in FRAME_FIELDS}, numbers)
     modes, frame_valid = _frame_modes(_timing(scenes), numbers)
-    pixels = render_clips(catalogue, mesh, scenes | chosen, request, modes)
+    pixels = render_catalogue_clips(catalogue, mesh, scenes | chosen, request, modes)
     return {"frame_numbers": frame_numbers, "frame_valid": frame_valid} | pixels
 
 

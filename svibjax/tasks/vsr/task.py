@@ -15,7 +15,7 @@ from svibjax.core.splits import check_traceable_alpha
 from svibjax.core.types import Alpha, Document, Tensor
 from svibjax.objects.catalogue import Catalogue
 from svibjax.renderers.scene import Kind
-from svibjax.tasks.catalogue_scenes.clips import render_clips
+from svibjax.tasks.catalogue_scenes.clips import render_catalogue_clips
 from svibjax.tasks.catalogue_scenes.scene import FRAME_FIELDS, SCENE_FIELDS
 from svibjax.tasks.catalogue_scenes.task import SceneryTask, check_shown
 from svibjax.tasks.rendering import RenderRequest
@@ -39,7 +39,9 @@ def _as_clips(fields: dict[str, Array]) -> dict[str, Array]:
 
 def render_pictures(catalogue: Catalogue, mesh: Mesh, scenes: Captions, request: RenderRequest) -> dict[str, Array]:
     request.refuse_frames()
-    pixels = render_clips(catalogue, mesh, scenes | _as_clips({name: scenes[name] for name in FRAME_FIELDS}), request)
+    pixels = render_catalogue_clips(
+        catalogue, mesh, scenes | _as_clips({name: scenes[name] for name in FRAME_FIELDS}), request
+    )
     return {_SINGULARS.get(name, name): field.squeeze(1) for name, field in pixels.items()}
 
 
