@@ -18,7 +18,7 @@ from svibjax.tasks.abilities import Tile
 from svibjax.tasks.catalogue_scenes.bodies import Body
 from svibjax.tasks.catalogue_scenes.boxes import about_z, corners
 from svibjax.tasks.catalogue_scenes.cameras import frame_points, looking
-from svibjax.tasks.catalogue_scenes.clips import DRAWN, render_clips
+from svibjax.tasks.catalogue_scenes.clips import DRAWN, render_catalogue_clips
 from svibjax.tasks.catalogue_scenes.natural import NaturalColors
 from svibjax.tasks.catalogue_scenes.scene import appearance_words, draw_appearance
 from svibjax.tasks.rendering import RenderRequest
@@ -66,7 +66,7 @@ def main(
     if look != FLAT:
         clips["colors"] = NaturalColors(catalogue, 1)(None, clips)["colors"]
     modes = np.full((len(jobs), 1), DRAWN, np.int32)
-    images = np.asarray(render_clips(catalogue, default_mesh(), clips, RenderRequest(image_size=size), modes)["images"])
+    images = np.asarray(render_catalogue_clips(catalogue, default_mesh(), clips, RenderRequest(image_size=size), modes)["images"])
     tiles = [Tile(name, image) for name, image in zip([*shown, *backgrounds], images, strict=True)]
     write_sheet(
         out, contact_sheet([("Objects", tiles[: len(shown)]), ("Backgrounds", tiles[len(shown) :])], columns=12)
