@@ -6,8 +6,7 @@ from pathlib import Path
 
 from svibjax.auditing.results import Audit, Check, Status, Topic
 from svibjax.evaluation.reports.tables import aligned, printable
-from svibjax.files.figures import drawing
-from svibjax.files.pictures import check_replaceable
+from svibjax.files.figures import check_figure_path, drawing
 
 
 def title(audit: Audit) -> str:
@@ -78,7 +77,7 @@ _GREY = "#777777"
 
 def check_audit_plot_path(path: Path) -> None:
     """Refuse a path that holds anything but an earlier plot of an audit."""
-    check_replaceable(path, _SIGNATURE, "--plot")
+    check_figure_path(path, _SIGNATURE, "--plot")
 
 
 def write_audit_plot(path: Path, audit: Audit) -> None:

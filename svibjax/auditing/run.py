@@ -55,7 +55,7 @@ def audit(
             shortcuts fits its classifiers on 8 × `count` questions of `train`, and scores them on 2 × `count` of `val`
             and of `test`.
         pictures: How many of each split's sampled examples to render, for the checks of visibility.
-        plot: A PNG file in which to plot the audit. An existing file is replaced only if it is an earlier plot.
+        plot: A PNG or PDF file in which to plot the audit. An existing file is replaced only if it is an earlier plot.
         progress: Called with the number of examples processed so far and their total.
 
     Returns:

@@ -35,7 +35,7 @@ def score(
             Otherwise a file of replies: JSON, JSONL, CSV, Excel, Parquet, or text with one reply per line.
             Replies may be free text.
         train: For replies, the training split, from which the blind baselines learn.
-        plot: For replies, a PNG file in which to plot the report. Only an earlier plot is replaced.
+        plot: For replies, a PNG or PDF file in which to plot the report. Only an earlier plot is replaced.
         lpips: For images, a file of LPIPS weights. Without it, LPIPS is not computed.
         count: For images, score only this many episodes, from the start of the split.
         against: Another model's predictions, to report the paired difference from them with its interval.

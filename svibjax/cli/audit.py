@@ -29,7 +29,7 @@ def audit(
         task: A task id from `svibjax list`, or a TOML file that defines a world.
         count: How many examples to sample from the start of each split. A smaller split is taken whole.
         pictures: How many of each split's sampled examples to render at 128 pixels, for the checks of visibility.
-        plot: A PNG file in which to plot the audit. An existing file is replaced only if it is an earlier plot.
+        plot: A PNG or PDF file in which to plot the audit. An existing file is replaced only if it is an earlier plot.
         json: Print the result as JSON.
     """
     made = svibjax.make(task, **flags.options(task))

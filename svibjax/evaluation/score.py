@@ -6,7 +6,7 @@ The "references" are what the predictions are scored against: a benchmark's true
 import dataclasses
 from pathlib import Path
 
-from svibjax.core.errors import SvibjaxError
+from svibjax.core.errors import SvibjaxError, warning_once
 from svibjax.core.types import PathLike
 from svibjax.evaluation.metrics.accuracy import Report
 from svibjax.evaluation.metrics.image_scores import ImaginationScores
@@ -59,6 +59,7 @@ def _with_export(references: References, path: Path) -> References:
     return dataclasses.replace(references, task=task, digests=Digests.of(export.document["recipe"]))
 
 
+@warning_once()
 def score(
     references: PathLike,
     predictions: PathLike,
@@ -82,8 +83,8 @@ def score(
         predictions: For SVIB, a folder of images named `<episode>.png` or `<episode>/target.png`. Otherwise a file of
             replies: JSON, JSONL, CSV, Excel, Parquet, or text with one reply per line.
         train: For replies: the training split, from which the blind baselines, which see no images, learn.
-        plot: For replies: a PNG file in which to plot the report. An existing file is replaced only if it is an earlier
-            plot.
+        plot: For replies: a PNG or PDF file in which to plot the report. An existing file is replaced only if it is an
+            earlier plot.
         lpips: For images: a file of LPIPS weights. Without it, LPIPS is not computed.
         count: For images: score only the first `count` episodes.
         against: Another model's predictions. The result's `against` then has the paired difference from them.

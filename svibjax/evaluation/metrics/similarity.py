@@ -6,7 +6,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from svibjax.core.errors import SvibjaxError
+from svibjax.core.errors import SvibjaxError, warning_once
 from svibjax.core.torch_bridge import as_numpy
 from svibjax.core.types import Tensor
 from svibjax.evaluation.metrics.predicted_images import checked_images
@@ -40,6 +40,7 @@ def traced_ssim(first: Tensor, second: Tensor) -> Float[Array, "*B"]:
     return scores.reshape(first.shape[:-3])
 
 
+@warning_once()
 def ssim(truth: Tensor, predicted: Tensor) -> np.ndarray:
     """Compute the structural similarity (SSIM) of pairs of images, with scikit-image's default 7 × 7 window.
 

@@ -16,8 +16,7 @@ from svibjax.evaluation.metrics.dynamics_scores import (
 )
 from svibjax.evaluation.metrics.estimates import Estimate
 from svibjax.evaluation.reports.tables import aligned, estimate_text, percent_text, printable, with_header
-from svibjax.files.figures import drawing
-from svibjax.files.pictures import check_replaceable
+from svibjax.files.figures import check_figure_path, drawing
 from svibjax.files.stores import as_path
 
 _SIGNATURE = "svibjax dynamics plot"
@@ -151,7 +150,7 @@ def plot_path(plot: PathLike | None) -> Path | None:
     """
     if plot is None:
         return None
-    check_replaceable(path := as_path(plot), _SIGNATURE, "plot")
+    check_figure_path(path := as_path(plot), _SIGNATURE, "plot")
     return path
 
 

@@ -13,7 +13,7 @@ from typing import Protocol
 import jax
 import numpy as np
 
-from svibjax.core.errors import SvibjaxError, check_integer
+from svibjax.core.errors import SvibjaxError, check_integer, warning_once
 from svibjax.core.records import Record
 from svibjax.core.stream import MAX_BATCH, MAX_POOL
 from svibjax.core.torch_bridge import as_numpy
@@ -219,6 +219,7 @@ class _Trial:
         return Success(reached / count, wilson_interval(reached, count), Estimate.of(left))
 
 
+@warning_once()
 def score_planning(
     model: WorldModel | CostModel,
     task: Task,
@@ -258,7 +259,7 @@ def score_planning(
         iterations: The number of the planner's iterations for each plan.
         batch_size: The number of episodes that are planned at once.
         pixels: Whether `past` and `goal` have images. False is faster, and needs `oracle=True`.
-        plot: The path of a PNG file in which to plot the report. It must be new, or hold an earlier plot.
+        plot: The path of a PNG or PDF file in which to plot the report. It must be new, or hold an earlier plot.
         split: The only split to score.
         oracle: Whether the model is also given the true states, factors and masks. The report says so.
         name: The model's name in the report; by default, the name of its function or class.

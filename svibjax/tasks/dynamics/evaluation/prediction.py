@@ -9,7 +9,7 @@ import functools
 import jax
 import numpy as np
 
-from svibjax.core.errors import SvibjaxError, check_integer
+from svibjax.core.errors import SvibjaxError, check_integer, warning_once
 from svibjax.core.stream import MAX_BATCH, MAX_POOL
 from svibjax.core.types import PathLike
 from svibjax.evaluation.metrics.dynamics_scores import DynamicsReport, DynamicsScores
@@ -93,6 +93,7 @@ def _score_split(readers: Readers, task: DynamicsTask, count: int, weights: Weig
     return DynamicsScores(count, model, last_frame, at_means, best, beats_floors=errors.wins(tables[0], tables[1:3]))
 
 
+@warning_once()
 def score_dynamics(
     predict: WorldModel,
     task: Task,
@@ -132,7 +133,7 @@ def score_dynamics(
         batch_size: The number of episodes in each call of `predict`.
         pixels: Whether `past` has frames. False is faster, and needs `oracle=True`.
         lpips: The path of a file of LPIPS weights. Without it, LPIPS is not computed.
-        plot: The path of a PNG file in which to plot the report. It must be new, or hold an earlier plot.
+        plot: The path of a PNG or PDF file in which to plot the report. It must be new, or hold an earlier plot.
         split: The only split to score.
         oracle: Whether the model is also given the true states, factors and masks. The report says so.
         name: The model's name in the report; by default, the name of its function or class.

@@ -7,7 +7,7 @@ from typing import TypedDict, Unpack
 
 import numpy as np
 
-from svibjax.core.errors import SvibjaxError
+from svibjax.core.errors import SvibjaxError, warning_once
 from svibjax.core.types import PathLike
 from svibjax.evaluation.metrics.estimates import Estimate
 from svibjax.evaluation.metrics.hosts import joined, share_out
@@ -92,6 +92,7 @@ def _figures(table: _Table, changed: np.ndarray, names: list[str]) -> Figures:
     return Figures(Estimate.of(table["mse"]), lpips, accuracy, ssim)
 
 
+@warning_once()
 def score_imagination(
     predict: Predictor,
     task: Task,
@@ -177,6 +178,7 @@ def score_batches(
     return scores(np.ones_like(is_held_out), scores(is_held_out, None) if is_held_out.any() else None)
 
 
+@warning_once()
 def evaluate_imagination(predict: Predictor, task: Task, **options: Unpack[ScoringOptions]) -> ImaginationReport:
     """Score a model in and out of distribution, on an SVIB task's splits `test_id` and `test`.
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import jax
 import numpy as np
 
-from svibjax.core.errors import SvibjaxError
+from svibjax.core.errors import SvibjaxError, warning_once
 from svibjax.core.types import Tensor
 from svibjax.evaluation.metrics.estimates import Estimate
 from svibjax.evaluation.metrics.image_scores import RolloutScores
@@ -48,6 +48,7 @@ def _errors(predict: Predictor, oracle: bool, batch: Episodes, fields: Episodes)
     return np.transpose(errors)[fields.present]
 
 
+@warning_once()
 def score_rollout(
     predict: Predictor,
     task: Task,
