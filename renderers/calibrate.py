@@ -20,7 +20,7 @@ import tyro
 import svibjax
 from svibjax.core.mapping import default_mesh, map_examples
 from svibjax.renderers import Ambience, Material, Texture
-from svibjax.renderers.scene import as_arrays, stack_records
+from svibjax.renderers.building import as_arrays, stack_records
 from svibjax.runtime.process import use_all_cores
 from svibjax.tasks.factor_worlds import scene as studio
 from svibjax.tasks.factor_worlds.worlds import WORLDS

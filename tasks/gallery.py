@@ -66,7 +66,9 @@ def main(
     if look != FLAT:
         clips["colors"] = NaturalColors(catalogue, 1)(None, clips)["colors"]
     modes = np.full((len(jobs), 1), DRAWN, np.int32)
-    images = np.asarray(render_catalogue_clips(catalogue, default_mesh(), clips, RenderRequest(image_size=size), modes)["images"])
+    images = np.asarray(
+        render_catalogue_clips(catalogue, default_mesh(), clips, RenderRequest(image_size=size), modes)["images"]
+    )
     tiles = [Tile(name, image) for name, image in zip([*shown, *backgrounds], images, strict=True)]
     write_sheet(
         out, contact_sheet([("Objects", tiles[: len(shown)]), ("Backgrounds", tiles[len(shown) :])], columns=12)

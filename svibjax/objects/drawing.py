@@ -11,8 +11,9 @@ from svibjax.objects.modelling import Box, Piece
 from svibjax.objects.paints import PAINTS, fixed_colors, linear
 from svibjax.objects.sources import Source, pinned_mesh
 from svibjax.renderers.assets import Assets
+from svibjax.renderers.building import numbered
 from svibjax.renderers.meshes.mesh import Mesh
-from svibjax.renderers.scene import Finish, Part, numbered
+from svibjax.renderers.scene import Finish, Part
 
 
 class Drawing(NamedTuple):

@@ -15,7 +15,8 @@ import numpy as np
 from svibjax.core.types import Document
 from svibjax.kernels.values import Scalar
 from svibjax.objects.paints import ALIASES
-from svibjax.renderers.scene import Kind, rotation
+from svibjax.renderers.building import rotation
+from svibjax.renderers.scene import Kind
 
 _KINDS = {"box": Kind.BOX, "ball": Kind.ELLIPSOID, "cylinder": Kind.CYLINDER, "ring": Kind.TORUS, "tube": Kind.TUBE}
 _SPANNING = {"rod": Kind.CYLINDER, "limb": Kind.CYLINDER, "oval": Kind.ELLIPSOID}  # shapes between two points

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from svibjax.kernels.values import Scalar
+from svibjax.renderers.building import rotation
 from svibjax.renderers.camera import perspective
 from svibjax.renderers.geometry.vectors import Vec, compose, floats
-from svibjax.renderers.scene import rotation
 from svibjax.tasks.catalogue_scenes.bodies import Body
 from svibjax.tasks.catalogue_scenes.boxes import corners, turned
 

@@ -16,9 +16,10 @@ from svibjax.objects.drawing import drawing_of
 from svibjax.objects.modelling import Box
 from svibjax.objects.paints import COLOR_DRAWS, draw_colors
 from svibjax.renderers.assets import MESH
+from svibjax.renderers.building import as_arrays
 from svibjax.renderers.camera import Camera
 from svibjax.renderers.geometry.vectors import floats
-from svibjax.renderers.scene import Ambience, Ground, Light, Material, Object, Scene, as_arrays
+from svibjax.renderers.scene import Ambience, Ground, Light, Material, Object, Scene
 from svibjax.renderers.shading.textures import Texture
 from svibjax.tasks.catalogue_scenes.boxes import stretched
 from svibjax.tasks.catalogue_scenes.rng import Rng

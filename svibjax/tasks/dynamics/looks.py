@@ -17,7 +17,8 @@ from svibjax.objects.backgrounds import background_names, landscapes
 from svibjax.objects.catalogue import NATURAL
 from svibjax.objects.paints import linear
 from svibjax.renderers.assets import IMAGE
-from svibjax.renderers.scene import Ambience, Finish, Ground, Kind, Part, Scene, as_arrays, stack_records, sun
+from svibjax.renderers.building import as_arrays, stack_records, sun
+from svibjax.renderers.scene import Ambience, Finish, Ground, Kind, Part, Scene
 from svibjax.renderers.shading.images import ImageTexture
 from svibjax.tasks.dynamics.vocabulary import SHAPES
 from svibjax.tasks.factor_worlds.scene import StudioTables, calibration, make_studio

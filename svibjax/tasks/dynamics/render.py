@@ -11,9 +11,10 @@ from jax import Array
 
 from svibjax.core.records import Record
 from svibjax.objects.paints import linear
+from svibjax.renderers.building import make_scene, rotation, sun
 from svibjax.renderers.camera import Camera
 from svibjax.renderers.rendering import Frame, draw_frame
-from svibjax.renderers.scene import Kind, Material, Object, Part, Scene, make_scene, rotation, sun
+from svibjax.renderers.scene import Kind, Material, Object, Part, Scene
 from svibjax.renderers.settings import Settings
 from svibjax.renderers.shading.textures import Texture
 from svibjax.renderers.sprites import Sprite, Sprites

@@ -20,19 +20,9 @@ from svibjax.core.types import Document, T, Tensor
 from svibjax.objects.paints import linear
 from svibjax.objects.sources import is_image_file, pinned_image
 from svibjax.renderers.assets import IMAGE, Assets
+from svibjax.renderers.building import lamp, make_scene, numbered, stack_records, sun
 from svibjax.renderers.camera import Camera
-from svibjax.renderers.scene import (
-    Ambience,
-    Ground,
-    Material,
-    Object,
-    Scene,
-    lamp,
-    make_scene,
-    numbered,
-    stack_records,
-    sun,
-)
+from svibjax.renderers.scene import Ambience, Ground, Material, Object, Scene
 from svibjax.renderers.shading.images import ImageTexture
 from svibjax.renderers.shading.textures import Texture
 from svibjax.renderers.sprites import Sprites

@@ -13,9 +13,10 @@ from svibjax.core.types import Document
 from svibjax.objects.catalogue import Catalogue
 from svibjax.objects.paints import fixed_colors
 from svibjax.objects.sources import is_mesh_file, pinned_mesh
+from svibjax.renderers.building import rotation
 from svibjax.renderers.geometry.vectors import compose
 from svibjax.renderers.meshes.mesh import Mesh
-from svibjax.renderers.scene import Kind, Part, array_module, rotation
+from svibjax.renderers.scene import Kind, Part, array_module
 from svibjax.tasks.factor_worlds.values import variant_row
 from svibjax.tasks.factor_worlds.worlds import World
 

@@ -13,8 +13,8 @@ import numpy as np
 from jax import Array
 
 from svibjax.kernels.values import Scalar
+from svibjax.renderers.building import rotation
 from svibjax.renderers.geometry.vectors import compose, floats
-from svibjax.renderers.scene import rotation
 from svibjax.tasks.catalogue_scenes.bodies import Body, extent
 from svibjax.tasks.catalogue_scenes.boxes import QUARTER, UP, about_z, heading, placed, turned
 from svibjax.tasks.catalogue_scenes.rng import Rng

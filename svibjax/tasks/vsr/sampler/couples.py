@@ -14,8 +14,8 @@ import numpy as np
 from jax import Array, lax
 
 from svibjax.objects.catalogue import Catalogue
+from svibjax.renderers.building import rotation
 from svibjax.renderers.geometry.vectors import compose, floats
-from svibjax.renderers.scene import rotation
 from svibjax.tasks.catalogue_scenes.bodies import Body
 from svibjax.tasks.catalogue_scenes.boxes import QUARTER, UP, about_z, turned
 from svibjax.tasks.catalogue_scenes.rng import Rng
