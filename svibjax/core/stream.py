@@ -1,13 +1,13 @@
 """`Stream`, an endless iterator of batches that can be saved and resumed from a single position."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypedDict, TypeVar
+from typing import Self, TypedDict, TypeVar
 
 import numpy as np
 
 from svibjax.core.errors import SvibjaxError, check_integer
 from svibjax.core.keys import MAX_INDEX, permutation
-from svibjax.core.torch_bridge import declare_iterable_dataset
+from svibjax.core.torch_bridge import declare_iterable_dataset, refuse_copies_in_workers
 
 STATE_FORMAT = 1
 MAX_BATCH = 2**20
@@ -65,6 +65,10 @@ class Stream(Iterator[Batch]):
         self._position = 0
         self._shuffle: tuple[int, np.ndarray] | None = None  # the current pass's number, and its order of examples
         declare_iterable_dataset(Stream)
+
+    def __iter__(self) -> Self:
+        refuse_copies_in_workers(self)
+        return self
 
     def __next__(self) -> Batch:
         indices = np.arange(self._batch_size, dtype=np.int64) + self._position

@@ -105,3 +105,13 @@ def declare_iterable_dataset(kind: type) -> None:
     """Make a `DataLoader` iterate over the instances of a class, instead of indexing them."""
     if (module := sys.modules.get("torch.utils.data")) is not None:
         module.IterableDataset.register(kind)
+
+
+def refuse_copies_in_workers(stream: object) -> None:
+    """Raise if `stream` is the data set of a `DataLoader` with several workers, which would each give its batches."""
+    module = sys.modules.get("torch.utils.data")
+    if module and (worker := module.get_worker_info()) and worker.num_workers > 1 and worker.dataset is stream:
+        raise SvibjaxError(
+            "Each worker of the DataLoader would give the same batches of this stream; "
+            "use svibjax.pytorch.StreamDataset, or no workers."
+        )

@@ -87,9 +87,11 @@ class StreamDataset(IterableDataset):
         self._batch_size, self._episodes = check_batch_size(batch_size, episodes)
         self._task, self._options, self._device = task, options, None if device is None else torch.device(device)
         self._shard = None if shard is None else check_shard(shard)
-        # Entry [n, i] is the position after the last global batch of worker i of n; [0, 0] is that of this process
-        # itself. Workers get a copy of the data set, so only shared memory can tell how far earlier ones have come.
-        self._reached = torch.zeros(_MOST_WORKERS + 1, _MOST_WORKERS, dtype=torch.int64).share_memory_()
+        # Workers get a copy of the data set, so only shared memory can tell how far earlier ones have come. Entry
+        # [n, i] is about worker i of n, and [0, 0] about this process itself. `_passes` counts the iterations that it
+        # has begun, and `_reached` has the position after its last global batch, for even and for odd iterations.
+        self._passes = torch.zeros(_MOST_WORKERS + 1, _MOST_WORKERS, dtype=torch.int64).share_memory_()
+        self._reached = torch.stack([self._passes] * 2).share_memory_()
 
     def __getstate__(self) -> Document:
         """A spawned worker is in no process group, so it is told the rank of its parent."""
@@ -109,11 +111,14 @@ class StreamDataset(IterableDataset):
             raise SvibjaxError(f"Workers cannot hand over tensors on {self._device}; use no workers, or no device=.")
         task = remake(self._task, mesh=Mesh(np.array([_jax_device(self._device)]), ("examples",)))
 
-        # Start after all that loaders with other numbers of workers have made, or else where this worker stopped.
-        reached, global_size = self._reached.numpy(), size * parts
-        others, own = int(np.delete(reached, workers, axis=0).max()), int(reached[workers, worker])
-        stride = max(workers, 1) * global_size
-        first = own - global_size + stride if own > others else others + worker * global_size
+        # Start after all that earlier iterations have made. Whole rounds are skipped, so each worker keeps its turn.
+        global_size, stride = size * parts, size * parts * max(workers, 1)
+        self._passes[workers, worker] += 1
+        parity, both = int(self._passes[workers, worker]) % 2, self._reached.numpy()
+        others, earlier = int(np.delete(both, workers, axis=1).max()), int(both[1 - parity, workers].max())
+        ahead, reached = max(earlier - others, 0), both[parity]
+        reached[workers, worker] = others + ahead + (-ahead % stride if workers else 0)
+        first = int(reached[workers, worker]) + worker * global_size
         indices = self._indices(first, global_size)
 
         def begin(position: int) -> tuple[int, Record]:
@@ -143,9 +148,9 @@ class StreamDataset(IterableDataset):
         if batch is not None:
             (part, parts), start = self._shard or torch_ranks(), int(batch["stream_position"].ravel()[0])
             return self._indices(start + (parts - part) * self._batch_size).get_state()
-        if self._reached[1:].any():
+        if self._reached[:, 1:].any():
             raise SvibjaxError("Workers make batches in advance; pass the last one that you used, as get_state(batch).")
-        return self._indices(int(self._reached[0, 0])).get_state()
+        return self._indices(int(self._reached[:, 0, 0].max())).get_state()
 
     def set_state(self, state: Mapping[str, object]) -> None:
         """Make the next iteration start from a saved position. The batch size, ranks and workers may have changed.
@@ -157,4 +162,5 @@ class StreamDataset(IterableDataset):
             SvibjaxError: If `state` was saved from a task with other examples, or with another value of `episodes`.
         """
         (stream := self._indices(0)).set_state(state)
-        self._reached.zero_()[0, 0] = stream.get_state()["position"]
+        self._passes.zero_()
+        self._reached.zero_()[0, 0, 0] = stream.get_state()["position"]

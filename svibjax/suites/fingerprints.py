@@ -51,11 +51,21 @@ def _code_objects(code: types.CodeType) -> Iterator[types.CodeType]:
 
 
 def _imports(code: types.CodeType) -> Iterator[str]:
-    """Yield the name of each module that the code imports, with the leading dots of a relative import."""
+    """Yield the name of each module that the code may import, with the leading dots of a relative import."""
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    for level, step in zip(steps, steps[2:], strict=False):
+    for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
         if step.opname == "IMPORT_NAME":
-            yield "." * level.argval + step.argval
+            yield (module := "." * level.argval + step.argval)
+            yield from (module + "." * bool(step.argval) + name for name in names.argval or ())
+
+
+def _closure(function: types.FunctionType) -> dict[str, object]:
+    """The variables of enclosing functions that a function uses, without any that has no value yet."""
+    values = {}
+    for variable, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):
+            values[variable] = cell.cell_contents
+    return values
 
 
 def _plain(value: Any) -> str:
@@ -121,6 +131,8 @@ class _Walk:
         if isinstance(value, type) or inspect.isfunction(value):
             self._define(value)
         wrapped = {"wrapped": value.__wrapped__} if inspect.getattr_static(value, "__wrapped__", None) else {}
+        if inspect.isfunction(value) and not wrapped and not self._is_users(value.__module__):
+            return value.__qualname__, _closure(value)  # such as an Optax optimiser, whose settings are in closures
         if isinstance(value, type) or inspect.isfunction(value) or wrapped:
             return getattr(value, "__qualname__", ""), {} if isinstance(value, type) else wrapped
         if isinstance(value, dict):
@@ -164,9 +176,8 @@ class _Walk:
                         self.visit((f"the module {full}",), importlib.import_module(full), code.co_names)
         for parameter in inspect.signature(function, follow_wrapped=False).parameters.values():
             self.visit((f"the default {parameter.name} of {name}",), parameter.default)
-        for variable, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # the variable has no value yet
-                self.visit((f"{variable} in {name}",), cell.cell_contents, function.__code__.co_names)
+        for variable, value in _closure(function).items():
+            self.visit((f"{variable} in {name}",), value, function.__code__.co_names)
 
 
 def fingerprint(function: Callable[..., object]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from svibjax.baselines.own import problem_id_for
 from svibjax.baselines.recipes import PRESETS
 from svibjax.core.errors import SvibjaxError, check_integer, match_name
 from svibjax.core.stream import MAX_POOL
+from svibjax.core.torch_bridge import torch_ranks
 from svibjax.core.types import Document, PathLike
 from svibjax.evaluation.metrics.lpips import load_lpips
 from svibjax.io.exports import Shard, check_shard
@@ -109,4 +110,9 @@ def make_job(
                     f"{cell.contender.name} would train on generated images, and the cell is of the published ones; "
                     "write fit(task, seed, data), and train on the episodes in data."
                 )
+        elif torch_ranks()[1] > 1:
+            raise SvibjaxError(
+                f"Every rank of torch.distributed would train {cell.contender.name} into one folder; "
+                "give only fit= here, and run that model in a call of its own, on one process."
+            )
     return job

@@ -107,6 +107,7 @@ def _traits(cell: CellResult, shared: set[str]) -> Document:
         "version": cell["task_version"],
         "options": _digest(cell["task_options"] | {"seed": None}),
         "count": cell["count"] or "all",
+        "scored": _digest(_sizes(cell)["counts"]) if "data" in cell else None,
         "oracle": cell["provenance"]["oracle"],
         "recipe": _digest([cell["recipe"], cell["train"]]),
         "file": _digest(cell["source"]),

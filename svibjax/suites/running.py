@@ -185,11 +185,15 @@ def benchmark(
     is_first = is_first_process()
     with reporting_store_errors(out):
         (claim if is_first else check_folder)(out, job.settings)
-        stored, errors = job.checked_cells(out), {}
+        # The folder holds the fingerprints of rank 0, and another rank's differ in variables such as its device.
+        stored, errors = read_cells(out) if torch_ranks()[0] else job.checked_cells(out), {}
         _barrier()  # so that all processes have read the cells before the first of them writes one
         skips = np.array([job.is_done(cell, stored) for cell in job.own], bool)
         if jax.process_count() > 1:  # all follow process 0, since another shard may finish a cell between their reads
             skips = multihost_utils.broadcast_one_to_all(skips)
+        if torch_ranks()[1] > 1:
+            sys.modules["torch.distributed"].broadcast_object_list(shared := [skips])
+            [skips] = shared
         for done, cell in enumerate(job.own):
             if skips[done]:
                 continue

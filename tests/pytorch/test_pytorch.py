@@ -95,7 +95,7 @@ def test_workers_keep_the_order_resume_exactly_and_repeat_nothing():
     """)
     start, again, alone, ahead, forked, resumed = map(json.loads, printed.splitlines())
     assert (start, resumed) == (list(range(24)), list(range(24, 40)))
-    assert len({*start, *again, *alone}) == 64
+    assert len({*start, *again, *alone}) == 64 and again == list(range(again[0], again[0] + 32))
     assert "get_state(batch)" in ahead and "spawn" in forked
 
 
@@ -161,6 +161,11 @@ def test_a_loader_makes_a_tasks_examples_in_batches_and_passes_a_stream_on(torch
         assert_holds(batch, expected)
     assert sizes == [8, 8]
     assert indices_of(first(data.DataLoader(task.stream(8), batch_size=None), 2)) == list(range(16))
+
+
+def test_a_plain_stream_is_refused_in_workers_which_would_each_repeat_it(torch, task):
+    with pytest.raises(svibjax.SvibjaxError, match="StreamDataset"):
+        next(iter(torch.utils.data.DataLoader(task.stream(8), batch_size=None, num_workers=2)))
 
 
 def as_models_return(torch, values):

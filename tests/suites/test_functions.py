@@ -7,6 +7,7 @@ import types
 import warnings
 
 import numpy as np
+import optax
 import pytest
 from helpers import contents, run_python
 from PIL import Image
@@ -166,6 +167,22 @@ def test_a_fingerprint_follows_imports_and_objects(fingerprint_of, tmp_path):
         Trainer(kind(width=n)) for kind, n in ((argparse.Namespace, 2),) * 2 + ((types.SimpleNamespace, 3),)
     )
     assert fingerprint(one) == fingerprint(same) != fingerprint(other)
+
+
+def test_a_fingerprint_has_the_settings_of_an_optax_optimiser():
+    optimizers = optax.adam(0.1), optax.adam(0.1), optax.adam(0.2), optax.sgd(0.1)
+    first, same, *others = (fingerprint(functools.partial(dim, gain=optimizer)) for optimizer in optimizers)
+    assert first == same and first not in others
+
+
+def test_a_fingerprint_has_a_submodule_that_the_function_imports(fingerprint_of, tmp_path):
+    (package := tmp_path / "own_nets").mkdir()
+    (package / "__init__.py").touch()
+    (package / "wide.py").write_text("WIDTH = 2")
+    source = "def fit(task, seed):\n    from own_nets import wide\n    return wide.WIDTH"
+    before = fingerprint_of(source)
+    (package / "wide.py").write_text("WIDTH = 64")
+    assert before["the module own_nets.wide"] != fingerprint_of(source)["the module own_nets.wide"]
 
 
 @pytest.mark.slow

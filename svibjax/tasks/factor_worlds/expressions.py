@@ -116,7 +116,9 @@ class RuleParser(ConditionParser):
         return self._total(weights, is_position, period, Fraction(self.world.center) * is_position)
 
     def _sum(self, node: ast.expr, result: Factor | None = None) -> Weights:
-        """Reduce an expression to a sum of terms. If it is a new value of `result`, it may be the name of a value."""
+        """Reduce an expression to a sum of terms. If it is assigned to the factor `result`, it may also be the
+        name of one of that factor's values, such as `red`.
+        """
         match node:
             case ast.Constant() if (number := self.number(node)) is not None:
                 return {None: Fraction(str(number))}

@@ -14,7 +14,10 @@ from svibjax.tasks.vsr.vocabulary.grammar import OBJECT, RELATIONS
 
 
 def _definitions(tests: Measures, frame: Array) -> dict[tuple[str, ...], Truth]:
-    """The verdict of every relation on one scene. Relations that share a key have the same test."""
+    """The verdict of every relation on one scene, by the relation's name. `frame` is the frame of reference.
+
+    A key that lists several names is for synonyms, which have one test.
+    """
     figure, ground, viewer, own = tests.figure, tests.ground, tests.for_viewer, tests.for_ground
     way = Truth(jnp.where(frame == OBJECT, own.yes, viewer.yes), jnp.where(frame == OBJECT, own.no, viewer.no))
     touch, near, level, faces, averts = tests.touch, tests.near, tests.level, tests.faces, tests.averts
