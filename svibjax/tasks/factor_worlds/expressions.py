@@ -197,6 +197,12 @@ class RuleParser(ConditionParser):
         return {product: Fraction(1)}
 
     def _conditional(self, node: ast.IfExp, result: Factor | None) -> Number:
+        for branch in (node.body, node.orelse):
+            if self.withheld == AXES and isinstance(branch, ast.Constant) and isinstance(branch.value, float):
+                raise SvibjaxError(
+                    f"{self.key} has the result {branch.value}, but a result is the index of a value, and not the "
+                    "value; use whole numbers, counted from 0."
+                )
         test, branches = self.condition(node.test), [self._sum(each, result) for each in (node.body, node.orelse)]
         then, otherwise = (self._total(branch, _is_length(*branches)) for branch in branches)
 

@@ -37,7 +37,7 @@ from svibjax.tasks.svib.definitions import PUBLISHED_IDS
 from svibjax.tasks.svib.evaluation.imagination import ScoringOptions, evaluate_imagination, score_imagination
 from svibjax.tasks.svib.evaluation.predictors import batches_to_score, inputs_of, squared_errors
 from svibjax.tasks.svib.evaluation.rollouts import score_rollout
-from svibjax.tasks.svib.io.folders import EpisodeFolder
+from svibjax.tasks.svib.io.folders import AS_PUBLISHED, EpisodeFolder
 from svibjax.tasks.svib.records import Episodes
 from svibjax.tasks.svib.task import SvibTask
 from svibjax.tasks.task import Task, remake
@@ -167,6 +167,8 @@ class Imagination(_SvibProblem):
         """`folder` may be the whole download, the folder of the task's world, or the folder of its rule."""
         if task.id not in PUBLISHED_IDS:
             raise SvibjaxError(f"{task.id} has no published files; leave data out.")
+        for name in (name for name in AS_PUBLISHED if task.options[name] is not None):
+            raise SvibjaxError(f"The published files were made without {name}; leave that option or data out.")
         assert isinstance(task, SvibTask)
         parts = task.world.folder, RULE_FOLDERS[task.id.rpartition("/")[2]]
         splits = f"Train/alpha-{float(task.options['alpha'])}", "Test"

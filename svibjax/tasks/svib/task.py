@@ -122,6 +122,8 @@ class SvibTask(Task[Episodes]):
                 check_values_kept(self.rule, source)
         if isinstance(sampler, CrowdSampler):
             sampler.check_feasible(source)
+            if self.world.test_counts and not self._is_test:  # so that the fault shows before training, and not after
+                sampler.check_feasible(source._replace(counts=np.array(self.world.test_counts), held_out=None))
 
     @classmethod
     def migrate_options(cls, task_id: str, version: int, stored: Document) -> Document:

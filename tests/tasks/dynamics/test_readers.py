@@ -131,6 +131,13 @@ def test_a_perfect_latent_model_gets_the_ceiling(task, kind, objects):
 
 
 @pytest.mark.slow
+def test_latents_are_refused_for_more_objects_than_training_has(task):
+    task = remake(task, objects=2, test_objects=3)
+    with pytest.raises(svibjax.SvibjaxError, match="return slots or positions"):
+        metrics.score_dynamics(encoder(task, "latents"), task, **STATES)
+
+
+@pytest.mark.slow
 def test_latents_without_the_future_do_not_beat_the_floors(task):
     def noise(past, actions):  # more numbers than the read-out could tell from the truth by fitting alone
         return {"latents": np.random.default_rng(past.index[0]).normal(size=(16, 1, 256)).repeat(16, axis=1)}

@@ -147,6 +147,11 @@ def test_a_damaged_rule_is_parsed_or_refused_and_never_crashes(color, place, ins
     assert rule.step(SOURCES, OFFSETS)[0][..., 0].max() < 3
 
 
+def test_a_size_in_a_branch_is_not_taken_for_an_index():
+    with pytest.raises(svibjax.SvibjaxError, match="index of a value"):
+        svibjax.make({"world": "clevr", "rule": "size = 1.0 if size > 1.5 else size"})
+
+
 def test_a_result_may_be_a_value_by_its_name():
     rule = parse_rule(WORLD, "color = '#3080ff' if shape == star else Green  # isn't red\nshape = circle")
     assert rule.document == {"color": "(2 if shape == star else 1)", "shape": "1"}

@@ -17,8 +17,11 @@ RULE_FOLDERS = dict(
 )
 
 
+PLAIN = {"holdout": None, "objects": None, "test_objects": None}
+
+
 def paper(alpha):
-    return {"alpha": alpha, "strict": False, "split_seed": None}
+    return PLAIN | {"alpha": alpha, "strict": False, "split_seed": None}
 
 
 def copied(source, target):
@@ -28,9 +31,19 @@ def copied(source, target):
 @pytest.mark.parametrize(("world", "rule"), list(itertools.product(WORLDS, RULES)))
 def test_each_published_split_is_known(svib_data, world, rule):
     folder, task_id = svib_data / WORLD_FOLDERS[world] / RULE_FOLDERS[rule], f"svib/{world}/{rule}"
-    assert PROBLEM.task_in(folder / "Test") == (task_id, {"split": "test", "split_seed": None})
+    assert PROBLEM.task_in(folder / "Test") == (task_id, PLAIN | {"split": "test", "split_seed": None})
     for alpha in (0.0, 0.2, 0.4, 0.6):
         assert PROBLEM.task_in(folder / f"Train/alpha-{alpha}") == (task_id, paper(alpha))
+
+
+def test_a_holdout_is_refused_on_published_files_which_show_its_objects(svib_data, tmp_path):
+    held = {"holdout": "shape == star"}
+    with pytest.raises(svibjax.SvibjaxError, match="holdout = None"):
+        folder = svib_data / "dSprites/Single_Atomic/Train/alpha-0.6"
+        svibjax.baselines.train("i2i-cnn", data=folder, out=tmp_path / "run", preset="tiny", **held)
+    with pytest.raises(svibjax.SvibjaxError, match="published"):
+        task = svibjax.make("svib/dsprites/S-A", **held)
+        svibjax.benchmark(task, model="i2i-cnn", data=svib_data, out=tmp_path / "results", preset="tiny")
 
 
 def test_a_renamed_folder_is_known_by_its_files_if_they_are_enough(svib_data, tmp_path):

@@ -94,6 +94,7 @@ def test_an_option_replaces_the_key_and_survives_json():
         ({"holdout": "size > 0"}, "nothing to train on"),
         ({"holdout": "color == green", "rule": "color = green"}, "No strict split .* into 'green"),
         ({"test_objects": 3}, "both have 3"),
+        ({"factors": {"size": [0.3, 0.35, 0.4]}, "objects": 2, "test_objects": 10}, "scenes of 10 objects"),
         ({"objects": []}, "objects is empty"),
         ({"format": 2}, "format is 2, .* upgrade svibjax"),
         ({"format": "1"}, "format is '1'"),

@@ -6,6 +6,7 @@ import functools
 import jax
 import numpy as np
 
+from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Tensor
 from svibjax.tasks.dynamics.evaluation.colors import Palette, palette_for
 from svibjax.tasks.dynamics.evaluation.models import (
@@ -85,6 +86,15 @@ class Readers:
         if "positions" in answer:
             return self.access.in_slots(answer["positions"], near, present)
         features = _features_in(answer)
+        if (
+            "slots" not in answer
+            and features is not None
+            and np.sum(present, axis=1).max() > max(self._training.counts)
+        ):
+            raise SvibjaxError(
+                "These episodes have more objects than any in training, and a read-out of latents finds only as many "
+                "as it was fitted on; return slots or positions."
+            )
         return None if features is None else matched(self._readout(features), near, present)
 
     def tracker(self, now: State) -> Tracker:

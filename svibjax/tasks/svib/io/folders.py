@@ -35,6 +35,8 @@ from svibjax.tasks.svib.records import DRAWN_FROM, Episodes, without_pixels
 from svibjax.tasks.task import Task
 
 _EPISODES_READ = 512
+# The options that would give a published task other objects, at their values in the published files.
+AS_PUBLISHED: Document = dict.fromkeys(("holdout", "objects", "test_objects"))
 _RULE_DEPTH = 3  # a rule's folder is among this many last parts of a path, as in Single_Atomic/Train/alpha-0.2
 
 
@@ -50,11 +52,11 @@ def published_task(episode_folders: Sequence[Path]) -> tuple[str, Document]:
     folder = episode_folders[0].parent.resolve()
     world, episodes = read_episodes(episode_folders[:: math.ceil(len(episode_folders) / _EPISODES_READ)], pixels=False)
     if "target_factors" not in episodes:
-        return f"svib/{world.name}/omni", {}
+        return f"svib/{world.name}/omni", {**AS_PUBLISHED}
     task_id = f"svib/{world.name}/{_infer_rule(folder, world, episodes)}"
     if (split := _infer_split(folder, world, episodes)) == "Test":
-        return task_id, {"split": "test", "split_seed": None}
-    return task_id, {"alpha": float(split.removeprefix("alpha-")), "strict": False, "split_seed": None}
+        return task_id, AS_PUBLISHED | {"split": "test", "split_seed": None}
+    return task_id, AS_PUBLISHED | {"alpha": float(split.removeprefix("alpha-")), "strict": False, "split_seed": None}
 
 
 def _infer_rule(folder: Path, world: World, episodes: Episodes) -> str:
