@@ -79,7 +79,8 @@ class JaxEnv:
 
     It has the interface of gymnax 1. `reset` and `step` are for one environment, and work under `jit`, `scan` and
     `vmap` at any depth. The reward is minus the objects' mean distance from their goals, in table widths. An episode
-    terminates when each is within 0.05. No gradient flows through the environment; `task.step` has gradients.
+    terminates when each is within 0.05. For a pose, the error in the angle counts as a distance too. No gradient flows
+    through the environment; `task.step` has gradients.
 
     Args:
         task: A dynamics task, or its id or definition as `svibjax.make` takes it.

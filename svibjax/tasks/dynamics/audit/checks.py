@@ -140,7 +140,7 @@ def _physics(sample: AuditSample[DynamicsTask]) -> Iterator[Check]:
     yield never(topic, "Episodes in which a body passes through another", cases("passes_through"))
     yield never(topic, "Episodes in which a body outruns its speed by over a pixel", ~(cases("jump") <= PIXEL))
     yield never(topic, "Episodes in which a collision adds energy", ~(cases("energy_gain") <= _ROUNDING))
-    unless = _why_not_promised(sample.task, "steps", "objects", "test_objects", "policy", "noise")
+    unless = _why_not_promised(sample.task, "steps", "objects", "test_objects", "policy", "policy_noise", "noise")
     yield never(topic, "Episodes in which a body sinks in by over a pixel", ~(overlaps <= 1), unless=unless)
     yield finding(
         topic, "Episodes in which one does by over half a pixel", overlaps > 0.5, f"{overlaps.max():.2f} at most"
