@@ -211,7 +211,12 @@ def test_the_order_of_slots_changes_no_label_and_no_question(scenes):
 def test_camera_light_and_colour_do_not_depend_on_the_label(scenes):
     kept = scenes.select(~scenes.fallback)
     assert len(kept.valid) > 0.99 * len(scenes.valid)
-    looks = [kept.camera_rotation[:, 0, :, 2], kept.focal, kept.sun, kept.light, kept.background, kept.colors[:, 0, 0]]
+    # An object is kept from having a container's colour, so scenes with a container are compared among themselves.
+    holds = np.array([each.role == "container" for each in CATALOGUE.categories for _ in each.variants])
+    has_container, colors = (holds[kept.variants] & (kept.variants >= 0)).any(axis=1), kept.colors[:, 0, 0].copy()
+    for rows in (has_container, ~has_container):
+        colors[rows] -= colors[rows].mean(axis=0)
+    looks = [kept.camera_rotation[:, 0, :, 2], kept.focal, kept.sun, kept.light, kept.background, colors]
     for values in np.column_stack(looks).T:
         groups = [values[kept.relation == relation] for relation in range(30)]
         assert max(abs(group.mean() - values.mean()) * len(group) ** 0.5 for group in groups) < 4.2 * values.std()
