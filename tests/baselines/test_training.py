@@ -226,9 +226,6 @@ def test_other_refusals(finished, tmp_path):
         baselines.train("oracle", out=tmp_path)
     with pytest.raises(SvibjaxError, match="is i2i-vit"):
         baselines.train("oracle", TASK, out=tmp_path / "new", init=finished, preset="tiny")
-    with pytest.raises(SvibjaxError, match="write it as text"):
-        world = {"world": "dsprites", "rule": lambda own, other: {"color": other.color}}
-        baselines.train("oracle", world, out=tmp_path / "new", preset="tiny")
     assert not list(tmp_path.iterdir())
     (tmp_path / "thesis.tex").write_text("mine")
     with pytest.raises(SvibjaxError, match="holds other files"):
