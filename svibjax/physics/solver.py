@@ -24,10 +24,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.custom_batching import custom_vmap
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import PyTree
 
+from svibjax.core.mapping import merging_vmap
 from svibjax.core.schedule import schedule_for
 from svibjax.kernels import ops
 from svibjax.kernels.control import repeat, skipped_unless
@@ -176,18 +176,14 @@ def _in_one_kernel(is_charged: bool, job: _Job) -> Progress:
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _compiled_step(is_charged: bool, job: _Job) -> Progress:
     """`_in_one_kernel`, with the derivative of `_in_scans`. Under `vmap`, all mapped tables share the lanes."""
-    stepped = custom_vmap(functools.partial(_in_one_kernel, is_charged))
 
-    @stepped.def_vmap
-    def _(size: int, is_mapped: list[_Job], jobs: _Job) -> tuple[Progress, PyTree]:
-        def joined(leaf: Array) -> Array:
-            return lax.collapse(jnp.broadcast_to(leaf, (size, *leaf.shape[-2:])).swapaxes(0, 1), 1)
+    def transposed(tree: PyTree) -> PyTree:  # `merging_vmap` needs the tables on the first axis
+        return jax.tree.map(jnp.transpose, tree)
 
-        after = stepped(jax.tree.map(joined, jobs))
-        parted = jax.tree.map(lambda leaf: leaf.reshape(len(leaf), size, -1).swapaxes(0, 1), after)
-        return parted, jax.tree.map(lambda _: True, parted)
+    def stepped(_: None, tables: _Job) -> Progress:
+        return transposed(_in_one_kernel(is_charged, transposed(tables)))
 
-    return stepped(job)
+    return transposed(merging_vmap(stepped, None, transposed(job)))
 
 
 @functools.partial(_compiled_step.defjvp, symbolic_zeros=True)
