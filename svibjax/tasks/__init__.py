@@ -8,15 +8,18 @@ from svibjax.tasks.abilities import AuditChecks, Entry, FileScoring, NativeLayou
 from svibjax.tasks.family import Family
 from svibjax.tasks.flags import Syntax
 from svibjax.tasks.options import Options, option
-from svibjax.tasks.questions import Question
+from svibjax.tasks.questions import Evidence, Fact, NamedBox, Question
 from svibjax.tasks.rendering import RenderRequest, render_clips
 from svibjax.tasks.task import Task
 
 __all__ = [
     "AuditChecks",
     "Entry",
+    "Evidence",
+    "Fact",
     "Family",
     "FileScoring",
+    "NamedBox",
     "NativeLayout",
     "Options",
     "Prompts",

@@ -3,6 +3,7 @@
 import dataclasses
 import string
 from collections.abc import Sequence
+from typing import NamedTuple
 
 _ASK_TRUTH = "Answer with one word: true or false."
 _ASK_LETTER = "Reply with the letter of one option and nothing else."
@@ -12,6 +13,63 @@ _ASK_REASON = 'Give a short reason, and end with "Answer:" and {}.'
 def rotated(options: Sequence[str], rotation: int) -> tuple[str, ...]:
     """The options shifted cyclically, so that the option at index `rotation` comes first."""
     return (*options[rotation:], *options[:rotation])
+
+
+class NamedBox(NamedTuple):
+    """An object that decides a question's answer, and where the question's pictures show it.
+
+    Attributes:
+        name: The words by which the question, or its `Fact`s, refer to the object.
+        boxes: For each picture that the model is shown, the left, top, right and bottom of the object, as shares of the
+            picture's width and height. All four are 0 if the picture does not show the object.
+
+    Examples:
+        >>> from svibjax.tasks import NamedBox
+        >>> NamedBox("the red mug", boxes=((0.1, 0.4, 0.3, 0.6),)).boxes[0]
+        (0.1, 0.4, 0.3, 0.6)
+    """
+
+    name: str
+    boxes: tuple[tuple[float, ...], ...]
+
+
+class Fact(NamedTuple):
+    """A relation that decides a question's answer.
+
+    Attributes:
+        subject: The name of an object, or "the camera".
+        relation: The relation or the motion, in words.
+        object: The name of the second object, or "" if the relation has none.
+        holds: Whether the relation is true of the example.
+
+    Examples:
+        >>> from svibjax.tasks import Fact
+        >>> Fact("the red mug", "left of", "the laptop", holds=False).holds
+        False
+    """
+
+    subject: str
+    relation: str
+    object: str
+    holds: bool
+
+
+class Evidence(NamedTuple):
+    """The steps between a question and its answer, for rewards on a model's reasoning. A model is never shown them.
+
+    Attributes:
+        objects: The objects that the answer depends on.
+        relations: The relations that pick those objects out, and those that decide the answer.
+
+    Examples:
+        >>> from svibjax.tasks import Evidence, Fact, NamedBox
+        >>> mug = NamedBox("the mug", ((0.1, 0.4, 0.3, 0.6), (0.5, 0.4, 0.7, 0.6)))
+        >>> Evidence((mug,), (Fact("the mug", "moves right", "", True),)).objects[0].name
+        'the mug'
+    """
+
+    objects: tuple[NamedBox, ...] = ()
+    relations: tuple[Fact, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +82,8 @@ class Question:
         options: The choices, without their letters. It is empty for a true-or-false question.
         answer: The index of the right option; or, without options, 1 for true and 0 for false.
         rationale: What in the scene's geometry decides the answer, in words.
+        pair: A name that is shared by questions that differ only in what changes the answer, or "" if there are none.
+        evidence: The boxes and relations behind the answer.
 
     Examples:
         >>> from svibjax.tasks import Question
@@ -42,6 +102,8 @@ class Question:
     options: tuple[str, ...]
     answer: int
     rationale: str = ""
+    pair: str = ""
+    evidence: Evidence = dataclasses.field(default_factory=Evidence)
 
     @property
     def answer_text(self) -> str:
