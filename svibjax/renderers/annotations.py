@@ -1,4 +1,4 @@
-"""Bounding boxes and optical flow, computed from a scene and its rendered mask and depth."""
+"""Bounding boxes, optical flow and object coordinates, computed from a scene and its rendered mask and depth."""
 
 import itertools
 
@@ -10,8 +10,8 @@ from jax import Array
 from svibjax.renderers.assets import MESH
 from svibjax.renderers.camera import View, pixel_centers
 from svibjax.renderers.geometry.placed import place_part
-from svibjax.renderers.geometry.vectors import Vec, as_planes, larger
-from svibjax.renderers.scene import Kind, Scene
+from svibjax.renderers.geometry.vectors import TINY, Vec, as_planes, larger
+from svibjax.renderers.scene import Kind, Object, Scene
 from svibjax.renderers.sprites import Sprites, place_sprites
 
 
@@ -41,6 +41,24 @@ def boxes_3d(scene: Scene) -> Array:
     return jnp.where(present.any(axis=1)[:, None, None], corners, 0.0)
 
 
+def surface_points(view: View, x: Array, y: Array, depth: Array) -> Vec:
+    """The world points that the image points (x, y) show at `depth`. The sky's points are put at a depth of 1."""
+    return view.origin + view.toward(x, y) * jnp.where(jnp.isinf(depth), 1.0, depth)
+
+
+def carry(before: Object, after: Object, ids: Array, points: Vec) -> Vec:
+    """Move world points with the objects whose mask `ids` they have, from one pose and scale to another.
+
+    Points of the background, whose id is 0, stay where they are.
+    """
+    before, after = jax.tree.map(jnp.asarray, (before, after))  # a NumPy array takes no traced index
+    owner = jnp.maximum(ids.astype(jnp.int32) - 1, 0)
+    local = (points - Vec.of(before.position[owner])).times_transposed(before.rotation[owner])
+    growth = after.scale / larger(before.scale, 1e-6)
+    carried = local.times(after.rotation[owner]) * growth[owner] + Vec.of(after.position[owner])
+    return points.map(lambda still, moved: jnp.where(ids > 0, moved, still), carried)
+
+
 def flow_3d(scene: Scene, following: Scene, mask: Array, depth: Array) -> tuple[Array, Array]:
     """The optical flow from `scene` to `following`, as two arrays [H, W]: pixels to the right, and pixels down.
 
@@ -49,20 +67,23 @@ def flow_3d(scene: Scene, following: Scene, mask: Array, depth: Array) -> tuple[
     size = mask.shape[0], mask.shape[1]
     x, y = pixel_centers(size)
     view, next_view = View.of(scene.camera, size), View.of(following.camera, size)
-    step, is_sky = view.toward(x, y), jnp.isinf(depth)
-    point = view.origin + step * jnp.where(is_sky, 1.0, depth)
-    before, after = jax.tree.map(jnp.asarray, (scene.objects, following.objects))  # a NumPy array takes no traced index
-    owner = jnp.maximum(mask.astype(jnp.int32) - 1, 0)
-    local = (point - Vec.of(before.position[owner])).times_transposed(before.rotation[owner])
-    growth = after.scale / larger(before.scale, 1e-6)
-    carried = local.times(after.rotation[owner]) * growth[owner] + Vec.of(after.position[owner])
-    moved = point.map(
-        lambda floor, body, sky: jnp.where(mask > 0, body, jnp.where(is_sky, sky, floor)),
-        carried,
-        next_view.origin + step,
-    )
+    moved = carry(scene.objects, following.objects, mask, surface_points(view, x, y, depth))
+    moved = moved.map(lambda point, sky: jnp.where(jnp.isinf(depth), sky, point), next_view.origin + view.toward(x, y))
     next_x, next_y = next_view.project(moved)
     return next_x - x, next_y - y
+
+
+def object_coordinates(scene: Scene, mask: Array, depth: Array) -> Array:
+    """Where each pixel's point lies in its object's box, as [H, W, 3] from 0 to 1 along the object's own axes.
+
+    The box is that of `boxes_3d`. The background gets zeros.
+    """
+    size, corners = (mask.shape[0], mask.shape[1]), boxes_3d(scene)
+    owner = jnp.maximum(mask.astype(jnp.int32) - 1, 0)
+    edges = corners[:, np.array([4, 2, 1])] - corners[:, :1]
+    box_from_world = edges / larger((edges**2).sum(axis=-1, keepdims=True), TINY)
+    offsets = surface_points(View.of(scene.camera, size), *pixel_centers(size), depth) - Vec.of(corners[owner, 0])
+    return jnp.where((mask > 0)[..., None], jnp.clip(offsets.times(box_from_world[owner]).stack(), 0.0, 1.0), 0.0)
 
 
 def flow_2d(sprites: Sprites, following: Sprites, mask: Array) -> Array:
