@@ -9,7 +9,7 @@ from svibjax.evaluation.reports.dynamics_report import format_dynamics, format_p
 from svibjax.evaluation.reports.image_table import format_imagination, format_rollout
 from svibjax.evaluation.reports.score_table import format_scores
 from svibjax.evaluation.score import score
-from svibjax.evaluation.vlm.rewards import reward
+from svibjax.evaluation.vlm.rewards import format_reward, pair_reward, reward
 from svibjax.tasks.dynamics.evaluation.planning import score_planning
 from svibjax.tasks.dynamics.evaluation.prediction import score_dynamics
 from svibjax.tasks.stupd.evaluation.relations import score_relations
@@ -28,9 +28,11 @@ __all__ = [
     "format_dynamics",
     "format_imagination",
     "format_planning",
+    "format_reward",
     "format_rollout",
     "format_scores",
     "mbo",
+    "pair_reward",
     "reward",
     "score",
     "score_dynamics",

@@ -7,7 +7,14 @@ from typing import NamedTuple
 
 _ASK_TRUTH = "Answer with one word: true or false."
 _ASK_LETTER = "Reply with the letter of one option and nothing else."
-_ASK_REASON = 'Give a short reason, and end with "Answer:" and {}.'
+ANSWER_LABEL = "Answer:"
+_ASK_REASON = f'Reason step by step, and end with "{ANSWER_LABEL}" and {{}}.'
+_ASK_JSON = 'Reply with a JSON object that has {}{} as "answer".'
+
+
+def choices_for(options: Sequence[str]) -> tuple[str, ...]:
+    """The replies that a question with these options allows: their letters, or without options "true" and "false"."""
+    return tuple(string.ascii_uppercase[: len(options)]) or ("true", "false")
 
 
 def rotated(options: Sequence[str], rotation: int) -> tuple[str, ...]:
@@ -110,18 +117,22 @@ class Question:
         """The right reply to `prompt(rotation=0)`: an option's letter, "true" or "false"."""
         return string.ascii_uppercase[self.answer] if self.options else "true" if self.answer else "false"
 
-    def prompt(self, rotation: int = 0, *, asks_reason: bool = False) -> str:
+    def prompt(self, rotation: int = 0, *, asks_reason: bool = False, asks_json: bool = False) -> str:
         """Write the whole prompt: the question, its lettered options, and how to reply.
 
         Args:
             rotation: The index of the option that gets the letter A; the others follow cyclically. Asking every
                 rotation shows whether a model favours a letter.
-            asks_reason: Whether to ask for a short reason before the answer.
+            asks_reason: Whether to ask for reasoning before the answer.
+            asks_json: Whether to ask for a JSON object, with the keys "answer" and, for reasoning, "reasoning".
 
         Returns:
             The text to send to the model.
         """
-        if not self.options:
-            return f"{self.text} {_ASK_REASON.format('true or false') if asks_reason else _ASK_TRUTH}"
+        choice, request = ("one option's letter", _ASK_LETTER) if self.options else ("true or false", _ASK_TRUTH)
+        if asks_json:
+            request = _ASK_JSON.format('your reasoning, step by step, as "reasoning", and then ' * asks_reason, choice)
+        elif asks_reason:
+            request = _ASK_REASON.format(choice)
         lines = map("{}. {}".format, string.ascii_uppercase, rotated(self.options, rotation))
-        return "\n".join([self.text, *lines, _ASK_REASON.format("one option's letter") if asks_reason else _ASK_LETTER])
+        return ("\n" if self.options else " ").join([self.text, *lines, request])

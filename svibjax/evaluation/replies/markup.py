@@ -67,7 +67,7 @@ _SPELLED_OUT |= {"left-to-right": "to the right", "right-to-left": "to the left"
 _SIGNS = str.maketrans("\u2018\u2019\u201c\u201d\u3002\u2013\u2014\u2192", "''\"\".--:")
 
 
-def _without_reasoning(text: str) -> tuple[str, bool]:
+def without_reasoning(text: str) -> tuple[str, bool]:
     """Remove reasoning blocks. Also return whether the text ends inside one, which means that it was cut off."""
     text = _CLOSES_REASONING.sub("</think>", _OPENS_REASONING.sub("<think>", text))
     text = _FENCED_REASONING.sub(lambda block: " " if block[1] else "<think>", text)
@@ -110,7 +110,7 @@ def _without_json(text: str) -> str:
 def visible_part(reply: str) -> tuple[str, bool]:
     """Return the part of a reply that is meant for the reader, and whether the reply ends while still reasoning."""
     text = unicodedata.normalize("NFKC", reply).strip()
-    text, is_cut_off = _without_reasoning(text[prompt.end() :] if (prompt := _PROMPT.match(text)) else text)
+    text, is_cut_off = without_reasoning(text[prompt.end() :] if (prompt := _PROMPT.match(text)) else text)
     turns = (_TAG.sub(_replace_tag, turn).strip() for turn in _END_OF_TURN.split(text))
     text = _without_json(_NOT_SAID.sub(" ", next(filter(None, turns), "")).translate(_SIGNS))
     # In a reply that went through a Python string, "\b" and "\t" have become control characters.

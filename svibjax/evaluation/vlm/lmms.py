@@ -12,8 +12,7 @@ from svibjax.core.types import PathLike, Progress
 from svibjax.evaluation.question_sets import QuestionSet
 from svibjax.files.output import PARTIAL, write_file, writing
 from svibjax.files.stores import local_path
-from svibjax.io.chat import SCHEMA, as_chat_table
-from svibjax.io.writers import chat_row
+from svibjax.io.chat import SCHEMA, as_chat_table, chat_row
 
 _GROUP_ROWS = 32
 _SIGNATURE = "# Written by svibjax."
@@ -103,7 +102,7 @@ def write_lmms_task(export: PathLike, out: PathLike, *, progress: Progress | Non
         indices = iter(range(len(questions)))
         while group := list(itertools.islice(indices, _GROUP_ROWS)):
             rows = [
-                chat_row(questions.question(each), questions.pictures(each), questions.reference_row(each))
+                chat_row(task, questions.question(each), questions.pictures(each), questions.reference_row(each))
                 for each in group
             ]
             table.write_table(as_chat_table(rows))
