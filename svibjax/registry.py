@@ -53,8 +53,9 @@ def _load_plug_in(entry: importlib.metadata.EntryPoint, taken: Collection[str]) 
             raise ValueError(f"its task id {task_id!r} does not start with '{family.name}/'")
         len(kind(task_id))
         flags_of(kind.options_type)
-    for ability in family.abilities:
-        family.find(ability)
+    for variant in (family, *map(family.for_task, family.task_abilities)):
+        for ability in variant.abilities:
+            variant.find(ability)
     return family
 
 
@@ -83,9 +84,13 @@ def families() -> list[Family]:
 
 
 def find_family(name: str) -> Family | None:
-    """The family with this name or task id, or None. Finding a built-in family imports no other family."""
-    name = name.partition("/")[0].strip().casefold()
-    return _built_in(name) if name in _BUILT_IN else _plug_ins().get(name)
+    """The family with this name or task id, or None. Finding a built-in family imports no other family.
+
+    Given a task's id, the family has that task's abilities.
+    """
+    prefix = name.partition("/")[0].strip().casefold()
+    family = _built_in(prefix) if prefix in _BUILT_IN else _plug_ins().get(prefix)
+    return family and family.for_task(name)
 
 
 def family_of(task: Task | str) -> Family:

@@ -25,6 +25,8 @@ class Family:
         export_size: The side of an export's images in pixels, unless the user gives a size.
         abilities: For each ability class, such as `Prompts`, where the package defines its instance, written as
             "module:NAME".
+        task_abilities: For a task that differs from the rest of its family, by its id: the abilities that are added to
+            `abilities` or replace them. None in place of a module takes an ability away.
 
     Examples:
         >>> from svibjax.tasks import Family, Prompts
@@ -40,11 +42,26 @@ class Family:
     credit: str = ""
     export_size: int = 128
     abilities: Mapping[type, str] = dataclasses.field(default_factory=dict)
+    task_abilities: Mapping[str, Mapping[type, str | None]] = dataclasses.field(default_factory=dict)
 
     @property
     def tasks(self) -> Mapping[str, type[Task]]:
         """The class of each of the family's tasks, by task id."""
         return pkgutil.resolve_name(f"{self.package}.task:TASKS")
+
+    def for_task(self, task_id: str) -> "Family":
+        """Apply one task's `task_abilities`.
+
+        Args:
+            task_id: The task's id.
+
+        Returns:
+            The family, with the abilities that this task has.
+        """
+        if task_id not in self.task_abilities:
+            return self
+        places = {**self.abilities, **self.task_abilities[task_id]}
+        return dataclasses.replace(self, abilities={kind: place for kind, place in places.items() if place})
 
     def find(self, kind: type[Ability]) -> Ability | None:
         """Import and return one of the family's abilities.
