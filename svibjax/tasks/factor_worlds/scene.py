@@ -119,7 +119,7 @@ def make_studio(world: World, constants: Document) -> StudioTables:
     return StudioTables(studio, stack_records(materials), relief, stack_records(grounds))
 
 
-def _rows(table: T, indices: Tensor | int) -> T:
+def rows_of(table: T, indices: Tensor | int) -> T:
     """Index every array of a table by `indices`.
 
     A NumPy array whose rows are all equal stays a NumPy constant, which the renderer compiles into its shaders.
@@ -146,14 +146,14 @@ def _colors(world: World, factors: Array) -> Array:
     """Each object's RGB colour [O, 3]: linear in a 3D world, and as displayed in a 2D world."""
     codes = map(hex_color, world.space.values("color") or ("white",))
     table = [linear(code) if world.is_3d else np.array(list(bytes.fromhex(code[1:]))) / 255 for code in codes]
-    return _rows(jnp.asarray(np.array(table, np.float32)), _column(world, factors, "color"))
+    return rows_of(jnp.asarray(np.array(table, np.float32)), _column(world, factors, "color"))
 
 
 def build_sprites(world: World, factors: Array, episode: Record) -> Sprites:
     """The 2D scene of one frame. As in the published images, sprites are painted in order of colour index, then x."""
     shapes, column = world.space.values("shape"), world.space.column(factors, "shape")
     sprites = Sprites(
-        shape=column if shapes == SPRITES else _rows(np.array([*map(SPRITES.index, shapes)], np.int32), column),
+        shape=column if shapes == SPRITES else rows_of(np.array([*map(SPRITES.index, shapes)], np.int32), column),
         position=episode.positions,
         size=_sizes(world, factors),
         color=_colors(world, factors),
@@ -169,10 +169,10 @@ def build_solids(world: World, props: StudioTables, factors: Array, episode: Rec
     `props` holds the world's lookup tables, from `make_studio`.
     """
     studio, sizes = props.studio, _sizes(world, factors)
-    objects = _rows(studio.objects, world.space.column(factors, "shape"))
+    objects = rows_of(studio.objects, world.space.column(factors, "shape"))
     if world.is_padded:
         objects = objects._replace(present=factors[:, 0] >= 0)
-    material, relief = _rows((props.materials, props.relief), _column(world, factors, "material"))
+    material, relief = rows_of((props.materials, props.relief), _column(world, factors, "material"))
     if "color" in world.space.names:
         material = material._replace(color=material.color * _colors(world, factors))
     parts = objects.parts._replace(
@@ -188,7 +188,7 @@ def build_solids(world: World, props: StudioTables, factors: Array, episode: Rec
             position=jnp.concatenate([lamps.position, studio.lights.position[len(LAMPS) :]]),
             axis=jnp.concatenate([lamps.axis, studio.lights.axis[len(LAMPS) :]]),
         ),
-        ground=studio.ground._replace(material=_rows(props.grounds, episode.get("ground", 0))),
+        ground=studio.ground._replace(material=rows_of(props.grounds, episode.get("ground", 0))),
     )
 
 

@@ -54,7 +54,7 @@ WRAPPED = ("sphere", "cylinder", "cone", "torus", "teapot")
 _DRAWN_SHADES = (1.0, 0.45, 1.0, 0.8)  # the brightness that stands in for the paints main, trim, skin and fur
 
 
-def _fitted_parts(name: str, fitted: Document) -> list[Part]:
+def fitted_parts(name: str, fitted: Document) -> list[Part]:
     """The parts of a compound shape, from its calibrated dimensions `fitted`.
 
     The pieces are given facing −y with x to the right, and the whole shape is then rotated by its `pose`.
@@ -131,7 +131,7 @@ def unit_shapes(world: World, fitted: Document) -> list[list[Part]]:
         "icosahedron": Part(Kind.ICOSAHEDRON, (0.795,) * 3, (0, 0, -0.195)),
     }
     names = world.space.values("shape")
-    compound = {name: _fitted_parts(name, fitted[name]) for name in names if name in _FITTED}
+    compound = {name: fitted_parts(name, fitted[name]) for name in names if name in _FITTED}
     compound |= {
         name: _mesh_parts(pinned_mesh(world.asset(name), world.asset_folder).mesh)
         for name in filter(is_mesh_file, names)
