@@ -284,6 +284,12 @@ def reward(count: int) -> Job:
     return Job(lambda _: metrics.reward(texts, ["true"] * count), lambda: split_words(texts))
 
 
+@feature("`reward`, on free prose", 1000, "Splitting words")
+def reward_prose(count: int) -> Job:
+    texts = [text.replace("\nAnswer:", " So the statement is") for text in replies(count)]
+    return Job(lambda _: metrics.reward(texts, ["true"] * count), lambda: split_words(texts))
+
+
 class Agreeable(http.server.BaseHTTPRequestHandler):
     """An OpenAI-compatible server that answers "true" at once."""
 

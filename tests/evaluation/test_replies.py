@@ -1,5 +1,6 @@
 """The replies written here are model-labelled: a language model wrote both them and their results."""
 
+import itertools
 import json
 import os
 import random
@@ -10,7 +11,8 @@ from pathlib import Path
 import pytest
 from helpers import FIXTURES, SHARED
 
-from svibjax.evaluation.replies import read_reply
+from svibjax.evaluation.replies import read_by_rules, read_reply
+from svibjax.evaluation.replies.final_answer import read_plain_answer
 
 SIX = ("right", "left", "down", "backward", "up", "forward")
 OBJECTS = ("Object B", "Object A")
@@ -208,6 +210,22 @@ def test_reasoning_and_control_tokens_change_no_reading():
     for row in rows:
         wrapped = draws.choice(wraps).format(row["reply"], draws.choice(rows)["reply"])
         assert read_reply(wrapped, row["options"]).answer == read_reply(row["reply"], row["options"]).answer, wrapped
+
+
+def test_a_plain_ending_is_read_as_the_rules_read_it():
+    draws, rows, plain = random.Random(3), list(labelled_replies()), 0
+    forms = (
+        "{0}.\nAnswer: {2}",
+        "<think>{0}</think>{1}.\n\nAnswer: {2}.",
+        "{0}</think> {2}",
+        "<think>{0}.\nAnswer: {2}",
+    )
+    for row, form in itertools.product(rows, forms):
+        reply = form.format(row["reply"], draws.choice(rows)["reply"], draws.choice([*"ABCGI", "true", "False"]))
+        if reading := read_plain_answer(reply, row["options"]):
+            plain += 1
+            assert reading == read_by_rules(reply, row["options"]), reply
+    assert plain > 200
 
 
 def test_any_text_gives_an_offered_answer_or_a_cause():

@@ -4,12 +4,13 @@
 2. `final_answer` looks for an explicit final answer, which decides unless the reply then corrects itself.
 3. `prose` reads any other reply. It weighs each of the `mentions` of an answer by the rules in `stances`.
 
+Most replies have the form that our prompts ask for, and `read_plain_answer` reads those without the three steps.
 Each rule looks at a bounded stretch of text, so the time is linear in the length of the reply.
 """
 
 from collections.abc import Sequence
 
-from svibjax.evaluation.replies.final_answer import read_final_answer
+from svibjax.evaluation.replies.final_answer import read_final_answer, read_plain_answer
 from svibjax.evaluation.replies.markup import spaced_words, visible_part
 from svibjax.evaluation.replies.mentions import Answers
 from svibjax.evaluation.replies.prose import Reading, read_prose
@@ -25,6 +26,11 @@ def read_reply(reply: str, options: Sequence[str] | None) -> Reading:
     """
     if not reply.strip():
         return Reading(None, "empty")
+    return read_plain_answer(reply, options) or read_by_rules(reply, options)
+
+
+def read_by_rules(reply: str, options: Sequence[str] | None) -> Reading:
+    """Read a reply of any form, as `read_reply` does."""
     visible, is_cut_off = visible_part(reply)
     text = spaced_words(visible, hides_quotes=options is None)
     answers = Answers.of(None if options is None else tuple(options))

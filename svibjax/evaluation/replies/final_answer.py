@@ -1,8 +1,9 @@
 """Read a reply's explicit final answer: a box, an answer tag, a JSON field, or a last line such as "Answer: B"."""
 
 import re
+from collections.abc import Sequence
 
-from svibjax.evaluation.replies.markup import CLOSE, OPEN
+from svibjax.evaluation.replies.markup import CLOSE, OPEN, plain_part
 from svibjax.evaluation.replies.mentions import ALTERNATIVE, Answers, find_mentions
 from svibjax.evaluation.replies.prose import CORRECTION, REFUSES, Reading, read_prose, sentence_around
 from svibjax.evaluation.replies.stances import AS_WELL, REJECTS
@@ -18,6 +19,18 @@ _LABELLED = re.compile(
 _ONLY_SHOWN = re.compile(r"\b(?:(?:would have|like|format|form|such as|example)\b[\w ,:]{0,12}|(?:not|than) )$")
 _CONDITIONAL = re.compile(r"\b(?:if|had|were|otherwise)\b.*\bwould\b.*@|\bwould\b.*@.*\bif\b")
 _ENDS_ANSWER = re.compile(r"$| (?:[^\w\s]|because|since|as\b)")
+# A choice that is the whole reply, or that follows "Answer:" on a last line after a finished sentence.
+_PLAIN = re.compile(r"(?:\A(?:Answer: )?|[.!] ?\n\n?Answer: )([A-Z]|[Tt]rue|[Ff]alse)\.?\Z")
+_LONGEST_PLAIN = 20  # characters; more than any match of `_PLAIN` has
+
+
+def read_plain_answer(reply: str, options: Sequence[str] | None) -> Reading | None:
+    """Read a reply that has no markup and ends as our prompts ask. Return None for any other reply."""
+    if not (found := _PLAIN.search(text := plain_part(reply), max(len(text) - _LONGEST_PLAIN, 0))):
+        return None
+    if options is None:
+        return Reading(int(found[1].lower() == "true")) if len(found[1]) > 1 else None
+    return Reading(index) if len(found[1]) == 1 and (index := ord(found[1]) - ord("A")) < len(options) else None
 
 
 def _read_content(content: str, answers: Answers) -> Reading:

@@ -48,6 +48,8 @@ _ONLY_JSON = re.compile(r"(?:[\w ,']*+:)?\s*+(?:```\w*+)?[\s\[]*+\{.*\}[\s\]`]*+
 _HAS_ERROR = re.compile(r"""["']error["']: ?["']\w""")
 _BOXED = re.compile(r"(?:boxed|\\boxe?d|\\fbox)\s*+\{((?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+)\}")
 _LATEX = re.compile(r"\\(?:left|right)(?=[(\[)\]])|\\(?!n[A-Z])[a-zA-Z]++|\\[\[\]() ,;!:]|[{}$~]")
+# Every pattern above that can hide the end of a reply needs one of these.
+_MARKUP = ("<", "[", "{", "`", "assistant", "analysis", "thinking...", "thought process")
 
 _QUOTE = re.compile(r"""(?<!\w)(["'])(?:[^\s"']{1,30}+ ){3,30}+[^\s"']{1,30}+\1""")
 _VERDICT = re.compile(r"\b(?:true|false|yes)\b|^.no\b", re.I)
@@ -105,6 +107,13 @@ def _without_json(text: str) -> str:
     return _MEMBER.sub(
         lambda each: f" {OPEN}{each[2]}{CLOSE}".replace("\\n", "\n") if each[2] and key_of(each) in best else " ", text
     )
+
+
+def plain_part(reply: str) -> str:
+    """The text after a reply's `<think>` block, if any; or "" if `visible_part` might hide or move any of that text."""
+    reasoning, _, text = reply.strip().rpartition("</think>")
+    whole = (reasoning.removeprefix("<think>") + text).lower()
+    return text.strip() if text.isascii() and not any(sign in whole for sign in _MARKUP) else ""
 
 
 def visible_part(reply: str) -> tuple[str, bool]:
