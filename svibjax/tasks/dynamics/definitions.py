@@ -10,9 +10,9 @@ from svibjax.core.errors import SvibjaxError, match_name
 from svibjax.core.holdouts import Holdout, parse_holdout
 from svibjax.core.types import Document
 from svibjax.tasks.abilities import Definitions
-from svibjax.tasks.dynamics.labels.rule import HiddenRule, hidden_rule_of
 from svibjax.tasks.dynamics.vocabulary import MAX_OBJECTS, PROPERTIES, PROPERTY_RANGES, RULES, footprints
 from svibjax.tasks.factor_worlds.counts import check_counts
+from svibjax.tasks.factor_worlds.hidden_rules import HiddenRule, hidden_rule_of
 from svibjax.tasks.factor_worlds.own_ids import OwnIds
 from svibjax.tasks.factor_worlds.rule_function import FunctionRule, rule_of
 from svibjax.tasks.factor_worlds.rules import Rule
@@ -124,7 +124,7 @@ def parse_definition(document: object) -> Definition:
     world = _world(factors, keys)
     base = packaged(world.name, "dynamics")
     listed = base["properties"] | check_table("properties", keys.get("properties", {}), PROPERTIES)
-    levels = tuple(check_levels(f"properties.{name}", listed[name], *PROPERTY_RANGES[name]) for name in PROPERTIES)
+    levels = {name: check_levels(f"properties.{name}", listed[name], *PROPERTY_RANGES[name]) for name in PROPERTIES}
     return Definition(
         world,
         check_counts("objects", keys.get("objects", base["objects"]), MAX_OBJECTS),

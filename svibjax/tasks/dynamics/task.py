@@ -19,7 +19,6 @@ from svibjax.core.types import Alpha, Document, ExampleIndices, FactorValue, Ten
 from svibjax.renderers.rendering import Frame
 from svibjax.renderers.settings import check_softness
 from svibjax.tasks.dynamics.definitions import OWN_IDS, TASK_IDS, built_in_definition, parse_definition
-from svibjax.tasks.dynamics.labels.splits import answerable_family
 from svibjax.tasks.dynamics.looks import FLOORS
 from svibjax.tasks.dynamics.options import NEUTRAL_AT_DEFAULT, DynamicsOptions
 from svibjax.tasks.dynamics.records import MOVING, State, Trajectories, is_rendered
@@ -35,6 +34,7 @@ from svibjax.tasks.dynamics.sampler.simulation import Laws, Simulator, laws_of
 from svibjax.tasks.dynamics.sampler.starts import Source, StartSampler, check_room
 from svibjax.tasks.dynamics.vocabulary import MAX_OBJECTS, PROPERTIES
 from svibjax.tasks.factor_worlds.counts import check_counts_apart
+from svibjax.tasks.factor_worlds.hidden_splits import answerable_family
 from svibjax.tasks.factor_worlds.interventions import per_episode, value_index
 from svibjax.tasks.factor_worlds.user_functions import without_imports
 from svibjax.tasks.options import check_frames

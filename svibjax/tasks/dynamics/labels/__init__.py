@@ -1,1 +1,0 @@
-"""The hidden rule, and splits whose training part is enough to learn it."""
