@@ -22,19 +22,18 @@ def _png_chunk(kind: bytes, content: bytes) -> bytes:
     return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
 
 
-def _flat_png(pixels: np.ndarray) -> bytes | None:
-    """Encode a uint8 image of mostly flat colour, such as sprites or a mask, as a PNG. Return None for other images.
-
-    Pillow spends most of its time on choosing a filter for each row. Here every row uses the "up" filter, which stores
-    the difference from the row above. An image counts as flat if at most a quarter of the filtered bytes are not zero.
-    """
-    rows = pixels.reshape(len(pixels), -1)
+def _filtered(pixels: np.ndarray) -> np.ndarray:
+    """The rows of a PNG under its "up" filter, which stores each byte's difference from the row above."""
+    rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).reshape(len(pixels), -1).view(np.uint8)
     filtered = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
     filtered[:, 0], filtered[0, 1:] = _UP_FILTER, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    if np.count_nonzero(filtered) > filtered.size // 4:
-        return None
-    header = struct.pack(">IIBBBBB", *pixels.shape[1::-1], 8, _COLOR_TYPES[pixels.shape[2:]], 0, 0, 0)
+    return filtered
+
+
+def _png_of(pixels: np.ndarray, filtered: np.ndarray) -> bytes:
+    """The PNG file of an image whose rows are `filtered`."""
+    header = struct.pack(">IIBBBBB", *pixels.shape[1::-1], 8 * pixels.itemsize, _COLOR_TYPES[pixels.shape[2:]], 0, 0, 0)
     return (
         _PNG_SIGNATURE
         + _png_chunk(b"IHDR", header)
@@ -46,9 +45,12 @@ def _flat_png(pixels: np.ndarray) -> bytes | None:
 def png(pixels: ArrayLike, mode: str | None = None) -> bytes:
     """Encode an image [H, W] or [H, W, C] as a PNG, converted to the Pillow `mode` if one is given."""
     pixels = np.asarray(pixels)
+    if pixels.dtype == np.uint16 and pixels.shape[2:] == (3,):  # Pillow has no colour of 16 bits
+        return _png_of(pixels, _filtered(pixels))
     is_plain = pixels.dtype == np.uint8 and (pixels.shape[2:], mode) in (((), None), ((3,), None), ((3,), "RGB"))
-    if is_plain and (content := _flat_png(pixels)):
-        return content
+    # Pillow spends most of its time on choosing a filter for each row, which an image of flat colour does not need.
+    if is_plain and np.count_nonzero(filtered := _filtered(pixels)) <= filtered.size // 4:
+        return _png_of(pixels, filtered)
     buffer, image = io.BytesIO(), Image.fromarray(pixels)
     (image.convert(mode) if mode else image).save(buffer, "PNG", compress_level=3)
     return buffer.getvalue()

@@ -112,6 +112,8 @@ class NativeLayout:
         check_task: `check_task(task)` raises if the layout cannot hold the task's examples.
         read_format_1: `read_format_1(folder, index)` reads a whole example from an export of format 1, the first
             version of the export format, which kept labels in the layout's own files only.
+        output_fields: The fields that the `outputs` add to an example, if their names do not start with those of the
+            outputs. Only `entry` stores them.
 
     Examples:
         >>> import io
@@ -135,6 +137,26 @@ class NativeLayout:
     shown_files: Callable[[Any], list[str]] | None = None
     check_task: Callable[[Any], None] | None = None
     read_format_1: Callable[[Path, int], Mapping[str, Any]] | None = None
+    output_fields: tuple[str, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class ShardLayout:
+    """The ability to write and read WebDataset shards in the form that a benchmark's users read.
+
+    Without this ability, each image and mask field is stored under its own name.
+
+    Attributes:
+        stem: `stem(task)` returns the part of a shard's file name before its number.
+        arrays: `arrays(example)` returns the arrays that stand for the example's image and mask fields, by name.
+        pictures: `pictures(arrays)` turns those arrays back into the image and mask fields.
+        unit: The number of examples in a shard, or None for as many as make about 100 MB.
+    """
+
+    stem: Callable[[Any], str]
+    arrays: Callable[[Any], dict[str, np.ndarray]]
+    pictures: Callable[[dict[str, np.ndarray]], dict[str, np.ndarray]]
+    unit: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
