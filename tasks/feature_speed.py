@@ -418,17 +418,21 @@ def vector_env(steps: int) -> Job:
     )
 
 
-@feature("`score_dynamics`", 16, "Simulating, rendering, squared errors")
+@feature("`score_dynamics`", 16, "Simulating, rendering, squared errors and SSIM's means of four predictors")
 def score_dynamics(count: int) -> Job:
     made = svibjax.make(TABLES, split="test", seed=SEED, image_size=64, steps=19)
 
     def freeze(past: svibjax.Trajectories, actions: np.ndarray) -> np.ndarray:
         return past.frames[:, -1:].repeat(actions.shape[1], axis=1)
 
-    return Job(
-        lambda _: metrics.score_dynamics(freeze, made, split="test", count=count, batch_size=16),
-        lambda: [squared_errors(batch.frames) for batch in made.epoch(16, episodes=count)],
-    )
+    def bare() -> None:
+        for batch in made.epoch(16, episodes=count):
+            frames = np.asarray(batch.frames[:, 4:], np.float32)
+            for _ in range(4):  # the model, its two floors and its ceiling
+                squared_errors(frames)
+                drain(uniform_filter(frames, (1, 1, 7, 7, 1)) for _ in range(5))
+
+    return Job(lambda _: metrics.score_dynamics(freeze, made, split="test", count=count, batch_size=16), bare)
 
 
 def processor_seconds() -> float:

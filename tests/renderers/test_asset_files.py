@@ -130,7 +130,7 @@ def test_a_stored_hash_is_accepted_with_or_without_the_later_libraries(tmp_path)
 
 def test_a_world_or_a_catalogue_draws_glass_solid_and_says_so(tmp_path):
     write_obj(tmp_path, "skin.png\nd 0.4")
-    with pytest.warns(svibjax.SvibjaxWarning, match="without the transparency of `d`"):
+    with pytest.warns(svibjax.SvibjaxWarning, match="without `d` under 1"):
         assert len(Source("model.obj").read_mesh(str(tmp_path)).mesh.triangles.corners) == 2
 
 

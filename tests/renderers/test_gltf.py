@@ -139,13 +139,14 @@ def test_the_alpha_of_vertices_is_cut_at_the_cutoff(tmp_path):
     [
         ({"alphaMode": "BLEND", "pbrMetallicRoughness": {"baseColorFactor": [1, 1, 1, 0.3]}}, "alphaMode BLEND"),
         ({"extensions": {"KHR_materials_transmission": {"transmissionFactor": 1}}}, "KHR_materials_transmission"),
+        ({"emissiveFactor": [1, 0, 0]}, "emissiveFactor"),
     ],
 )
-def test_glass_is_refused_unless_it_may_be_opaque(tmp_path, material, name):
+def test_glass_and_glow_are_refused_unless_the_picture_may_be_approximate(tmp_path, material, name):
     gltf = Gltf()
     gltf.material |= material
     assert name in refusal(path := gltf.save(tmp_path))
-    assert area(corners_in_file(path, opaque=True)) == pytest.approx(1)
+    assert area(corners_in_file(path, approximate=True)) == pytest.approx(1)
 
 
 def test_an_integer_may_be_written_with_a_point(tmp_path):

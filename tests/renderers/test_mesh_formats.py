@@ -158,6 +158,9 @@ def test_an_opacity_map_cuts_a_surface(tmp_path):
         ("Tr 0.5", "`Tr`"),
         ("Kd spectral a.rfl", "`Kd spectral"),
         ("Kd 0,5 0,5 0,5", "`Kd 0,5"),
+        ("Ke 0 1 0", "`Ke`"),
+        ("disp my map.png", "`disp`"),
+        ("decal my map.png", "`decal`"),
         ("map_Kd -t 1 1 my map.png", "`-t`"),
     ],
 )
@@ -167,11 +170,18 @@ def test_what_a_material_cannot_give_is_named(tmp_path, statement, cause):
     assert len(triangles(path, textures=False).corners) == 2
 
 
+@pytest.mark.parametrize(("smoothing", "is_flat"), [("", False), ("s 1", False), ("s off", True), ("s 2\ns 0", True)])
+def test_a_shallow_edge_is_sharp_after_s_off(tmp_path, smoothing, is_flat):
+    roof = f"v 0 0 0\nv 0 1 0\nv 1 0 -0.1\nv -1 0 -0.1\n{smoothing}\nf 1 3 2\nf 1 2 4\n"
+    normals = triangles(written(tmp_path, "roof.obj", roof)).normals
+    assert np.allclose(normals, normals[:, :1]) == is_flat
+
+
 def test_finishes_and_lines_are_left_out_by_name(tmp_path):
     path = with_material(tmp_path, "d 0.5\nTr 1\nKe 0 1 0\nmap_Bump absent.png")
     path.write_text(path.read_text() + "l 1 3\nusemtl b\nf 1 2 4\n")
-    with pytest.warns(svibjax.SvibjaxWarning, match="without `Ke`; `map_bump`; its lines and points; the material 'b'"):
-        assert len(triangles(path, opaque=True).corners) == 3
+    with pytest.warns(svibjax.SvibjaxWarning, match="without `map_bump`; its lines and points; the material 'b'"):
+        assert len(triangles(path, approximate=True).corners) == 3
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian", "binary_big_endian"])

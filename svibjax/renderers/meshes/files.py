@@ -55,7 +55,7 @@ def _solid_surfaces(reading: Reading, surfaces: list[Surface]) -> list[Surface]:
         raise SvibjaxError("has coordinates that are not finite; remove them, or export it again.")
     if any(surface.opacity for surface in surfaces):
         surfaces, see_through = cut_out(surfaces, _box(surfaces)[1])
-        reading.see_through |= see_through
+        reading.undrawable |= see_through
     if not surfaces:
         raise SvibjaxError("is wholly transparent; mend its materials' alpha, or set textures=False.")
     return surfaces
@@ -127,22 +127,21 @@ def read_mesh(
     front: str | None = None,
     textures: bool = True,
     max_side: int = 512,
-    see_through: Literal["refuse", "warn", "accept"] = "warn",
+    undrawable: Literal["refuse", "warn", "accept"] = "warn",
 ) -> MeshFile:
     """Read a mesh file, and turn, centre and scale it as `Mesh` requires.
 
-    `see_through` says what to do about see-through surfaces, which can only be drawn opaque. `load_mesh` describes the
-    other arguments.
+    `undrawable` says what to do about a file with transparency, glow, decals or displacement, which are left out.
+    `load_mesh` describes the other arguments.
     """
     turn, (reading, surfaces) = _axes_rotation(path, up, front), _parse(path, textures)
-    if features := " and ".join(sorted(reading.see_through)):
-        if see_through == "refuse":
-            raise SvibjaxError(
-                f"{path} has see-through surfaces ({features}), which cannot be drawn; "
-                "pass opaque=True to draw them solid."
-            )
-        if see_through == "warn":
-            reading.omitted.add(f"the transparency of {features}")
+    if reading.undrawable and undrawable == "refuse":
+        raise SvibjaxError(
+            f"{path} has {' and '.join(sorted(reading.undrawable))}, which cannot be drawn; "
+            "pass approximate=True to draw its surfaces solid, in their base colours."
+        )
+    if undrawable == "warn":
+        reading.omitted |= reading.undrawable
     (images, places), (center, size) = _textures(path, surfaces, max_side), _box(surfaces)
     triangles = Triangles(*map(np.concatenate, zip(*map(_triangles_of, surfaces, places), strict=True)))
     axes, signs = np.abs(turn).argmax(axis=1), turn.sum(axis=1)
@@ -164,7 +163,7 @@ def load_mesh(
     front: str | None = None,
     textures: bool = True,
     max_side: int = 512,
-    opaque: bool = False,
+    approximate: bool = False,
 ) -> Object:
     """Read an OBJ, PLY, STL, glTF or GLB file as an object for `make_scene`. This needs the extra `meshes`.
 
@@ -177,7 +176,8 @@ def load_mesh(
         front: The file's axis that is turned to point along the object's x. By default it is z, or x if z is up.
         textures: False leaves out the file's materials and images, which then need not exist.
         max_side: The greatest side of each texture in pixels, up to 2,048. Larger textures are shrunk.
-        opaque: True draws see-through surfaces, such as glass, as solid ones. By default a file with any is refused.
+        approximate: True draws see-through surfaces, such as glass, as solid ones, and leaves out glow, decals and
+            displacement. By default a file with any of these is refused.
 
     Returns:
         An `Object` that stands on the floor at the world's origin. Its own origin is the centre of its bounding box,
@@ -198,7 +198,7 @@ def load_mesh(
     if size is not None and (isinstance(size, bool) or not isinstance(size, numbers.Real) or not 0 < size < np.inf):
         raise SvibjaxError(f"size is {size!r}; give a length above 0, or None to keep the file's.")
     max_side = check_integer("max_side", max_side, 1, MAX_SIDE)
-    read = read_mesh(Path(path).expanduser(), up, front, textures, max_side, "accept" if opaque else "refuse")
+    read = read_mesh(Path(path).expanduser(), up, front, textures, max_side, "accept" if approximate else "refuse")
     half = read.mesh.half * np.float32((size or read.size) / 2)
     material = Material(color=(1.0, 1.0, 1.0)) if read.is_colored else Material()
     return Object((Part(read.mesh, half),), position=(0.0, 0.0, float(half[2])), material=material)

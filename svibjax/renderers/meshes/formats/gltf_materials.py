@@ -40,9 +40,9 @@ def _note_undrawn(data: GltfData, material: Document, model: Document) -> None:
     extensions = material.get("extensions", {}).keys() - {_GLOSSINESS, _TRANSMISSION}
     data.reading.omitted.update(extensions, _OMITTED_MAPS & {*material, *model})
     if any(material.get("emissiveFactor", [])):
-        data.reading.omitted.add("emissiveFactor")
+        data.reading.undrawable.add("emissiveFactor")
     if extension(material, _TRANSMISSION).get("transmissionFactor"):
-        data.reading.see_through.add(_TRANSMISSION)
+        data.reading.undrawable.add(_TRANSMISSION)
 
 
 def painted(data: GltfData, primitive: Document, triangles: np.ndarray, surface: Surface) -> Surface:

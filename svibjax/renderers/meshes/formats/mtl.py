@@ -16,10 +16,8 @@ _MAP_OPTION = re.compile(
     r"|-(blendu|blendv|cc|clamp|imfchan|type|colorspace) (\S+) ",
     re.IGNORECASE,
 )
-_OMITTED_MAPS = (
-    *("bump", "map_bump", "norm", "disp", "map_disp", "decal", "refl", "map_refl"),
-    *("map_Ks", "map_Ns", "map_Ke", "map_Pr", "map_Pm", "map_Ps"),
-)
+_OMITTED_MAPS = ("bump", "map_bump", "norm", "refl", "map_refl", "map_Ks", "map_Ns", "map_Pr", "map_Pm", "map_Ps")
+_UNDRAWABLE_MAPS = ("disp", "map_disp", "decal", "map_Ke")
 _NO_MATERIAL = ("", "(null)", "none", "default")  # what exporters write after `usemtl` for faces that have none
 
 
@@ -91,9 +89,9 @@ def _texture_map(reading: Reading, words: list[str], uv: np.ndarray) -> TextureM
 def _opacity(reading: Reading, material: _Material, uv: np.ndarray | None) -> Opacity | None:
     """The cut-out that a material's `map_d` makes. A material that is see-through all over is noted in `reading`."""
     if "-halo" in material.get("d", []) or _numbers(material, "d", 1, 1) < 0.95:
-        reading.see_through.add("`d` under 1")
+        reading.undrawable.add("`d` under 1")
     elif "d" not in material and 0.05 < _numbers(material, "Tr", 0, 1) < 0.95:  # exporters mean opaque by 0 or by 1
-        reading.see_through.add("`Tr`")
+        reading.undrawable.add("`Tr`")
     if "map_d" not in material or uv is None:
         return None
     if not reading.has(name := _name_and_options(material["map_d"])[0]):
@@ -112,8 +110,9 @@ def painted(
             reading.omitted.add(f"the material {name[:200]!r}, which no .mtl file defines")
         return surface
     reading.omitted.update(f"`{statement}`" for statement in _OMITTED_MAPS if statement.lower() in material)
+    reading.undrawable.update(f"`{statement}`" for statement in _UNDRAWABLE_MAPS if statement.lower() in material)
     if _numbers(material, "Ke", 0, 3).any():
-        reading.omitted.add("`Ke`")
+        reading.undrawable.add("`Ke`")
     color, surface = _numbers(material, "Kd", 1, 3), surface._replace(opacity=_opacity(reading, material, uv))
     if "map_kd" in material and uv is not None:
         # Beside a texture, exporters write any grey from black to white as a placeholder, so only a hue tints it.

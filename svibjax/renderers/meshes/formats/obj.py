@@ -14,6 +14,7 @@ from svibjax.renderers.meshes.formats.mtl import painted, read_materials
 from svibjax.renderers.meshes.formats.polygons import triangulate
 from svibjax.renderers.meshes.formats.reading import LINES, Reading, decoded
 from svibjax.renderers.meshes.formats.surfaces import Surface, linear_colors
+from svibjax.renderers.meshes.triangles import area_vectors, unit
 
 # Each pattern for a line starts with the line feed before it, which is much faster to search for than `^`.
 _NUMBER = r" ++-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?"
@@ -43,6 +44,8 @@ def _plain_line(line: str, reading: Reading, libraries: list[str]) -> str:
         libraries.append(rest.strip())
     elif keyword == "usemtl":
         return f"\nusemtl {rest}"
+    elif keyword == "s":
+        return f"\ns {int(words[:1] not in (['off'], ['0']))}"
     elif keyword in ("l", "p", "curv") or (keyword in ("f", "fo") and len(words) < 3):
         reading.omitted.add(LINES)
     elif keyword in ("f", "fo"):  # some exporters write 0 for an index that a corner lacks
@@ -66,7 +69,7 @@ def _plain_line(line: str, reading: Reading, libraries: list[str]) -> str:
 
 
 def _plain_text(reading: Reading) -> tuple[str, list[str]]:
-    """The file's lines `v`, `vt`, `vn`, `f` and `usemtl` in their plainest form, and what its `mtllib` lines name."""
+    """The file's lines `v`, `vt`, `vn`, `f`, `s` and `usemtl` in their plainest form, and what `mtllib` names."""
     libraries: list[str] = []
 
     def rewritten(line: re.Match) -> str:
@@ -88,7 +91,7 @@ def _plain_text(reading: Reading) -> tuple[str, list[str]]:
 def _corners(text: str) -> Vertices:
     """Parse plain text into one vertex for each corner of each face, in order. A missing colour is −1."""
     # Assimp misreads a face that has indices of texture coordinates, if the file has none of those.
-    text = ("" if "\nvt " in text else "vt 0 0") + re.sub(r"\nusemtl .*", "", text)
+    text = ("" if "\nvt " in text else "vt 0 0") + re.sub(r"\n(?:usemtl|s) .*", "", text)
     if re.search(r"\nv(?: ++\S++){6}", text):
         text = re.sub(r"\nv(?: ++\S++){3}(?= *\n)", r"\g<0> -1 -1 -1", text)
     found = parse_with_assimp(text.encode(), ".obj")
@@ -100,6 +103,16 @@ def _corners(text: str) -> Vertices:
 
         return parse_with_assimp(re.sub(r"\nv +(\S+) +(\S+) +(\S+)", moved, text).encode(), ".obj")
     return found
+
+
+def _normals(text: str, corners: Vertices, triangles: np.ndarray, polygons: np.ndarray) -> np.ndarray | None:
+    """[T, 3, 3]: the file's normals, or the face's own where it has none and follows `s off`. Any other is zero."""
+    given, blocks = None if corners.normals is None else corners.normals[triangles], re.split(r"\ns ([01])", text)
+    if "0" not in blocks[1::2]:
+        return given
+    is_flat = np.repeat(np.array(["1", *blocks[1::2]]) == "0", [block.count("\nf ") for block in blocks[::2]])
+    own = (unit(area_vectors(corners.points[triangles])) * is_flat[polygons, None])[:, None].repeat(3, axis=1)
+    return own if given is None else np.where(given.any(axis=2, keepdims=True), given, own)
 
 
 def read_obj(reading: Reading) -> list[Surface]:
@@ -120,12 +133,14 @@ def read_obj(reading: Reading) -> list[Surface]:
         reading.count(int(sizes.sum()) - 3 * faces)
     triangles, polygons = triangulate(corners.points, sizes)
     colors = None if corners.colors is None else np.where(corners.colors < 0, 1.0, linear_colors(corners.colors))
+    normals = _normals(text, corners, triangles, polygons)
     materials = read_materials(reading, libraries) if reading.textures else None
     numbers = {name: number for number, name in enumerate(sorted({*names}))}
     distinct, owners, surfaces = [*numbers], np.repeat([numbers[name] for name in names], counts)[polygons], []
     for number in np.unique(owners):
-        own = triangles[owners == number]
-        normals, color, uv = (None if each is None else each[own] for each in (corners.normals, colors, corners.uv))
-        surface, uv = Surface(corners.points[own], normals, color), uv if np.any(uv) else None
+        own = triangles[is_own := owners == number]
+        color, uv = (None if each is None else each[own] for each in (colors, corners.uv))
+        surface = Surface(corners.points[own], None if normals is None else normals[is_own], color)
+        uv = uv if np.any(uv) else None
         surfaces.append(surface if materials is None else painted(reading, surface, uv, materials, distinct[number]))
     return surfaces

@@ -59,13 +59,13 @@ class Reading:
     Attributes:
         content: The file's bytes.
         textures: Whether to read materials and images.
-        omitted: The features of the file that are not drawn, each as a noun phrase.
-        see_through: The features that make a surface partly transparent.
+        omitted: The other features of the file that are not drawn, each as a noun phrase.
+        undrawable: The features without which a surface has the wrong colour or shape, such as transparency or glow.
     """
 
     def __init__(self, path: Path, textures: bool) -> None:
         self.content, self.textures = _read(path), textures
-        self.omitted, self.see_through = set[str](), set[str]()
+        self.omitted, self.undrawable = set[str](), set[str]()
         self._folder, self._triangles = path.parent, 0
         self._hashes, self._primary_hashes = set[str](), set[str]()
         self._pictures: dict[bytes, Image.Image] = {}
