@@ -17,12 +17,13 @@ from jax.typing import DTypeLike
 
 from svibjax.core.types import Document
 from svibjax.objects.modelling import Box, Model, Piece, build_model
-from svibjax.objects.paints import DECALS, PAINTS
+from svibjax.objects.paints import PAINTS
 from svibjax.renderers.scene import Kind, Part
 
 # The files that a user's catalogue drops with `replace = true`.
 THINGS = ("small", "furniture", "living", "vehicles", "grounded", "containers")
 FILES = (*THINGS, "track", "tunnel")
+FLYERS = ("flyers",)
 LOOKS = FLAT, NATURAL = "flat", "natural"
 PROBES = 32  # points on each variant at which samplers test its visibility
 
@@ -79,19 +80,21 @@ class Catalogue:
         own: The user's categories, as JSON. Each replaces any built-in category that shares its name or its noun.
         own_folder: The folder of the user's meshes. Comparisons ignore it, because `own` has the meshes' hashes.
         look: `FLAT` or `NATURAL`. It changes how the objects are drawn, and not their `shapes`.
+        added: Further files, whose objects come after the user's. So adding a file changes the index of no object.
     """
 
     files: tuple[str, ...] = FILES
     own: str = "{}"
     own_folder: str = dataclasses.field(default="", compare=False)
     look: str = FLAT
+    added: tuple[str, ...] = ()
 
     def with_own(self, document: Document | None) -> "Catalogue":
         """This catalogue with a user's objects added. `document` is a task's checked option `catalogue`."""
         if document is None:
             return self
         files = tuple(name for name in self.files if not (document["replace"] and name in THINGS))
-        return Catalogue(files, json.dumps(document["objects"], sort_keys=True), document["folder"])
+        return Catalogue(files, json.dumps(document["objects"], sort_keys=True), document["folder"], added=self.added)
 
     @property
     def own_objects(self) -> Document:
@@ -100,7 +103,7 @@ class Catalogue:
 
     @property
     def categories(self) -> tuple[Category, ...]:
-        return _read(self.files, self.own)[0]
+        return _read(self.files, self.own, self.added)[0]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -109,7 +112,7 @@ class Catalogue:
     @property
     def entries(self) -> dict[str, tuple[Document, Document]]:
         """For each variant, by its name "category/variant": its category's TOML table, and its own."""
-        return _read(self.files, self.own)[1]
+        return _read(self.files, self.own, self.added)[1]
 
     @property
     def variant_names(self) -> tuple[str, ...]:
@@ -118,13 +121,16 @@ class Catalogue:
     @property
     def models(self) -> list[Model]:
         """The parts and measurements of each variant, in the order of `entries`."""
-        return _models(self.files, self.own)
+        return _models(self.files, self.own, self.added)
 
     @property
     def shapes(self) -> Shapes:
         """The geometry that labels are computed from, in any look. A few boxes stand in for a user's mesh."""
-        return _shapes(self.files, self.own)
+        return _shapes(self.files, self.own, self.added)
 
+
+FURNITURE = Catalogue((*THINGS, "furnishings"))
+"""The objects that furnish places. They are the same in every task, whatever objects a user adds or replaces."""
 
 _parsed = functools.cache(json.loads)
 
@@ -163,10 +169,13 @@ def _without(tables: Document, taken: set[str]) -> Document:
 
 
 @functools.cache
-def _read(files: tuple[str, ...], own: str) -> tuple[tuple[Category, ...], dict[str, tuple[Document, Document]]]:
+def _read(
+    files: tuple[str, ...], own: str, added: tuple[str, ...]
+) -> tuple[tuple[Category, ...], dict[str, tuple[Document, Document]]]:
     """Merge the built-in files with a user's objects. Returns a catalogue's `categories` and its `entries`."""
     categories, variants, users = [], {}, _parsed(own)  # type: ignore[var-annotated]
-    for name, entry in (_without(_tables(files), {*users, *(each["noun"] for each in users.values())}) | users).items():
+    taken = {*users, *(each["noun"] for each in users.values())}
+    for name, entry in (_without(_tables(files), taken) | users | _without(_tables(added), taken)).items():
         rows = range(len(variants), len(variants) + len(entry["variants"]))
         described = (entry[key] for key in ("noun", "supercategory", "role"))
         categories.append(Category(name, *described, entry.get("fronted", False), rows))  # type: ignore[call-arg]
@@ -218,19 +227,26 @@ def drawn_parts(rows: list[list[Piece]]) -> Part:
         rounding=column("rounding", 0, np.float32),
         ratio=column("ratio", 1, np.float32),
         tint=None,
-        casts_shadow=~np.isin(column("paint", "", str), DECALS),
+        casts_shadow=padded([[piece.casts_shadow for piece in row] for row in rows], True, bool),
         present=drawn.half[..., 0] > 0,
     )
 
 
 @functools.cache
-def _models(files: tuple[str, ...], own: str) -> list[Model]:
-    return [build_model(*entries) for entries in _read(files, own)[1].values()]
+def _model(entries: str) -> Model:
+    """Build the model of a variant's two tables, given as JSON so that catalogues share the models they both have."""
+    return build_model(*json.loads(entries))
 
 
 @functools.cache
-def _shapes(files: tuple[str, ...], own: str) -> Shapes:
-    models = _models(files, own)
+def _models(files: tuple[str, ...], own: str, added: tuple[str, ...]) -> list[Model]:
+    entries = _read(files, own, added)[1].values()
+    return [_model(json.dumps([category | {"variants": None}, variant])) for category, variant in entries]
+
+
+@functools.cache
+def _shapes(files: tuple[str, ...], own: str, added: tuple[str, ...]) -> Shapes:
+    models = _models(files, own, added)
     return Shapes(
         size=np.array([model.size for model in models], np.float32),
         parts=drawn_parts([model.pieces for model in models]),

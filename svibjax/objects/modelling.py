@@ -14,7 +14,7 @@ import numpy as np
 
 from svibjax.core.types import Document
 from svibjax.kernels.values import Scalar
-from svibjax.objects.paints import ALIASES
+from svibjax.objects.paints import ALIASES, DECALS
 from svibjax.renderers.building import rotation
 from svibjax.renderers.scene import Kind
 
@@ -44,6 +44,10 @@ class Piece:
     ratio: float
     paint: str
     entry: Document  # the TOML table that describes the part
+
+    @property
+    def casts_shadow(self) -> bool:
+        return self.entry.get("shadow", self.paint not in DECALS)
 
     def solid_boxes(self) -> list[Box]:
         """Boxes that together enclose the part: one box, or for a tube four walls that leave its bore open."""

@@ -16,7 +16,7 @@ from svibjax.objects.pictures import paint_picture
 from svibjax.renderers.scene import Finish
 from svibjax.renderers.shading.images import Atlas, ImageTexture
 
-_FILES = ("small", "furniture", "living", "vehicles", "others")
+_FILES = ("small", "furniture", "living", "vehicles", "others", "flyers", "furnishings")
 _FACES = ("front", "back", "side", "top")
 _ANY_COLOR = ["#b8342c #d8b040", "#2c5494 #e4e2dc", "#3c7c48 #c8a068", "#d8b040 #2c5494", "#c8a068 #b8342c"]
 _PALETTE_ROWS = 60  # the length of every palette divides this

@@ -30,6 +30,19 @@ ALIASES = {"hair": "fur"}
 DECALS = ("eye", "glass", "screen")  # parts with these paints lie flat on other parts, so they cast no shadow
 COLOR_DRAWS = 8  # the random numbers that `draw_colors` needs for one object
 
+_NAMED = {
+    "red": "#d01818",
+    "yellow": "#f4d414",
+    "green": "#1c9c34",
+    "blue": "#1c50dc",
+    "purple": "#8428b8",
+    "white": "#f4f4f2",
+    "black": "#1c1c1e",
+    "brown": "#7c4a24",
+}
+COLOR_NAMES = tuple(_NAMED)
+"""The colours by which a sentence may tell objects apart."""
+
 _LEAST_CONTRAST = 0.36
 _SKIN = ("#4a2c1d", "#8a5a3c", "#c8936b", "#f3d0b5")
 _FUR = ("#35302e", "#6b4529", "#b5763a", "#cdb58f", "#8e8c8c")
@@ -43,6 +56,11 @@ def linear(color: str) -> np.ndarray:
 def fixed_colors() -> np.ndarray:
     """The linear RGB of each fixed paint, in the order of `PAINTS`."""
     return np.stack([linear(color) for color in _FIXED.values()])
+
+
+def named_colors() -> np.ndarray:
+    """The linear RGB of each of the `COLOR_NAMES`."""
+    return np.stack([linear(color) for color in _NAMED.values()])
 
 
 def _gradient_color(stops: tuple[str, ...], share: Array) -> Array:

@@ -9,7 +9,7 @@ from svibjax.objects.drawing import drawing_of
 from svibjax.objects.pictures import paint_picture
 from svibjax.renderers import Kind
 
-EVERYTHING = (*FILES, "fixtures", "assemblies")
+EVERYTHING = (*FILES, "fixtures", "assemblies", "flyers", "furnishings", "rack")
 CATALOGUE = Catalogue(EVERYTHING)
 FLAT, NATURAL = (drawing_of(Catalogue(EVERYTHING, look=look)).parts for look in ("flat", "natural"))
 

@@ -15,6 +15,26 @@ _IMAGE_UNITS = 2.5  # the width of the plain's image, in pattern units
 _WALLS = 9  # how many times the walls' image repeats around the horizon
 
 
+class Site(NamedTuple):
+    """A room's walls, and a rug or a road. Points are in metres, in the world turned by the landscape's heading.
+
+    Attributes:
+        low: The room's lowest corner, at z = 0.
+        high: Its highest corner. If that is at z = 0 too, the site is outdoors and has no walls.
+        wall_color: The colour of the walls.
+        patch_low: The lowest corner of a rectangle on the plain, which is a rug in a room and a road along x outdoors.
+        patch_high: Its highest corner.
+        patch_color: Its colour.
+    """
+
+    low: Scalar
+    high: Scalar
+    wall_color: Scalar
+    patch_low: Scalar
+    patch_high: Scalar
+    patch_color: Scalar
+
+
 class Landscape(NamedTuple):
     """The parameters of a level plain at z = 0, a skyline at infinity, and a sky. Colours are linear RGB.
 
@@ -40,6 +60,7 @@ class Landscape(NamedTuple):
         floor: The `Atlas` handle of an image whose shade multiplies the plain's colour. It is used in scenes with
             finishes, where objects also darken the plain close to them.
         walls: The handle of an image that stands all around in place of the sky, tinted by `skyline`; −1 for none.
+        site: Walls at a finite distance, and a rug or a road. Objects are always drawn in front of the walls.
     """
 
     soil: Scalar
@@ -62,6 +83,7 @@ class Landscape(NamedTuple):
     shift: Scalar = 0.0
     floor: Scalar = None
     walls: Scalar = None
+    site: Site | None = None
 
 
 def _turned(land: Landscape, vector: Vec, scale: Scalar) -> tuple[Scalar, Scalar]:

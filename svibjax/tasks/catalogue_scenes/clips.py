@@ -16,7 +16,8 @@ from svibjax.core.types import Tensor
 from svibjax.objects.catalogue import Catalogue
 from svibjax.renderers.rendering import Frame, draw_frame
 from svibjax.renderers.settings import STILL_OUTPUTS, Settings, check_softness
-from svibjax.tasks.catalogue_scenes.scene import FRAME_FIELDS, SCENE_FIELDS, build_scene
+from svibjax.tasks.catalogue_scenes.boxes import turned
+from svibjax.tasks.catalogue_scenes.scene import FRAME_FIELDS, PLACE_FIELDS, SCENE_FIELDS, build_scene, floor_depth
 from svibjax.tasks.rendering import RenderRequest
 
 BLACK, HELD, DRAWN = range(3)
@@ -29,6 +30,21 @@ PIXEL_FIELDS = (
 _PLURALS = {"image": "images", "mask": "masks"}
 
 
+def _scene_fields(clips: Mapping[str, Tensor]) -> tuple[str, ...]:
+    """The fields that hold through a clip. Examples that were stored before there were places have no place."""
+    return SCENE_FIELDS + PLACE_FIELDS * ("place" in clips)
+
+
+def _lowered(frame: Frame, lift: Array) -> Frame:
+    """Give a frame's outputs in the record's world, after its scene was raised by `lift` to be drawn."""
+    if "boxes_3d" in frame:
+        frame = frame.replace(boxes_3d=frame.boxes_3d - lift * frame.boxes_3d.any(axis=(1, 2), keepdims=True))
+    if "camera_from_world" in frame:
+        matrix = frame.camera_from_world
+        frame = frame.replace(camera_from_world=matrix.at[:3, 3].add(turned(matrix[:3, :3], lift)))
+    return frame
+
+
 @dataclasses.dataclass(frozen=True)
 class ClipRenderer:
     """Renders one device's share of a batch. It is a dataclass so that equal instances share a compiled program."""
@@ -39,12 +55,13 @@ class ClipRenderer:
     def __call__(self, softness: Array, clips: dict[str, Array]) -> dict[str, Array]:
         def draw(scene: dict[str, Array], frame: dict[str, Array], mode: Array | None) -> Frame:
             built = build_scene(self.catalogue, scene | frame, self.settings.size)
-            return draw_frame(built, None, softness, self.settings, None if mode is None else mode == DRAWN)
+            drawn = draw_frame(built, None, softness, self.settings, None if mode is None else mode == DRAWN)
+            return _lowered(drawn, floor_depth(scene)) if "place" in scene else drawn
 
         draw_all, modes = jax.vmap(draw, (None, 0, 0)), clips["modes"]
         for _ in clips["camera_position"].shape[:-2]:
             draw_all = jax.vmap(draw_all)
-        scenes, poses = ({name: clips[name] for name in names} for names in (SCENE_FIELDS, FRAME_FIELDS))
+        scenes, poses = ({name: clips[name] for name in names} for names in (_scene_fields(clips), FRAME_FIELDS))
         frames = draw_all(scenes, poses, modes)
         return {
             _PLURALS.get(name, name): field if modes is None else _spread(modes, field)
@@ -85,7 +102,8 @@ def render_catalogue_clips(
     Args:
         catalogue: The objects, in the look to render.
         mesh: The devices that the batch is split over.
-        clips: The `SCENE_FIELDS`, with leading axes [B, ...], and the `FRAME_FIELDS`, with leading axes [B, ..., T].
+        clips: The `SCENE_FIELDS` and perhaps the `PLACE_FIELDS`, with leading axes [B, ...], and the `FRAME_FIELDS`,
+            with leading axes [B, ..., T].
         request: The image size, quality and further outputs.
         modes: [B, ..., T]: whether each frame is `BLACK`, `HELD` or `DRAWN`. By default all are `DRAWN`.
 
@@ -96,6 +114,6 @@ def render_catalogue_clips(
     if isinstance(variants, np.ndarray) and not -1 <= variants.min() <= variants.max() < len(catalogue.variant_names):
         raise SvibjaxError(f"These variants are not in the catalogue; use −1 to {len(catalogue.variant_names) - 1}.")
     settings = request._replace(outputs=match_names("output", request.outputs, STILL_OUTPUTS[True])).settings(mesh)
-    inputs = {name: clips[name] for name in (*SCENE_FIELDS, *FRAME_FIELDS)} | {"modes": modes}
+    inputs = {name: clips[name] for name in (*_scene_fields(clips), *FRAME_FIELDS)} | {"modes": modes}
     inputs = jax.tree.map(lambda field: field.astype(np.float32) if field.dtype == np.float64 else field, inputs)
     return map_examples(ClipRenderer(catalogue, settings), mesh, WHOLE_SHARD, check_softness(request.softness), inputs)

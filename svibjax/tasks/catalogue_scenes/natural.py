@@ -1,4 +1,4 @@
-"""Replace a sampled scene's random colours and background with those of the natural (lifelike) look.
+"""Replace a sampled scene's random colours and background with those of its look, and with the colours that it names.
 
 The new values depend only on the objects' nouns and on the random values that they replace, so they reveal no more
 about a label than the nouns do.
@@ -8,17 +8,21 @@ import dataclasses
 from collections.abc import Mapping
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from svibjax.objects.backgrounds import background_names
-from svibjax.objects.catalogue import NATURAL, Catalogue
+from svibjax.objects.catalogue import FLAT, NATURAL, Catalogue
 from svibjax.objects.natural import palettes, settings
+from svibjax.objects.paints import named_colors
+from svibjax.objects.places import flat_backgrounds
 
-FIELDS = ("variants", "colors", "background")
+FIELDS = ("variants", "colors", "background", "color_names", "place")  # a scene may lack the last two
 # Two colours look alike if no channel differs by this much, after a square root has made the steps about even.
 _ALIKE = 0.18
 _LIGHTENING, _DARKENING = 0.28, 0.55
 _LIGHTEST = 0.7  # only lighter colours are darkened, since the inside of a container is mostly in shade
+_NAMED_SHADES = np.array([[1], [0.8], [0], [1]], np.float32)
 
 
 def _apart_from_containers(colors: Array, is_container: Array) -> Array:
@@ -39,14 +43,28 @@ class NaturalColors:
 
     Attributes:
         catalogue: The objects, whose nouns each have a palette and may belong indoors or outdoors.
-        setting_slots: How many leading object slots vote on whether the background is indoors or outdoors.
+        setting_slots: How many leading object slots vote on whether the background is indoors or outdoors, in a
+            scene that has no place.
     """
 
     catalogue: Catalogue
     setting_slots: int
 
     def __call__(self, _: None, scenes: Mapping[str, Array]) -> dict[str, Array]:
-        variants, colors, background = (scenes[name] for name in FIELDS)
+        colors, background = scenes["colors"], scenes["background"]
+        if self.catalogue.look == FLAT:
+            background = jnp.asarray(flat_backgrounds())[background] if "place" in scenes else background
+        else:
+            colors = self._colors(scenes["variants"], colors)
+            background = background if "place" in scenes else self._background(scenes["variants"], background)
+        if "color_names" in scenes:
+            names = scenes["color_names"]
+            # The main colour, the trim and the fur take the name's colour. The trim is a little darker.
+            named = jnp.asarray(named_colors(), jnp.float32)[names][..., None, :] * _NAMED_SHADES
+            colors = jnp.where((names >= 0)[..., None, None] & (_NAMED_SHADES > 0), named, colors)
+        return {"colors": colors, "background": background}
+
+    def _colors(self, variants: Array, colors: Array) -> Array:
         rows, table = jnp.maximum(variants, 0), jnp.asarray(palettes(self.catalogue))
         # The low digits of a random colour serve as fresh random numbers, so no key is needed.
         choice, brightness = (colors[..., 0, channel] * 97 % 1 for channel in range(2))
@@ -56,10 +74,10 @@ class NaturalColors:
         chosen = chosen.at[..., 0, :].set(
             _apart_from_containers(chosen[..., 0, :], jnp.asarray(holds)[rows] & (variants >= 0))
         )
-        votes = jnp.where(variants < 0, 0, jnp.asarray(settings(self.catalogue))[rows])
+        return jnp.concatenate([chosen, colors[..., 2:, :]], axis=-2)
+
+    def _background(self, variants: Array, background: Array) -> Array:
+        votes = jnp.where(variants < 0, 0, jnp.asarray(settings(self.catalogue))[variants])
         # The first half of the backgrounds are outdoors, and the second half indoors. A tie keeps the sampled one.
         votes, half = votes[..., : self.setting_slots].sum(axis=-1), len(background_names(NATURAL)) // 2
-        return {
-            "colors": jnp.concatenate([chosen, colors[..., 2:, :]], axis=-2),
-            "background": jnp.where(votes == 0, background, background % half + jnp.where(votes > 0, half, 0)),
-        }
+        return jnp.where(votes == 0, background, background % half + jnp.where(votes > 0, half, 0))

@@ -11,12 +11,13 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
-from svibjax.core.errors import SvibjaxError, match_name
+from svibjax.core.errors import SvibjaxError, match_name, match_names
 from svibjax.core.types import Document
 from svibjax.files.definitions import read_definition
 from svibjax.objects.catalogue import reserved_names
+from svibjax.objects.places import PLACES
 from svibjax.objects.sources import Source
 from svibjax.objects.stand_ins import stand_in
 from svibjax.tasks.factor_worlds.values import check_number, check_table
@@ -24,7 +25,7 @@ from svibjax.tasks.factor_worlds.values import check_number, check_table
 FILE_NAME = "catalogue.toml"
 FORMAT = 1
 MAX_MESHES = 256
-_KEYS = ("file", "noun", "size", "front", "up", "role", "textures")
+_KEYS = ("file", "noun", "size", "front", "up", "role", "textures", "places", "flies")
 # For each role that a user may give: the `Category.role` that samplers see, and STUPD's supercategory, which is None if
 # the object's size decides it.
 _ROLES = {
@@ -47,6 +48,8 @@ class _Category(TypedDict):
     fronted: bool
     parts: list[Document]
     variants: dict[str, Document]
+    places: NotRequired[list[str]]
+    flies: NotRequired[bool]
 
 
 def _variant(folder: Path, file: object, keys: Document, role: str, size: float) -> Document:
@@ -76,7 +79,7 @@ def _category(folder: Path, name: str, table: object) -> _Category:
     role, group = _ROLES[match_name("role", keys.get("role", "solid"), _ROLES)]
     size, files = check_number("size", keys["size"], 1, 10_000), keys["file"]
     files = files if isinstance(files, list) and files else [files]
-    return {
+    category: _Category = {
         "noun": noun,
         "role": role,
         "supercategory": group or ("small objects" if size <= _LARGEST_SMALL else "furniture"),
@@ -84,6 +87,15 @@ def _category(folder: Path, name: str, table: object) -> _Category:
         "parts": [],
         "variants": {str(number): _variant(folder, file, keys, role, size) for number, file in enumerate(files)},
     }
+    if "places" in keys:
+        category["places"] = list(match_names("place", keys["places"], PLACES))
+        if not category["places"]:
+            raise SvibjaxError(f"places is empty; leave it out, or choose from: {', '.join(PLACES)}.")
+    if "flies" in keys:
+        if not isinstance(keys["flies"], bool):
+            raise SvibjaxError(f"flies is {keys['flies']!r}; use true or false.")
+        category["flies"] = keys["flies"]
+    return category
 
 
 def _read(path: Path) -> Document:

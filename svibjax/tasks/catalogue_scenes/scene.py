@@ -14,21 +14,29 @@ from svibjax.objects.backgrounds import background_names, landscapes
 from svibjax.objects.catalogue import FLAT, NATURAL, Catalogue
 from svibjax.objects.drawing import drawing_of
 from svibjax.objects.modelling import Box
-from svibjax.objects.paints import COLOR_DRAWS, draw_colors
+from svibjax.objects.paints import COLOR_DRAWS, draw_colors, linear
+from svibjax.objects.places import IS_INDOORS
 from svibjax.renderers.assets import MESH
 from svibjax.renderers.building import as_arrays
 from svibjax.renderers.camera import Camera
 from svibjax.renderers.geometry.vectors import floats
 from svibjax.renderers.scene import Ambience, Ground, Light, Material, Object, Scene
+from svibjax.renderers.shading.landscape import Site
 from svibjax.renderers.shading.textures import Texture
-from svibjax.tasks.catalogue_scenes.boxes import stretched
+from svibjax.tasks.catalogue_scenes.boxes import UP, about_z, stretched
 from svibjax.tasks.catalogue_scenes.rng import Rng
 
 SCENE_FIELDS = ("variants", "sizes", "colors", "focal", "background", "terrain", "sun", "light")
 """The record's fields that stay the same through a clip. A variant of −1 marks an empty slot."""
 FRAME_FIELDS = ("positions", "rotations", "camera_position", "camera_rotation")
 """The record's fields that have a row for each frame."""
+PLACE_FIELDS = (
+    *("place", "place_bounds", "wall_color"),
+    *("furniture", "furniture_sizes", "furniture_positions", "furniture_yaws", "furniture_colors"),
+)
+"""The fields that describe the place round a scene, and its furniture. They too stay the same through a clip."""
 
+_ROAD, _COMPLEXION = floats(linear("#5c5d60")), floats([linear("#c8936b"), linear("#6b4529")])
 _SUN_RADII = {FLAT: 0.025, NATURAL: 0.07}
 _SUNLIGHT = floats([1.0, 0.96, 0.9])
 
@@ -60,10 +68,48 @@ def draw_appearance(words: Array, distance: Array) -> dict[str, Array]:
     }
 
 
+def floor_depth(fields: Mapping[str, Tensor]) -> Array:
+    """[3]: the step from a place's floor up to z = 0. It is zero unless the scene stands on a table."""
+    return -jnp.asarray(fields["place_bounds"])[1, 0] * UP
+
+
+def _with_furniture(frame: Mapping[str, Tensor], rows: np.ndarray) -> dict[str, Tensor]:
+    """A frame's fields with the furniture as further objects, and all raised so that the floor is at z = 0.
+
+    `rows` is the drawing's row for each variant of the furniture.
+    """
+    variants, lift = frame["furniture"], floor_depth(frame)
+    complexions = np.broadcast_to(_COMPLEXION, (len(variants), 2, 3))
+    furniture = {
+        "variants": jnp.where(variants >= 0, jnp.asarray(rows)[variants], -1),
+        "sizes": frame["furniture_sizes"],
+        "colors": jnp.concatenate([frame["furniture_colors"], complexions], axis=1),
+        "positions": frame["furniture_positions"],
+        "rotations": about_z(frame["furniture_yaws"]),
+    }
+    joined = {**frame} | {name: jnp.concatenate([frame[name], field]) for name, field in furniture.items()}
+    return joined | {name: joined[name] + lift for name in ("positions", "camera_position")}
+
+
+def _site(frame: Mapping[str, Tensor]) -> Site:
+    """The walls, and the rug or the road, of a frame's place. A rug's colour follows from that of the walls."""
+    (patch_low, patch_high), (low, high), wall = *frame["place_bounds"], frame["wall_color"]
+    is_indoors, rug = jnp.asarray(IS_INDOORS)[frame["place"]], 0.42 * (wall[::-1] / wall.max()) ** 2
+    heights = (high - low) * UP * is_indoors
+    return Site(
+        low * (1 - UP), high * (1 - UP) + heights, wall, patch_low, patch_high, jnp.where(is_indoors, rug, _ROAD)
+    )
+
+
 def build_scene(catalogue: Catalogue, frame: Mapping[str, Tensor], size: tuple[int, int]) -> Scene:
-    """Build the renderer's scene from one frame's `SCENE_FIELDS` and `FRAME_FIELDS`. `size` is (height, width)."""
-    drawing, variants, count = drawing_of(catalogue), jnp.maximum(frame["variants"], 0), frame["variants"].shape[0]
-    rows = catalogue.shapes.size, drawing.parts, drawing.paint, drawing.finishes
+    """Build the renderer's scene from one frame's `SCENE_FIELDS` and `FRAME_FIELDS`. `size` is (height, width).
+
+    If the frame has the `PLACE_FIELDS`, the furniture follows its objects, and the scene is raised by `floor_depth`.
+    """
+    drawing = drawing_of(catalogue, is_furnished="place" in frame)
+    frame = _with_furniture(frame, drawing.furniture) if "place" in frame else frame
+    variants, count = jnp.maximum(frame["variants"], 0), frame["variants"].shape[0]
+    rows = drawing.sizes, drawing.parts, drawing.paint, drawing.finishes
     own_size, parts, paint, finishes = jax.tree.map(lambda field: jnp.asarray(field)[variants], rows)
     if finishes is not None:
         finishes = finishes._replace(blend=finishes.blend * frame["sizes"].max(axis=1, keepdims=True))
@@ -93,7 +139,9 @@ def build_scene(catalogue: Catalogue, frame: Mapping[str, Tensor], size: tuple[i
         textures=(Texture.PLAIN,),
         tinted=True,
         tone_curve="srgb",
-        landscape=land._replace(unit=unit, heading=heading, shift=shift),
+        landscape=land._replace(
+            unit=unit, heading=heading, shift=shift, site=_site(frame) if "place" in frame else None
+        ),
         finishes=finishes,
         assets=drawing.assets,
     )

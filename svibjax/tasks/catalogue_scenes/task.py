@@ -2,21 +2,40 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Self, Unpack
 
 from jaxtyping import PyTree
 
-from svibjax.core.errors import SvibjaxError, match_name
+from svibjax.core.errors import SvibjaxError, check_image_size, match_name
 from svibjax.core.mapping import WHOLE_SHARD, map_examples
 from svibjax.core.records import Record
-from svibjax.core.types import Alpha, Document, ExampleIndices, PathLike
+from svibjax.core.types import Alpha, Document, ExampleIndices, PathLike, Tensor
 from svibjax.objects.backgrounds import background_names
-from svibjax.objects.catalogue import FLAT, LOOKS, NATURAL, Catalogue
+from svibjax.objects.catalogue import FLAT, FURNITURE, LOOKS, NATURAL, Catalogue
+from svibjax.objects.paints import COLOR_NAMES
+from svibjax.objects.places import PLACES
 from svibjax.tasks.catalogue_scenes.natural import FIELDS, NaturalColors
 from svibjax.tasks.catalogue_scenes.own_objects import check_catalogue, digest_of
 from svibjax.tasks.options import Options, option
-from svibjax.tasks.task import Examples, Task
+from svibjax.tasks.rendering import RenderOptions
+from svibjax.tasks.task import Codes, Examples, Task
+
+DIFFICULTIES = ("easy", "medium", "hard")
+_FIRST_LEVELLED = 3  # the version in which the tasks gained levels and places
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DifficultyOptions(Options):
+    """The option that chooses a level of difficulty."""
+
+    difficulty: str = option(
+        "medium", "easy, medium or hard. Harder scenes have more objects, look-alikes and narrower margins."
+    )
+
+    def checked(self, task_id: str) -> Self:
+        difficulty = match_name("difficulty", self.difficulty, DIFFICULTIES)
+        return dataclasses.replace(super().checked(task_id), difficulty=difficulty)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -49,7 +68,7 @@ def check_shown(missing: Sequence[str], relations: Sequence[str]) -> None:
 
 
 class SceneryTask(Task[Examples]):
-    """A task whose scenes are built from the catalogue. It handles the options `look` and `catalogue`."""
+    """A task whose scenes are built from the catalogue. It handles the options `look`, `catalogue` and `difficulty`."""
 
     _built_in: Catalogue  # the family's objects, before a user's are added
     # In the natural look, the objects in this many leading slots decide whether the background is indoors or outdoors.
@@ -57,7 +76,18 @@ class SceneryTask(Task[Examples]):
 
     @classmethod
     def migrate_options(cls, task_id: str, version: int, stored: Document) -> Document:
-        return {"look": FLAT} | stored  # options that were stored without a look mean the flat one
+        # Options that were stored without a look mean the flat one, and those without a level mean the easy one.
+        level = {"difficulty": DIFFICULTIES[0]} if issubclass(cls.options_type, DifficultyOptions) else {}
+        return {"look": FLAT} | level | stored
+
+    @property
+    def level(self) -> int:
+        """The option `difficulty` as a number: 0 for easy, 1 for medium and 2 for hard."""
+        return DIFFICULTIES.index(self.options["difficulty"])
+
+    @property
+    def _is_levelled(self) -> bool:
+        return "difficulty" in self.options and self.version >= _FIRST_LEVELLED
 
     @functools.cached_property
     def catalogue(self) -> Catalogue:
@@ -75,13 +105,25 @@ class SceneryTask(Task[Examples]):
     @property
     def _scenery_names(self) -> dict[str, tuple[str, ...]]:
         """The entries of `vocabulary` that all these tasks have."""
-        return {"variant": self.catalogue.variant_names, "background": background_names(self._rendered_catalogue.look)}
+        names = {"variant": self.catalogue.variant_names, "background": background_names(self._rendered_catalogue.look)}
+        placed = {"place": PLACES, "furniture": FURNITURE.variant_names, "color_name": COLOR_NAMES}
+        return names | (placed if self._is_levelled else {})
+
+    @property
+    def _scenery_codes(self) -> Codes:
+        """The entries of `codes` for the place, the furniture and the named colours."""
+        codes: Codes = {"place": PLACES, "furniture": FURNITURE.variant_names, "color_names": COLOR_NAMES}
+        return {name: codes[name] for name in codes if self._is_levelled and name in self.record_type.__annotations__}
+
+    @property
+    def codes(self) -> Codes:
+        return super().codes | self._scenery_codes
 
     @property
     def _scenery_identity(self) -> Document:
         """The entries of `identity` that all these tasks have."""
-        own = self.options["catalogue"]
-        return {"look": self.options["look"]} | ({"catalogue": digest_of(own)} if own else {})
+        own, names = self.options["catalogue"], ("look", "difficulty")[: 1 + self._is_levelled]
+        return {name: self.options[name] for name in names} | ({"catalogue": digest_of(own)} if own else {})
 
     def given_options(self) -> Document:
         if not self.options["catalogue"]:
@@ -91,9 +133,18 @@ class SceneryTask(Task[Examples]):
 
     def sample_unchecked(self, indices: ExampleIndices, alpha: Alpha, traced: PyTree = None) -> Examples:
         scenes = super().sample_unchecked(indices, alpha, traced)
-        if self._rendered_catalogue.look == FLAT:
-            return scenes
-        fields, is_bare = Record({name: scenes[name] for name in FIELDS}), scenes.valid.ndim == 0
+        fields, is_bare = Record({name: scenes[name] for name in FIELDS if name in scenes}), scenes.valid.ndim == 0
         recolor = NaturalColors(self._rendered_catalogue, self._setting_slots)
         fields = Record(map_examples(recolor, self.mesh, WHOLE_SHARD, None, fields.select(None) if is_bare else fields))
         return scenes.replace(**(fields.select(0) if is_bare else fields))
+
+    def render(self, scenes: Mapping[str, Tensor], **options: Unpack[RenderOptions]) -> Examples:  # type: ignore[override]
+        """Add images and masks as `Task.render` does, and `margin_pixels`, which is `image_margin` in pixels."""
+        rendered = super().render(scenes, **options)
+        if "image_margin" not in rendered:
+            return rendered
+        side = min(check_image_size(options.get("image_size") or self.options["image_size"]))
+        return rendered.replace(margin_pixels=rendered.image_margin * side)
+
+    def is_rendered(self, field: str) -> bool:
+        return field == "margin_pixels" or super().is_rendered(field)
