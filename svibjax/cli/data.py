@@ -39,7 +39,7 @@ def generate(
         out: The folder for the split, on a disk or at a gs:// or s3:// URL.
         count: The number of examples to write. The default is the whole split.
         format: native, for the benchmark's published layout; parquet; arrayrecord, which is the fastest;
-            or chat, for training a vision-language model.
+            webdataset; or chat, for training a vision-language model.
         rationale: In the chat format, start each answer with a short reason derived from the scene's geometry.
         shard: Write only part I of N, counted from 0. The parts may run on any machines and at any time.
         dry_run: Estimate the size and the time from a short trial. Nothing is written to --out.

@@ -1,4 +1,4 @@
-"""Write the dataset card (README.md) of a Parquet, ArrayRecord or chat export."""
+"""Write the dataset card (README.md) of a Parquet, ArrayRecord, WebDataset or chat export."""
 
 from svibjax.io.parquet import EXAMPLE, TEXT
 
@@ -42,6 +42,14 @@ fields, and `.svibjax/` the checksums.
 Read it with `svibjax.load(FOLDER)`, or with Grain's `ArrayRecordDataSource` over the sorted files of `data/` and
 `safetensors.numpy.load(zstandard.decompress(record))`. Check it with `svibjax verify FOLDER`.
 """,
+    "webdataset": """\
+The files of `data/` are WebDataset shards. Example N has its pictures as arrays in `N.<name>.npy`, and its other
+fields in `N.labels.npz`. The hidden `.svibjax.json` holds the options, the count and the names behind the integer
+fields, and `.svibjax/` the checksums.
+
+Read it with `webdataset.WebDataset(SHARDS).decode()` or `svibjax.load(FOLDER)`, and check it with
+`svibjax verify FOLDER`.
+""",
     "chat": """\
 Each row is one question on its `images`. `prompt` has the question, and `completion` the answer, for supervised
 training. `svibjax.metrics.reward` marks a completion by `answer` and `options`.
@@ -57,5 +65,6 @@ The benchmark is after {}. The images are look-alikes of its own, so scores on t
 def dataset_card(task_id: str, version: int, split: str, call: str, credit: str, layout: str) -> str:
     """Compose a card's Markdown. `call` is the code that makes the task, and `credit` names the original benchmark."""
     card = _CARD.format(task_id=task_id, version=version, split=split, call=call) + _ROWS[layout]
-    # The front matter tells Hugging Face where the rows are. It is left out for ArrayRecord, which it cannot read.
-    return _FRONT_MATTER.format(split=split) * (layout != "arrayrecord") + card + _CREDIT.format(credit) * bool(credit)
+    # The front matter tells Hugging Face where the Parquet files are.
+    front_matter = _FRONT_MATTER.format(split=split) * (layout in ("parquet", "chat"))
+    return front_matter + card + _CREDIT.format(credit) * bool(credit)

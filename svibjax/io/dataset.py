@@ -12,6 +12,7 @@ from svibjax.core.records import Record
 from svibjax.core.types import PathLike, Tensor
 from svibjax.files.pictures import picture_modes
 from svibjax.files.stores import as_path, is_remote, reporting_store_errors
+from svibjax.io import web_datasets
 from svibjax.io.array_records import SUFFIX, RecordReader
 from svibjax.io.manifest import Export, read_export
 from svibjax.io.parquet import RowReader, shard_name
@@ -93,7 +94,10 @@ class Dataset:
         folder, export = self._folder, self._export
         native, record_type = layout_of(self.task), self.task.record_type
         fields: Mapping[str, Tensor]
-        if export.layout != "native":
+        if export.layout == "webdataset":
+            path = folder / web_datasets.shard_name(self.task, index // export.unit)
+            fields = web_datasets.read_example(self.task, path, index, has_pictures=has_pictures)
+        elif export.layout != "native":
             suffix = SUFFIX if export.layout == "arrayrecord" else ".parquet"
             name = shard_name(self.task.options["split"], index - index % export.unit, suffix)
             fields = self._rows.read(
@@ -111,7 +115,7 @@ def load(folder: PathLike) -> Dataset:
     """Open a folder that `export` or `svibjax generate` wrote. No JAX device is started.
 
     Args:
-        folder: A native, Parquet or ArrayRecord export, on a disk or at a gs:// or s3:// URL.
+        folder: A native, Parquet, ArrayRecord or WebDataset export, on a disk or at a gs:// or s3:// URL.
 
     Returns:
         The export's examples, as a sequence of records of NumPy arrays.

@@ -36,6 +36,7 @@ from svibjax.io.writers import (
     NativeWriter,
     ParquetWriter,
     RationaleWriter,
+    WebDatasetWriter,
     Writer,
     unit_for,
 )
@@ -101,6 +102,8 @@ class _Format(NamedTuple):
             return NativeWriter(task, out)
         if self.name == "arrayrecord":
             return ArrayRecordWriter(task, out, unit, count, stack)
+        if self.name == "webdataset":
+            return WebDatasetWriter(task, out, unit, count, stack)
         kind = ParquetWriter if self.name == "parquet" else RationaleWriter if self.has_rationale else ChatWriter
         return kind(task, out, unit, count, stack)
 
@@ -324,8 +327,8 @@ def export(
         task: A task, or anything that `make` takes. A task object keeps its own image size. A task given by id or
             definition gets the size at which its family is exported by default, unless `image_size` is given.
         out: A new or empty folder, or one that holds part of the same export. It may be a gs:// or s3:// URL.
-        format: "native" for the benchmark's published layout; "parquet"; "arrayrecord", which is the fastest; or
-            "chat", which holds questions and answers for training a vision-language model.
+        format: "native" for the benchmark's published layout; "parquet"; "arrayrecord", which is the fastest;
+            "webdataset"; or "chat", which holds questions and answers for training a vision-language model.
         rationale: In the chat format, start each answer with a short reason derived from the scene's geometry.
         count: The number of examples to write. The default is the whole split.
         shard: (I, N) writes only part I of N, counted from 0. The parts may run on any machines and at any time. After
@@ -373,7 +376,7 @@ def estimate_export(
 
     Args:
         task: A task, or anything that `make` takes, as for `export`.
-        format: "native", "parquet", "arrayrecord" or "chat".
+        format: "native", "parquet", "arrayrecord", "webdataset" or "chat".
         rationale: In the chat format, start each answer with a short reason.
         count: The number of examples in the export. The default is the whole split.
         shard: (I, N) estimates only part I of N, counted from 0.

@@ -26,9 +26,9 @@ from svibjax.files.stores import is_file, is_remote, names_in
 MANIFEST = ".svibjax.json"  # Hidden, because the original benchmarks' loaders take every visible entry for an episode.
 # The folder that holds the receipts and the lock file.
 BOOKKEEPING = ".svibjax"
-MANIFEST_FORMAT = 3
+MANIFEST_FORMAT = 4
 MAX_COUNT = 10**8  # file names give the index in eight digits
-LAYOUTS = ("native", "parquet", "arrayrecord", "chat")
+LAYOUTS = ("native", "parquet", "arrayrecord", "webdataset", "chat")
 
 _DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 _LARGEST_MANIFEST = 2**24
@@ -229,7 +229,7 @@ class Claim:
         stored = dict(_check_owner(self.folder, self._recipe) or {})
         versions = {"svibjax": svibjax.__version__, "jax": jax.__version__}
         document = {"format": None, "recipe": self._recipe, **versions, **first} | stored | latest
-        # Continuing a format 1 export adds receipts, so it becomes the current format. Format 2 needs no change.
+        # Continuing a format 1 export adds receipts, so it becomes the current format. Later formats need no change.
         if stored.get("format", 1) == 1:
             document["format"] = MANIFEST_FORMAT
         content = json.dumps(document, indent=1).encode()

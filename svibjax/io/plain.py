@@ -1,6 +1,7 @@
-"""The default native layout and text labels, for a family that defines no `NativeLayout` or `Prompts`."""
+"""The default layouts and text labels, for a family that defines no `NativeLayout`, `ShardLayout` or `Prompts`."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from svibjax.core.records import Record
 from svibjax.files.pictures import picture_modes, png, read_picture
 from svibjax.files.stores import is_file
 from svibjax.registry import family_of
-from svibjax.tasks.abilities import Entry, NativeLayout, Prompts, Texts, Tile
+from svibjax.tasks.abilities import Entry, NativeLayout, Prompts, ShardLayout, Texts, Tile
 from svibjax.tasks.task import Task
 
 
@@ -53,6 +54,15 @@ def _tiles(task: Task, example: Record) -> list[Tile]:
 def layout_of(task: Task) -> NativeLayout:
     """The native layout of the task's family, or the default one."""
     return family_of(task).find(NativeLayout) or NativeLayout(_entry, _read_pictures)
+
+
+def shard_layout_of(task: Task) -> ShardLayout:
+    """The layout of the WebDataset shards of the task's family, or the default one."""
+    return family_of(task).find(ShardLayout) or ShardLayout(
+        lambda task: re.sub(r"[^\w-]", "_", f"{task.id}-{task.options['split']}"),
+        lambda example: {name: example[name] for name in picture_modes(task.frames)},
+        dict,
+    )
 
 
 def prompts_of(task: Task) -> Prompts:

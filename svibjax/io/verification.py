@@ -12,7 +12,7 @@ from svibjax.files.stores import as_path, each_in, is_remote, names_in, reportin
 from svibjax.io.manifest import Export, read_export
 from svibjax.io.receipts import FINISHED, Receipt, find_receipt, receipt_path, receipt_starts, stamp_file
 
-_DATA_SUFFIXES = (".parquet", ".array_record")
+_DATA_SUFFIXES = (".parquet", ".array_record", ".tar")
 
 
 class Fault(NamedTuple):

@@ -8,6 +8,7 @@ import abc
 import contextlib
 import functools
 import json
+import tarfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,11 @@ from svibjax.core.records import Record
 from svibjax.core.types import Document
 from svibjax.files.output import drafting, publish, write_file, write_folder
 from svibjax.files.pictures import picture_modes, png
-from svibjax.io import array_records
+from svibjax.io import array_records, web_datasets
 from svibjax.io.card import dataset_card
 from svibjax.io.chat import ChatRow, as_chat_table, conversation
 from svibjax.io.parquet import EXAMPLE, TEXT, as_table, encode_pictures, shard_name
-from svibjax.io.plain import layout_of, prompts_of
+from svibjax.io.plain import layout_of, prompts_of, shard_layout_of
 from svibjax.io.receipts import Receipt, all_receipts, pack_record, stamp, stamp_file, write_receipt
 from svibjax.registry import family_of, questioning_of
 from svibjax.tasks.questions import Question
@@ -70,8 +71,10 @@ def unit_for(task: Task, layout: str) -> int:
     """The number of examples that one receipt covers.
 
     That is 1 in the native format. In the others it is the examples in one data file: a power of two that keeps the
-    file to about 100 MB.
+    file to about 100 MB, unless the family fixes the size of its WebDataset shards.
     """
+    if layout == "webdataset" and (unit := shard_layout_of(task).unit):
+        return unit
     height, width = task.options["image_size"]
     fitting = max(1, _PIXELS_PER_FILE // (height * width * task.frames_per_example))
     return 1 if layout == "native" else min(_MOST_PER_FILE, 2 ** (fitting.bit_length() - 1))
@@ -93,9 +96,8 @@ class NativeWriter(Writer):
             for name, content in files.items():
                 write_file(out / name, content)
         pictures = picture_modes(self._task.frames)
-        record = {
-            name: field for name, field in example.items() if name not in pictures and not name.startswith(self.outputs)
-        }
+        further = (*self.outputs, *self._native.output_fields)
+        record = {name: field for name, field in example.items() if not (name in pictures or name.startswith(further))}
         write_receipt(out, index, Receipt(1, stamps, row, pack_record(record)))
         return {}
 
@@ -193,6 +195,26 @@ class ArrayRecordWriter(ShardWriter):
                 self._writer = None
         except RuntimeError as error:  # the library reports a full disk as a RuntimeError
             raise OSError(str(error).splitlines()[0]) from None
+
+
+class WebDatasetWriter(ShardWriter):
+    """Writes each example as a few members of a tar file."""
+
+    _layout = "webdataset"
+    _archive: tarfile.TarFile | None = None
+
+    def _name(self, start: int) -> str:
+        return web_datasets.shard_name(self._task, start // self._unit)
+
+    def prepare(self, index: int, example: Record) -> Document:
+        return web_datasets.members_of(self._task, index, example)
+
+    def _append(self, prepared: Document, draft: Path, opened: contextlib.ExitStack, is_last: bool) -> None:
+        self._archive = self._archive or opened.enter_context(tarfile.open(draft, "w"))  # noqa: SIM115
+        web_datasets.add_members(self._archive, prepared)
+        if is_last:
+            self._archive.close()
+            self._archive = None
 
 
 class ParquetWriter(ShardWriter):

@@ -1,4 +1,4 @@
-"""Both formats under shards, kills, full disks and damage. The pictures are small, and a Parquet file has 4 rows."""
+"""The formats under shards, kills, full disks and damage. The pictures are small, and a Parquet file has 4 rows."""
 
 import io
 import json
@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from svibjax.io.exports import share_of
 from svibjax.io.receipts import Receipt, write_receipt
 
 TASK = "svib/dsprites/M-A"
-FORMATS = pytest.mark.parametrize("layout", ["native", "parquet", "arrayrecord"])
+FORMATS = pytest.mark.parametrize("layout", ["native", "parquet", "arrayrecord", "webdataset"])
 
 
 @pytest.fixture(autouse=True)
@@ -216,6 +217,23 @@ def test_grain_reads_array_records_at_random_and_no_damage_passes(tmp_path):
         svibjax.load(tmp_path)[0]
 
 
+def test_shards_are_numbered_tar_files_of_arrays_and_no_damage_passes(tmp_path, capsys):
+    assert run(command(tmp_path, "webdataset")) == 0
+    shards = [tmp_path / f"data/svib_dsprites_M-A-test-{number:06d}.tar" for number in range(3)]
+    assert sorted((tmp_path / "data").iterdir()) == shards
+    with tarfile.open(shards[1]) as archive:
+        assert [name.partition(".")[0] for name in archive.getnames()] == [key for key in "4567" for _ in range(5)]
+        target = np.load(io.BytesIO(archive.extractfile("6.target.npy").read()))
+    np.testing.assert_array_equal(target, expected(10).target[6])
+
+    shards[0].write_bytes(shards[0].read_bytes()[:4000])
+    shutil.copy(shards[1], tmp_path / "data/copy.tar")
+    assert [problem.split()[0] for problem in faults(tmp_path, capsys).values()] == ["truncated", "in"]
+    for index in (0, 3):
+        with pytest.raises(svibjax.SvibjaxError, match=f"Cannot read example {index}"):
+            svibjax.load(tmp_path)[index]
+
+
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.integers(1, 40), st.integers(1, 40), st.sampled_from([(), (3,)]), st.floats(0, 1), st.integers(0, 99))
 def test_pillow_reads_our_pngs_back(height, width, channels, busy, seed):
@@ -267,7 +285,7 @@ def test_exports_of_every_released_format_open_and_grow(tmp_path, capsys, name):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 4}, "upgrade svibjax"),
+        ({"format": 5}, "upgrade svibjax"),
         ({"count": "2"}, "damaged"),
         ({"unit": 0}, "damaged"),
         ({"recipe": []}, "damaged"),

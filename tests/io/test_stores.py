@@ -49,7 +49,7 @@ def is_upload(method, path, body, name):
     return method in ("PUT", "POST") and name.encode() in path.encode() + body[:400]
 
 
-@pytest.mark.parametrize("layout", ["native", "parquet", "arrayrecord"])
+@pytest.mark.parametrize("layout", ["native", "parquet", "arrayrecord", "webdataset"])
 def test_shards_leave_a_store_with_the_bytes_of_a_disk(bucket, tmp_path, layout):
     export(tmp_path, layout)
     url = f"{bucket}split"
