@@ -1,5 +1,7 @@
 """Write the dataset card (README.md) of a Parquet, ArrayRecord, WebDataset or chat export."""
 
+import json
+
 from svibjax.io.parquet import EXAMPLE, TEXT
 
 _FRONT_MATTER = """\
@@ -11,8 +13,20 @@ configs:
 - config_name: default
   data_files:
   - split: {split}
-    path: data/{split}-*.parquet
+    path: {files}
 ---
+
+"""
+_FILES = "data/{}-*.parquet"
+_MIX = """\
+# A mix of questions, {split}
+
+Synthetic examples, made by svibjax. A program computed every label from its scene. Each folder is an export with a card
+of its own, and the columns `task` and `difficulty` tell their rows apart.
+
+| Folder | Task |
+|---|---|
+{parts}
 
 """
 _CARD = """\
@@ -66,5 +80,12 @@ def dataset_card(task_id: str, version: int, split: str, call: str, credit: str,
     """Compose a card's Markdown. `call` is the code that makes the task, and `credit` names the original benchmark."""
     card = _CARD.format(task_id=task_id, version=version, split=split, call=call) + _ROWS[layout]
     # The front matter tells Hugging Face where the Parquet files are.
-    front_matter = _FRONT_MATTER.format(split=split) * (layout in ("parquet", "chat"))
-    return front_matter + card + _CREDIT.format(credit) * bool(credit)
+    front = _FRONT_MATTER.format(split=split, files=_FILES.format(split))
+    return front * (layout in ("parquet", "chat")) + card + _CREDIT.format(credit) * bool(credit)
+
+
+def mix_card(split: str, calls: dict[str, str]) -> str:
+    """Compose the card of a mix. `calls` has the code that makes the task of each part, by the part's folder."""
+    files = json.dumps([f"{name}/{_FILES.format(split)}" for name in calls])  # a JSON list is also valid YAML
+    parts = "\n".join(f"| {name} | `{call}` |" for name, call in calls.items())
+    return _FRONT_MATTER.format(split=split, files=files) + _MIX.format(split=split, parts=parts) + _ROWS["chat"]

@@ -20,13 +20,14 @@ import jax
 import svibjax
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
-from svibjax.files.output import PARTIAL, read_bounded, reporting_disk_errors, write_file, write_first
+from svibjax.files.output import PARTIAL, inside, read_bounded, reporting_disk_errors, write_file, write_first
 from svibjax.files.stores import is_file, is_remote, names_in
 
 MANIFEST = ".svibjax.json"  # Hidden, because the original benchmarks' loaders take every visible entry for an episode.
 # The folder that holds the receipts and the lock file.
 BOOKKEEPING = ".svibjax"
 MANIFEST_FORMAT = 4
+MIX = "mix"  # the `command` in the recipe of a folder that holds several exports
 MAX_COUNT = 10**8  # file names give the index in eight digits
 LAYOUTS = ("native", "parquet", "arrayrecord", "webdataset", "chat")
 
@@ -114,6 +115,15 @@ def is_export(folder: Path) -> bool:
     return is_file(folder / MANIFEST) and read_manifest(folder)["recipe"].get("command") == "generate"
 
 
+def mix_parts(folder: Path) -> list[Path]:
+    """The exports that make up a folder that `export_mix` wrote. Any other folder has none."""
+    if not is_file(folder / MANIFEST) or (recipe := read_manifest(folder)["recipe"]).get("command") != MIX:
+        return []
+    if not (isinstance(names := recipe.get("parts"), list) and names and all(isinstance(name, str) for name in names)):
+        raise _damaged(folder)
+    return [inside(folder, name) for name in names]
+
+
 def _damaged(folder: Path) -> SvibjaxError:
     return SvibjaxError(
         f"{folder / MANIFEST} is damaged, so the folder's contents are unknown; restore it, or use a new folder."
@@ -129,6 +139,8 @@ def read_export(folder: Path) -> Export:
         )
     document = read_manifest(folder)
     recipe = dict(document["recipe"])
+    if parts := mix_parts(folder):
+        raise SvibjaxError(f"{folder} is a mix of several exports; name one of them, such as {parts[0]}.")
     if (command := recipe.pop("command", None)) != "generate":
         raise SvibjaxError(f"{folder} was written by the command {command!r}; name one that `svibjax generate` wrote.")
     task_id, version, layout = (recipe.pop(name, None) for name in ("task", "task_version", "layout"))

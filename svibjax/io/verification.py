@@ -8,8 +8,8 @@ from typing import NamedTuple
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import PathLike, Progress
 from svibjax.files.output import inside
-from svibjax.files.stores import as_path, each_in, is_remote, names_in, reporting_store_errors
-from svibjax.io.manifest import Export, read_export
+from svibjax.files.stores import as_path, each_in, is_file, is_remote, names_in, reporting_store_errors
+from svibjax.io.manifest import MANIFEST, Export, mix_parts, read_export
 from svibjax.io.receipts import FINISHED, Receipt, find_receipt, receipt_path, receipt_starts, stamp_file
 
 _DATA_SUFFIXES = (".parquet", ".array_record", ".tar")
@@ -91,11 +91,26 @@ def _check_receipts(folder: Path, export: Export, starts: list[int]) -> Iterator
     yield 0, [Fault(name, "in no receipt") for name in sorted(present - listed)]
 
 
+def _verify_mix(parts: list[Path], progress: Progress | None) -> Verification:
+    """Verify each part of a mix, and join the results."""
+    found, faults = [], []
+    for done, part in enumerate(parts, 1):
+        if is_file(part / MANIFEST):
+            found.append(verify(part))
+            faults += [Fault(f"{part.name}/{path}", problem) for path, problem in found[-1].faults]
+        else:
+            faults.append(Fault(part.name, "missing"))
+        if progress:
+            progress(done, len(parts))
+    tasks = ", ".join(dict.fromkeys(each.task for each in found))
+    return Verification(tasks, sum(each.examples for each in found), sum(each.files for each in found), tuple(faults))
+
+
 def verify(folder: PathLike, *, progress: Progress | None = None) -> Verification:
     """Check every file of an export against its recorded size and SHA-256.
 
     Args:
-        folder: The export's folder, on a disk or at a gs:// or s3:// URL.
+        folder: The folder of an export or a mix, on a disk or at a gs:// or s3:// URL.
         progress: Called with the number of receipts checked so far and their total. A receipt lists the checksums of
             one example in the native format, or of one data file in the other formats.
 
@@ -116,6 +131,8 @@ def verify(folder: PathLike, *, progress: Progress | None = None) -> Verificatio
         (Fault(path='images/test-00000002.jpg', problem='missing'),)
     """
     with reporting_store_errors(folder := as_path(folder)):
+        if parts := mix_parts(folder):
+            return _verify_mix(parts, progress)
         export, files, faults = read_export(folder), 0, []
         starts = [start for start in receipt_starts(folder) if start in range(0, export.count, export.unit)]
         for done, (checked, found) in enumerate(_check_receipts(folder, export, starts), 1):

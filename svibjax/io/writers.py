@@ -7,7 +7,6 @@ just written.
 import abc
 import contextlib
 import functools
-import json
 import tarfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,15 +20,14 @@ from svibjax.core.background import Background
 from svibjax.core.records import Record
 from svibjax.core.types import Document
 from svibjax.files.output import drafting, publish, write_file, write_folder
-from svibjax.files.pictures import picture_modes, png
+from svibjax.files.pictures import picture_modes
 from svibjax.io import array_records, web_datasets
 from svibjax.io.card import dataset_card
-from svibjax.io.chat import ChatRow, as_chat_table, conversation
+from svibjax.io.chat import as_chat_table, example_row
 from svibjax.io.parquet import EXAMPLE, TEXT, as_table, encode_pictures, shard_name
 from svibjax.io.plain import layout_of, prompts_of, shard_layout_of
 from svibjax.io.receipts import Receipt, all_receipts, pack_record, stamp, stamp_file, write_receipt
-from svibjax.registry import family_of, questioning_of
-from svibjax.tasks.questions import Question
+from svibjax.registry import family_of
 from svibjax.tasks.task import Task
 
 _PIXELS_PER_FILE, _MOST_PER_FILE = 2**27, 1024
@@ -257,26 +255,6 @@ class ParquetWriter(ShardWriter):
                 self._writer = None
 
 
-def chat_row(question: Question, images: list[bytes], reference: Document, *, has_rationale: bool = False) -> ChatRow:
-    """Build the row of a chat export for one question.
-
-    Args:
-        question: The question, with its answer.
-        images: The PNG or JPEG files that the model is shown.
-        reference: What scoring needs to know about the example. It is stored as a JSON string.
-        has_rationale: Whether the prompt asks for a reason, and the completion gives one before the answer.
-    """
-    reply = f"{question.rationale}\nAnswer: {question.answer_text}" if has_rationale else question.answer_text
-    return {
-        "id": question.id,
-        "question": question.text,
-        "options": question.options,
-        "answer": question.answer_text,
-        **conversation(images, question.prompt(asks_reason=has_rationale), reply),
-        "reference": json.dumps(reference),
-    }
-
-
 class ChatWriter(ParquetWriter):
     """Writes Parquet files whose rows are questions and answers, as chat messages."""
 
@@ -284,10 +262,7 @@ class ChatWriter(ParquetWriter):
     has_rationale = False
 
     def prepare(self, index: int, example: Record) -> Document:
-        task, asking = self._task, questioning_of(self._task)
-        images, reference = list(map(png, asking.pictures(task, example))), asking.reference_row(task, index, example)
-        question = asking.question(task, index, example)
-        return dict(chat_row(question, images, reference, has_rationale=self.has_rationale))
+        return dict(example_row(self._task, index, example, has_rationale=self.has_rationale))
 
     def _size(self, row: Document) -> int:
         return sum(len(image["bytes"]) for image in row["images"])
