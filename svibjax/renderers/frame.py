@@ -10,7 +10,7 @@ from svibjax.kernels.programs import Builder
 from svibjax.kernels.values import Scalar
 from svibjax.renderers.assets import Assets
 from svibjax.renderers.geometry.vectors import Vec, choose, mix
-from svibjax.renderers.raster.ground import HORIZON, hit_ground
+from svibjax.renderers.raster.ground import HORIZON
 from svibjax.renderers.raster.tables import SceneTables
 from svibjax.renderers.raster.tiles import Canvas, Point
 from svibjax.renderers.scene import Scene
@@ -18,7 +18,7 @@ from svibjax.renderers.settings import Settings
 from svibjax.renderers.shading.encoding import TONE_CURVES, levels
 from svibjax.renderers.shading.floor import light_floor
 from svibjax.renderers.shading.layers import Layer, paint_objects
-from svibjax.renderers.shading.outdoors import paint_landscape
+from svibjax.renderers.shading.outdoors import hit_surroundings, paint_landscape
 
 
 def background_color(assets: Assets, size: tuple[int, int], pixel: Point) -> Vec:
@@ -38,7 +38,7 @@ def _channels(tables: SceneTables, pixel: Point, layer: Layer, behind: Vec) -> d
     `layer` holds the objects, and `behind` is what `paint_landscape` or the shader from `light_floor` gave.
     """
     frame, scene, nearest = tables.frame, tables.scene, layer.nearest
-    ground = hit_ground(frame, pixel)
+    ground = hit_surroundings(frame, pixel)
     if scene.assets.background is not None:
         picture = background_color(scene.assets, tables.settings.size, pixel)
         behind = mix(picture, behind if scene.assets.shows_floor else picture * behind, ground.coverage)
