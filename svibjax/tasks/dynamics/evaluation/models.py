@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Mapping
 
 import jax
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.torch_bridge import as_numpy
 from svibjax.core.types import Tensor
+from svibjax.evaluation.metrics.horizons import matched
 from svibjax.evaluation.metrics.predicted_images import checked_images
 from svibjax.evaluation.provenance import Provenance
 from svibjax.evaluation.scorers import on_scored_split, provenance_of
@@ -24,8 +24,6 @@ WorldModel = Callable[[Trajectories, np.ndarray], Tensor | Mapping[str, Tensor]]
 """A function from the past and the next actions to what follows them; see `score_dynamics`."""
 
 SPLITS = ("test_id", "test")
-# Predicted positions are clipped to this many table widths, NaN included, before they are matched to objects.
-_FAR = 1e3
 _PER_STATE, _PER_ACTION = (*MOVING, "step_factors", "step_properties", "success"), ("actions", "contacts")
 # The most states, and the most bytes of context frames, in one call of a model.
 _MOST_STATES, _MOST_BYTES = 2**22, 2**31
@@ -123,21 +121,6 @@ class Access:
         if not np.isfinite(positions).all():
             raise SvibjaxError("The model returned positions or angles that are NaN or infinite; check its weights.")
         return positions
-
-
-def cheapest_rows(costs: np.ndarray, present: Tensor) -> np.ndarray:
-    """Give each object that is `present` [B, O] one of R rows, at the least sum of `costs` [B, O, R]. Others get 0."""
-    rows = np.zeros(present.shape, int)
-    for assigned, own, is_there in zip(rows, costs, present, strict=True):
-        assigned[is_there] = linear_sum_assignment(own[is_there])[1]
-    return rows
-
-
-def matched(positions: np.ndarray, near: Tensor, present: Tensor) -> np.ndarray:
-    """From rows of positions [B, H, R, 2], pick for each object [B, H, O, 2] the one that starts `near` [B, O, 2]."""
-    firsts = np.nan_to_num(positions[:, 0, :, :2], nan=_FAR).clip(-_FAR, _FAR)
-    rows = cheapest_rows(np.square(near[:, :, None] - firsts[:, None]).sum(axis=-1), present)
-    return np.take_along_axis(positions, rows[:, None, :, None], axis=2)
 
 
 def _checked_rows(name: str, rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

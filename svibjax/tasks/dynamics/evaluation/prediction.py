@@ -12,6 +12,7 @@ import numpy as np
 from svibjax.core.errors import SvibjaxError, check_integer, warning_once
 from svibjax.core.stream import MAX_BATCH, MAX_POOL
 from svibjax.core.types import PathLike
+from svibjax.evaluation.metrics import horizons
 from svibjax.evaluation.metrics.dynamics_scores import DynamicsReport, DynamicsScores
 from svibjax.evaluation.metrics.hosts import joined
 from svibjax.evaluation.metrics.lpips import Weights, lpips_for
@@ -44,7 +45,7 @@ def _outputs_of(task: DynamicsTask, episodes: Trajectories, names: set[str]) -> 
 
 def _measure(
     readers: Readers, task: DynamicsTask, episodes: Trajectories, weights: Weights | None
-) -> list[errors.Table]:
+) -> list[horizons.Table]:
     """One batch's errors for each predictor, in the order of the fields of `DynamicsScores`.
 
     The predictors are the model, repeating the last frame, the simulator with mean properties, and the true simulator.
@@ -64,16 +65,18 @@ def _measure(
     def following(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         return {name: field[:, 1:] for name, field in outputs.items()}
 
-    def errors_of(guess: dict[str, np.ndarray]) -> errors.Table:
-        table: errors.Table = {}
+    def errors_of(guess: dict[str, np.ndarray]) -> horizons.Table:
+        table: horizons.Table = {}
         if "positions" in names:
             table |= errors.of_positions(guess["positions"], None, *objects)
         elif "frames" in names:
             reading = tracker().read(guess["frames"])
             table |= errors.of_positions(reading.positions, reading.is_lost, *objects)
         if "masks" in names:
-            table |= errors.of_masks(guess["masks"], true["masks"][:, 1:])
-        return table | (errors.of_frames(guess["frames"], true["frames"][:, 1:], weights) if "frames" in names else {})
+            table |= horizons.of_masks(guess["masks"], true["masks"][:, 1:])
+        return table | (
+            horizons.of_frames(guess["frames"], true["frames"][:, 1:], weights) if "frames" in names else {}
+        )
 
     true, noiseless = _outputs_of(task, truth, names), task.laws.without_noise
     frozen = {name: field[:, :1].repeat(field.shape[1] - 1, axis=1) for name, field in true.items()}
@@ -89,7 +92,7 @@ def _score_split(readers: Readers, task: DynamicsTask, count: int, weights: Weig
     batches = (jax.device_get(task.sample(indices)) for indices in batches_of(count, readers.batch_size))
     parts = [_measure(readers, task, episodes, weights) for episodes in batches]
     tables = [{name: rows[:count] for name, rows in joined(each).items()} for each in zip(*parts, strict=True)]
-    model, last_frame, at_means, best = map(errors.curves_of, tables)
+    model, last_frame, at_means, best = map(horizons.curves_of, tables)
     return DynamicsScores(count, model, last_frame, at_means, best, beats_floors=errors.wins(tables[0], tables[1:3]))
 
 

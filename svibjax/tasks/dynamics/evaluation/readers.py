@@ -8,16 +8,9 @@ import numpy as np
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Tensor
+from svibjax.evaluation.metrics.horizons import matched
 from svibjax.tasks.dynamics.evaluation.colors import Palette, palette_for
-from svibjax.tasks.dynamics.evaluation.models import (
-    Access,
-    WorldModel,
-    batches_of,
-    excerpt,
-    matched,
-    on_split,
-    predicted,
-)
+from svibjax.tasks.dynamics.evaluation.models import Access, WorldModel, batches_of, excerpt, on_split, predicted
 from svibjax.tasks.dynamics.evaluation.readout import Readout, fit_readout
 from svibjax.tasks.dynamics.evaluation.tracking import Tracker, tracker_at
 from svibjax.tasks.dynamics.records import State

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svibjax.tasks.dynamics.evaluation.models import cheapest_rows
+from svibjax.evaluation.metrics.horizons import cheapest_rows
 
 _PENALTIES = np.array([1e-7, 1e-4, 1e-2, 1e-1, 1, 10])  # ridge penalties to try, for features of variance 1
 # The turns end when the squared error has fallen by under 1% in `_PATIENCE` turns, or is that of rounding.
