@@ -1,4 +1,4 @@
-"""Train a Hugging Face vision-language model on a chat export with TRL, by supervised fine-tuning or by GRPO."""
+"""Train a Hugging Face vision-language model with TRL, by fine-tuning or GRPO, on a chat export or a stream."""
 
 import argparse
 import json
@@ -9,7 +9,10 @@ import torch
 import transformers
 import trl
 
-from svibjax.metrics import reward
+import svibjax
+from svibjax.metrics import format_reward, pair_reward, reward
+
+QUESTIONS_PER_STEP = 4  # of a stream under GRPO, so that each step holds whole pairs
 
 
 def load_chats(export: Path) -> datasets.Dataset:
@@ -24,7 +27,7 @@ def load_chats(export: Path) -> datasets.Dataset:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("export", type=Path, help="a folder that `svibjax generate --format chat` wrote")
+    parser.add_argument("source", nargs="+", help="the folder of a chat export or a mix, or task ids to stream")
     parser.add_argument("--out", type=Path, required=True, help="a new or empty folder for the trained model")
     parser.add_argument("--method", choices=("sft", "grpo"), default="sft", help="default: %(default)s")
     parser.add_argument("--model", default="HuggingFaceTB/SmolVLM-256M-Instruct", help="default: %(default)s")
@@ -35,7 +38,10 @@ def main() -> None:
     if flags.out.exists() and (flags.out.is_file() or any(flags.out.iterdir())):
         parser.error(f"{flags.out} holds other files, and was left alone; choose a new or empty --out.")
 
-    chats = load_chats(flags.export)
+    is_stream = not Path(flags.source[0]).is_dir()
+    if not is_stream and len(flags.source) > 1:
+        parser.error("Give one folder, or only task ids; `svibjax mix` writes several tasks to one folder.")
+    chats = svibjax.chat_stream(flags.source) if is_stream else load_chats(Path(flags.source[0]))
     processor = transformers.AutoProcessor.from_pretrained(flags.model, do_image_splitting=False)
     model = transformers.AutoModelForImageTextToText.from_pretrained(flags.model, dtype="float32")
     has_gpu = torch.cuda.is_available()
@@ -54,8 +60,12 @@ def main() -> None:
     else:
         # A completion that runs out of tokens has given no answer, so nothing is learned from it.
         limits = {"max_completion_length": flags.max_tokens, "mask_truncated_completions": True}
+        rewards = [reward, format_reward]
+        if is_stream:
+            settings |= {"shuffle_dataset": False, "gradient_accumulation_steps": QUESTIONS_PER_STEP}
+            rewards.append(pair_reward)
         config = trl.GRPOConfig(**settings, **limits, num_generations=flags.batch_size)
-        trainer = trl.GRPOTrainer(model, reward, config, train_dataset=chats, processing_class=processor)
+        trainer = trl.GRPOTrainer(model, rewards, config, train_dataset=chats, processing_class=processor)
     trainer.train()
     trainer.save_model()
     print(json.dumps(trainer.state.log_history[-2]))

@@ -15,6 +15,8 @@ from .io.dataset import Dataset as Dataset
 from .io.dataset import load as load
 from .io.exports import estimate_export as estimate_export
 from .io.exports import export as export
+from .io.mixes import chat_stream as chat_stream
+from .io.mixes import export_mix as export_mix
 from .io.previews import preview as preview
 from .io.verification import verify as verify
 from .registry import list_tasks as list_tasks

@@ -1,4 +1,4 @@
-"""`svibjax ask`, `svibjax lmms-task` and `svibjax score`."""
+"""The commands on questions and predictions: `ask`, `mix`, `lmms-task` and `score`."""
 
 import dataclasses
 import shlex
@@ -9,8 +9,10 @@ from typing import Annotated
 import tyro
 
 import svibjax
+from svibjax.cli.flags import NO_FLAGS, Place, TaskFlags, TaskIds
 from svibjax.cli.progress import progress_bar
 from svibjax.evaluation.vlm import run
+from svibjax.tasks.flags import NAMES
 
 
 def score(
@@ -30,10 +32,10 @@ def score(
     """Score a model's predicted SVIB images, or its replies to captions, motion questions or STUPD questions.
 
     Args:
-        references: An export's folder, a published SVIB split's folder, or a file of VSR or SuperDyn references.
+        references: The folder of an export, a mix or a published SVIB split, or a file of VSR or SuperDyn references.
         predictions: For SVIB, a folder of images named <episode>.png or <episode>/target.png.
             Otherwise a file of replies: JSON, JSONL, CSV, Excel, Parquet, or text with one reply per line.
-            Replies may be free text.
+            Replies may be free text. For a mix, the folder that `svibjax ask` wrote.
         train: For replies, the training split, from which the blind baselines learn.
         plot: For replies, a PNG or PDF file in which to plot the report. Only an earlier plot is replaced.
         lpips: For images, a file of LPIPS weights. Without it, LPIPS is not computed.
@@ -70,6 +72,12 @@ def ask(
     blind: bool = False,
     limit: int | None = None,
     circular: bool = False,
+    system: Annotated[str | None, tyro.conf.arg(metavar="TEXT")] = None,
+    reasoning: bool = False,
+    temperature: float | None = None,
+    samples: int = 1,
+    video: bool = False,
+    constrained: bool = False,
     max_tokens: int = run.MAX_TOKENS,
     concurrency: int = run.CONCURRENCY,
     timeout: float = run.TIMEOUT,
@@ -85,14 +93,21 @@ def ask(
     request failed or a reply was cut off.
 
     Args:
-        export: The folder of an export of captions, motion questions or STUPD examples, in any format.
+        export: The folder of an export that has questions, in any format, or of a mix.
         model: The model's name on the server. With --local, its name on the Hugging Face hub, or its folder.
         out: The JSONL file of replies, for `svibjax score`: a new one, or one to continue.
+            For a mix, a folder that gets a file for each part.
         endpoint: The URL of an OpenAI-compatible server, such as http://localhost:8000/v1. Give this or --local.
         local: Run the model in this process, with Transformers.
         blind: Send the questions without their images, for a text-only baseline.
         limit: Ask only this many questions, from the start of the export.
         circular: Ask each question once for each rotation of its options. It counts as right only if every reply is.
+        system: A system prompt, which is sent before each question.
+        reasoning: Ask the model to reason step by step before it answers.
+        temperature: The temperature of sampling, from 0 to 2. By default it is 0 for one sample, and 1 for several.
+        samples: How many replies to collect for each question. They are scored by their majority and their mean.
+        video: Send the pictures of a clip as one MP4 video, which vLLM and SGLang take.
+        constrained: Have the server constrain each reply to a JSON object whose answer is one of the options.
         max_tokens: The most tokens in a reply, including reasoning. Raise it to redo the replies that were cut off.
         concurrency: The most requests in flight at once, up to 256.
         timeout: The seconds that each attempt at a request may take, up to a day.
@@ -106,6 +121,8 @@ def ask(
     with progress_bar("Asking") as progress:
         done = svibjax.ask(
             export, model=model, out=out, endpoint=endpoint, local=local, blind=blind, limit=limit, circular=circular,
+            system=system, reasoning=reasoning, temperature=temperature, samples=samples, video=video,
+            constrained=constrained,
             max_tokens=max_tokens, concurrency=concurrency, timeout=timeout, retries=retries, key_variable=key_variable,
             dtype=dtype, image_splitting=not no_image_splitting, progress=progress,
         )  # fmt: skip
@@ -122,6 +139,36 @@ def ask(
         )
     print(dumps(vars(done)) if json else text)
     return 1 if done.failed or done.cut_off else 0
+
+
+def mix(
+    tasks: TaskIds,
+    /,
+    *,
+    out: Place,
+    difficulties: Annotated[str | None, tyro.conf.arg(metavar=NAMES.metavar)] = None,
+    count: int | None = None,
+    rationale: bool = False,
+    json: bool = False,
+    flags: TaskFlags = NO_FLAGS,
+) -> None:
+    """Export the questions of several tasks and levels to one folder, as chats. Repeating the command continues it.
+
+    Args:
+        tasks: Task ids from `svibjax list` that have questions.
+        out: The folder for the mix, on a disk or at a gs:// or s3:// URL.
+        difficulties: The levels to take of each task. The default is easy, medium and hard.
+        count: The number of examples of each task and level. The default is the whole split.
+        rationale: Ask for a reason, and start each answer with one that is derived from the scene's geometry.
+        json: Print the summary as JSON.
+    """
+    levels, options = difficulties and NAMES.parse(difficulties), flags.options(tasks[0] if tasks else None)
+    with progress_bar("Parts") as progress:
+        parts = svibjax.export_mix(
+            tasks, out, difficulties=levels, count=count, rationale=rationale, progress=progress, **options
+        )
+    lines = [f"{part.out}: wrote {part.written:,} examples, and {part.kept:,} were there already." for part in parts]
+    print(dumps(list(map(vars, parts))) if json else "\n".join(lines))
 
 
 def lmms_task(export: Path, /, *, out: Path) -> None:

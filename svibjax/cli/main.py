@@ -24,6 +24,7 @@ _COMMANDS = {
     "list": ("listing:list_command", "List the tasks and the sizes of their splits."),
     "preview": ("data:preview", "Draw the first examples of tasks on a contact sheet."),
     "generate": ("data:generate", "Export one split of a task to a folder."),
+    "mix": ("ask:mix", "Export the questions of several tasks and levels to one folder."),
     "render": ("data:render", "Render a folder of SVIB scene files."),
     "verify": ("data:verify", "Check an export's files against their checksums."),
     "train": ("train:train", "Train a baseline."),

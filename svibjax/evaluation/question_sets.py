@@ -16,6 +16,7 @@ from svibjax.files.output import inside, read_bounded
 from svibjax.files.pictures import png
 from svibjax.files.text_rows import Row
 from svibjax.io.dataset import Dataset, open_export
+from svibjax.io.manifest import mix_parts
 from svibjax.io.parquet import RowReader, shard_name
 from svibjax.io.plain import layout_of
 from svibjax.io.receipts import Receipt, read_receipt, stamp
@@ -23,6 +24,13 @@ from svibjax.registry import questioning_of
 from svibjax.tasks.questions import Question
 
 _LARGEST_PICTURE = 2**27
+
+
+def reply_files(export: Path, replies: Path) -> dict[Path, Path]:
+    """The folder of each part of a mix, and that part's file in the folder `replies`. Any other export gives none."""
+    if (parts := mix_parts(export)) and (replies.is_file() or replies.suffix == ".jsonl"):
+        raise SvibjaxError(f"{export} is a mix, whose replies are a folder with a file for each part; name a folder.")
+    return {part: replies / f"{part.name}.jsonl" for part in parts}
 
 
 class QuestionSet:

@@ -11,8 +11,9 @@ from svibjax.core.types import PathLike
 from svibjax.evaluation.metrics.accuracy import Report
 from svibjax.evaluation.metrics.image_scores import ImaginationScores
 from svibjax.evaluation.predictions.origins import Digests
-from svibjax.evaluation.question_sets import QuestionSet
-from svibjax.evaluation.scorers import References, ReplyReferences, ScoreRequest
+from svibjax.evaluation.question_sets import QuestionSet, reply_files
+from svibjax.evaluation.reports.mix_table import MixScores
+from svibjax.evaluation.scorers import References, ReplyReferences, ScoredReplies, ScoreRequest
 from svibjax.files.stores import local_path
 from svibjax.io.manifest import is_export, read_export
 from svibjax.registry import families, find_family, stored_task
@@ -59,6 +60,21 @@ def _with_export(references: References, path: Path) -> References:
     return dataclasses.replace(references, task=task, digests=Digests.of(export.document["recipe"]))
 
 
+def _score(references: Path, predictions: Path, request: ScoreRequest) -> Report | ImaginationScores:
+    return _with_export(_read_references(references), references).score(predictions, request, _read_references)
+
+
+def _score_mix(mix: Path, files: dict[Path, Path], request: ScoreRequest) -> MixScores:
+    """Score each part of a mix. `files` has the replies to each part."""
+    request.refuse(("train", "plot"), f"one export, and {mix} is a mix of several")
+    others, reports = reply_files(mix, request.against) if request.against else {}, {}
+    for part, replies in files.items():
+        report = _score(part, replies, dataclasses.replace(request, against=others.get(part)))
+        assert isinstance(report, ScoredReplies)
+        reports[part.name] = report
+    return MixScores(reports)
+
+
 @warning_once()
 def score(
     references: PathLike,
@@ -71,17 +87,18 @@ def score(
     against: PathLike | None = None,
     prediction_field: str | None = None,
     id_field: str | None = None,
-) -> Report | ImaginationScores:
+) -> Report | ImaginationScores | MixScores:
     """Score a model's predicted SVIB images, or its replies to captions, motion questions or STUPD questions.
 
     Replies may be free text. One in which no answer can be found counts as wrong. If a reply is missing or was cut off
     by the token limit, `overall.accuracy` is None, and `answered` has the score on the other rows.
 
     Args:
-        references: The true answers or images: an export's folder, a published SVIB split's folder, or a file of VSR's
-            captions or of SuperDyn's answers to motion questions.
+        references: The true answers or images: the folder of an export, a mix or a published SVIB split, or a file of
+            VSR's captions or of SuperDyn's answers to motion questions.
         predictions: For SVIB, a folder of images named `<episode>.png` or `<episode>/target.png`. Otherwise a file of
-            replies: JSON, JSONL, CSV, Excel, Parquet, or text with one reply per line.
+            replies: JSON, JSONL, CSV, Excel, Parquet, or text with one reply per line. For a mix, the folder that `ask`
+            wrote.
         train: For replies: the training split, from which the blind baselines, which see no images, learn.
         plot: For replies: a PNG or PDF file in which to plot the report. An existing file is replaced only if it is an
             earlier plot.
@@ -95,7 +112,8 @@ def score(
 
     Returns:
         A report of accuracies for replies, or image scores for SVIB. Either prints as a table. Its `provenance` names
-            the task and the model, and its `sources` say which files and columns were read.
+            the task and the model, and its `sources` say which files and columns were read. The result for a mix has
+            such a report for each of its `parts`.
 
     Raises:
         SvibjaxError: If it is unclear which column holds the predictions or which reference a row answers, or if the
@@ -113,5 +131,7 @@ def score(
     """
     train, plot, lpips, against = (None if path is None else local_path(path) for path in (train, plot, lpips, against))
     request = ScoreRequest(train, plot, lpips, count, against, prediction_field, id_field)
-    found = _with_export(_read_references(local_path(references)), local_path(references))
-    return found.score(local_path(predictions), request, _read_references)
+    references, predictions = local_path(references), local_path(predictions)
+    if files := reply_files(references, predictions):
+        return _score_mix(references, files, request)
+    return _score(references, predictions, request)

@@ -5,6 +5,7 @@ The "references" are what predictions are scored against: a benchmark's true ans
 
 import collections
 import dataclasses
+import statistics
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -124,6 +125,7 @@ class Sources:
         reply_field: The column that the replies were read from.
         matched_by: The columns by which rows were matched to references, or "order".
         circular: Whether each question was asked in every rotation of its options.
+        samples: How many replies were sampled for each question. The accuracy is that of their majority.
     """
 
     references: str
@@ -131,10 +133,16 @@ class Sources:
     reply_field: str
     matched_by: str
     circular: bool = False
+    samples: int = 1
+
+    @property
+    def rules(self) -> str:
+        """How a question with several replies was marked, as clauses that each start with a semicolon."""
+        rotations = "; right only if right in every rotation of the options" * self.circular
+        return rotations + f"; the majority of {self.samples} samples" * (self.samples > 1)
 
     def __str__(self) -> str:
-        rotations = "; right only if right in every rotation of the options" * self.circular
-        return f"{self.predictions}, read from {self.reply_field!r}, matched by {self.matched_by!r}{rotations}"
+        return f"{self.predictions}, read from {self.reply_field!r}, matched by {self.matched_by!r}{self.rules}"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -186,22 +194,49 @@ class _Marked(NamedTuple):
     reply: str
 
 
-def _mark(key: AnswerKey, replies: Mapping[int, str], is_circular: bool) -> _Marked | None:
-    """Find the answer in a question's replies, or return None if any reply is missing.
+def _mark(key: AnswerKey, replies: Mapping[tuple[int, int], str], sample: int, is_circular: bool) -> _Marked | None:
+    """Find the answer in one sample of a question's replies, or return None if any of its replies is missing.
 
-    `replies` is keyed by how far the options were rotated. With `is_circular`, the question was asked in every
-    rotation, and the answer is `_INCONSISTENT` unless all replies pick the same option.
+    `replies` is keyed by the sample and by how far the options were rotated. With `is_circular`, the question was asked
+    in every rotation, and the answer is `_INCONSISTENT` unless all replies pick the same option.
     """
     count = len(key.options) if key.options and is_circular else 1
-    if any(rotation not in replies for rotation in range(count)):
+    if any((sample, rotation) not in replies for rotation in range(count)):
         return None
     picks = set()
     for rotation in range(count):
-        reading = read_reply(replies[rotation], key.options and rotated(key.options, rotation))
+        reading = read_reply(replies[sample, rotation], key.options and rotated(key.options, rotation))
         if reading.answer is None:
-            return _Marked(reading, replies[rotation])
+            return _Marked(reading, replies[sample, rotation])
         picks.add((reading.answer + rotation) % len(key.options) if key.options else reading.answer)
-    return _Marked(Reading(picks.pop() if len(picks) == 1 else _INCONSISTENT), replies[0])
+    return _Marked(Reading(picks.pop() if len(picks) == 1 else _INCONSISTENT), replies[sample, 0])
+
+
+def _majority(samples: Sequence[_Marked | None]) -> _Marked | None:
+    """The first sample with the commonest answer, or None if a sample is missing. An unparsable one has no vote."""
+    if len(marked := [each for each in samples if each]) < len(samples):
+        return None
+    votes = [each.reading.answer for each in marked if each.reading.answer is not None]
+    return max(marked, key=lambda each: votes.count(each.reading.answer)) if votes else marked[0]  # type: ignore[arg-type]
+
+
+def _sample_figures(keys: Sequence[AnswerKey], sampled: Sequence[Sequence[_Marked | None]]) -> dict[str, float]:
+    """The mean accuracy of single samples, and the share of questions from whose samples GRPO would learn."""
+    shares = [
+        statistics.fmean(each is not None and each.reading.answer == key.answer for each in samples)
+        for key, samples in zip(keys, sampled, strict=True)
+    ]
+    mixed = statistics.fmean(0 < share < 1 for share in shares)
+    return {"mean_accuracy_of_a_sample": statistics.fmean(shares), "share_with_right_and_wrong_samples": mixed}
+
+
+class _ReadFile(NamedTuple):
+    """A file of predictions: the answer to each question, each sample's answer, and what the file says of itself."""
+
+    marked: list[_Marked | None]
+    sampled: list[list[_Marked | None]]
+    sources: Sources
+    replies: Predictions
 
 
 def _causes(marked: Sequence[_Marked | None]) -> dict[str, int]:
@@ -259,7 +294,7 @@ class ReplyReferences(Generic[Question]):
             )
         return train.questions
 
-    def _read(self, path: Path, request: ScoreRequest) -> tuple[list[_Marked | None], Sources, Predictions]:
+    def _read(self, path: Path, request: ScoreRequest) -> _ReadFile:
         """Read a file of predictions, and find each reply's answer. Refuse a column that may hold the truth."""
         offered = {key.options for key in self.keys[:6]}
         read = read_predictions(
@@ -271,7 +306,11 @@ class ReplyReferences(Generic[Question]):
             id_field=request.id_field,
             digests=self.digests,
         )
-        marked = [_mark(*row, read.is_circular) for row in zip(self.keys, read.rotations, strict=True)]
+        sampled = [
+            [_mark(key, texts, sample, read.is_circular) for sample in range(read.samples)]
+            for key, texts in zip(self.keys, read.texts, strict=True)
+        ]
+        marked = list(map(_majority, sampled))
         causes, replies = _causes(marked), len(marked) - marked.count(None)
         if (unparsable := sum(causes.values())) > _MOST_UNPARSABLE * replies:
             warnings.warn(
@@ -286,13 +325,14 @@ class ReplyReferences(Generic[Question]):
                 f"Every {read.reply_field!r} in {path} is right, so that column may hold the truth. If so, add the "
                 f"replies as 'prediction'; if it holds the replies, pass --prediction-field {read.reply_field}."
             )
-        return marked, Sources(str(self.path), str(path), read.reply_field, read.matched_by, read.is_circular), read
+        sources = Sources(str(self.path), str(path), read.reply_field, read.matched_by, read.is_circular, read.samples)
+        return _ReadFile(marked, sampled, sources, read)
 
     def _compare(
         self, marked: Sequence[_Marked | None], is_circular: bool, path: Path, request: ScoreRequest
     ) -> Comparison:
         """Compare `marked` with the other model's replies in `path`, on the rows that both models answered."""
-        others, sources, _ = self._read(path, request)
+        others, _, sources, _ = self._read(path, request)
         if sources.circular != is_circular:
             raise SvibjaxError(
                 f"Only one of the two models was asked with --circular; ask the one in {path} as the other."
@@ -315,7 +355,7 @@ class ReplyReferences(Generic[Question]):
         request.refuse(("lpips", "count"), f"SVIB images, and {self.path} holds no SVIB episodes")
         if request.plot:
             check_plot_path(request.plot)
-        marked, sources, replies = self._read(predictions, request)
+        marked, sampled, sources, replies = self._read(predictions, request)
         picks = [each.reading.answer if each else None for each in marked]
         report = self.report(self.questions, picks, self._training(request.train, read) if request.train else ())
         rows = list(zip(self.keys, marked, strict=True))
@@ -334,6 +374,8 @@ class ReplyReferences(Generic[Question]):
             baselines = {name: score for name, score in report.baselines.items() if "letter" not in name}
             figures = report.figures | {"share_inconsistent": picks.count(_INCONSISTENT) / max(len(answered), 1)}
             report = dataclasses.replace(report, baselines=baselines, figures=figures)
+        if sources.samples > 1:
+            report = dataclasses.replace(report, figures=report.figures | _sample_figures(self.keys, sampled))
         if report.missing:
             best_picks = [each.reading.answer if each else key.answer for key, each in rows]
             report = _without_open_scores(report, self.report(self.questions, best_picks, ()))

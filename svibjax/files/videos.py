@@ -1,21 +1,42 @@
-"""Decode frames of video files with PyAV."""
+"""Decode and encode MP4 files with PyAV."""
 
-from collections.abc import Iterator
+import io
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from svibjax.core.errors import SvibjaxError
 
 
-def read_frames(path: Path, numbers: set[int]) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield the number and RGB pixels of each frame in `numbers`, counted from 0, in one pass over an MP4 file."""
+def _library() -> Any:
     try:
         import av
     except ImportError:
-        raise SvibjaxError('Reading video needs PyAV; install it with `pip install "svibjax[video]"`.') from None
+        raise SvibjaxError("Video needs PyAV; in the clone, run pip install '.[video]'.") from None
+    return av
 
-    last, count = max(numbers), 0
+
+def mp4(frames: Sequence[np.ndarray], frames_per_second: int) -> bytes:
+    """Encode RGB images [H, W, 3] as an H.264 video that every decoder reads, with little loss.
+
+    That codec needs even sides, so an odd side gets its last row or column twice.
+    """
+    av, file, (height, width, _) = _library(), io.BytesIO(), frames[0].shape
+    with av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", rate=frames_per_second, options={"crf": "10", "preset": "veryfast"})
+        stream.height, stream.width, stream.pix_fmt = height + height % 2, width + width % 2, "yuv420p"
+        for frame in frames:
+            even = np.pad(frame, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+        container.mux(stream.encode())
+    return file.getvalue()
+
+
+def read_frames(path: Path, numbers: set[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield the number and RGB pixels of each frame in `numbers`, counted from 0, in one pass over an MP4 file."""
+    av, last, count = _library(), max(numbers), 0
     try:
         # Naming the format stops FFmpeg from treating the file as a playlist and opening other files.
         with path.open("rb") as file, av.open(file, "r", format="mp4") as container:

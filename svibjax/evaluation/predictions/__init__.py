@@ -19,7 +19,7 @@ _LETTER_OF_INDEX = {str(index): letter for index, letter in enumerate(string.asc
 _NO_REPLY = "Failed to obtain answer via API"  # what VLMEvalKit writes in place of a reply
 CUT_OFF = "length"  # the `finish_reason` of a reply that ran out of tokens
 FILTERED = "content_filter"  # the `finish_reason` of a reply that the server's filter stopped
-_ROTATIONS = {str(number): number for number in range(len(string.ascii_uppercase))}
+_NUMBERS = {str(number): number for number in range(257)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,9 +27,10 @@ class Predictions:
     """A model's replies, in the order of the references.
 
     Attributes:
-        rotations: For each reference, its replies, keyed by the number of places by which the question's options were
-            rotated. That is always 0 unless the file `is_circular`. A reply is absent if the file lacks it, its request
-            failed or it was cut off.
+        texts: For each reference, its replies, keyed by the number of the sample and the number of places by which the
+            question's options were rotated. That is always 0 unless the file `is_circular`. A reply is absent if the
+            file lacks it, its request failed or it was cut off.
+        samples: How many replies were sampled for each question.
         is_circular: Whether each question was asked once for every rotation of its options.
         reply_field: The column that the replies were read from.
         matched_by: The columns by which rows were matched to references, or "order".
@@ -37,7 +38,8 @@ class Predictions:
         cut_off: The positions of the references for which a reply ran out of tokens.
     """
 
-    rotations: list[dict[int, str]]
+    texts: list[dict[tuple[int, int], str]]
+    samples: int
     is_circular: bool
     reply_field: str
     matched_by: str
@@ -46,8 +48,8 @@ class Predictions:
 
     @property
     def replies(self) -> list[str | None]:
-        """Each reference's reply to the options in their original order, or None if it has none."""
-        return [replies.get(0) for replies in self.rotations]
+        """Each reference's first reply to the options in their original order, or None if it has none."""
+        return [replies.get((0, 0)) for replies in self.texts]
 
 
 def _reply(record: Row, field: str) -> str | None:
@@ -63,10 +65,13 @@ def _reply(record: Row, field: str) -> str | None:
     return _LETTER_OF_INDEX.get(plain_number(reply), reply) if field in INDEX_FIELDS else reply
 
 
-def _rotation(record: Row) -> int:
-    if (rotation := _ROTATIONS.get(plain_number(record.text("rotation")))) is None:
-        raise record.refusal("rotation", "a whole number from 0, as `svibjax ask --circular` writes")
-    return rotation
+def _number(record: Row, field: str) -> int:
+    """A row's `rotation`, `sample` or `samples`. It is 0 in a row without that field, or that `ask` did not write."""
+    if not (is_from_ask(record) and (text := record.text(field))):
+        return 0
+    if (number := _NUMBERS.get(plain_number(text))) is None:
+        raise record.refusal(field, "a whole number from 0, as `svibjax ask` writes")
+    return number
 
 
 def _refuse_copy(records: Sequence[Row], field: str, references: Sequence[Row], path: Path) -> None:
@@ -121,15 +126,18 @@ def read_predictions(
     if references and prediction_field is None:
         _refuse_copy(records, reply_field, [references[position] for position in matching.positions], path)
     is_circular = is_from_ask(records[0]) and records[0].text("circular").casefold() == "true"
-    rotations: list[dict[int, str]] = [{} for _ in names]
+    texts: list[dict[tuple[int, int], str]] = [{} for _ in names]
     cut_off = set()
     for position, record in zip(matching.positions, records, strict=True):
         if record.text("finish_reason").casefold() in (CUT_OFF, "max_tokens"):
             cut_off.add(position)
         elif (reply := _reply(record, reply_field)) is not None:
-            if (rotation := _rotation(record) if is_circular else 0) in rotations[position]:
+            if (place := (_number(record, "sample"), _number(record, "rotation") if is_circular else 0)) in texts[
+                position
+            ]:
                 raise SvibjaxError(
                     f"{record.place} repeats the id {names[position]['id']!r}; keep one prediction for each row."
                 )
-            rotations[position][rotation] = reply
-    return Predictions(rotations, is_circular, reply_field, matching.matched_by, model_of(records, path), cut_off)
+            texts[position][place] = reply
+    samples = max(1, *(_number(record, "samples") for record in records))
+    return Predictions(texts, samples, is_circular, reply_field, matching.matched_by, model_of(records, path), cut_off)

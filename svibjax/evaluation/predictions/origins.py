@@ -15,6 +15,7 @@ from svibjax.core.types import Document
 from svibjax.files.text_rows import Row
 
 _DIGEST = re.compile(r"[0-9a-f]{16}")
+_SWITCHES = ("blind", "reasoning", "video", "constrained")
 _FORMAT_KEYS = ("layout", "rationale", "image_format")  # the keys of a recipe that affect no question and no answer
 
 
@@ -55,12 +56,19 @@ def check_export(records: Sequence[Row], digests: Digests | None) -> None:
             )
 
 
+def _model_as_asked(record: Row) -> str:
+    """The name of a row's model, followed by the settings of `ask` that are not at their defaults."""
+    notes = [name for name in _SWITCHES if record.text(name).casefold() == "true"]
+    if system := record.text("system"):
+        notes.append(f"system prompt {hashlib.sha256(system.encode(errors='replace')).hexdigest()[:6]}")
+    if (temperature := record.text("temperature").removesuffix(".0")) not in ("", "0"):
+        notes.append(f"temperature {temperature}")
+    return record.text("model") + f" ({', '.join(notes)})" * bool(notes)
+
+
 def model_of(records: Sequence[Row], path: Path) -> str:
     """The name of the model that `ask` recorded, or else the file's name. A file with two models is refused."""
-    names = {
-        record.text("model") + " (blind)" * (record.text("blind").casefold() == "true")
-        for record in filter(is_from_ask, records)
-    }
+    names = set(map(_model_as_asked, filter(is_from_ask, records)))
     if len(names) > 1:
         first, second, *_ = sorted(names)
         raise SvibjaxError(f"{path} holds replies of {first!r} and of {second!r}; keep each model's in its own file.")

@@ -1,22 +1,22 @@
 """Run a Hugging Face vision-language model in this process."""
 
 import io
-from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
 from svibjax.core.errors import SvibjaxError
+from svibjax.core.types import Document
 from svibjax.evaluation.predictions import CUT_OFF
-from svibjax.evaluation.vlm.model import Reply
+from svibjax.evaluation.vlm.model import Prompting, Query, Reply
 
 DTYPES = ("float32", "bfloat16", "float16")
 
 
 class LocalModel:
-    """A `Model` that Transformers runs with greedy decoding, on a GPU if there is one."""
+    """A `Model` that Transformers runs, on a GPU if there is one. At temperature 0 it decodes greedily."""
 
-    def __init__(self, name: str, dtype: str, image_splitting: bool, max_tokens: int) -> None:
+    def __init__(self, name: str, dtype: str, image_splitting: bool, max_tokens: int, prompting: Prompting) -> None:
         try:
             import torch
             import transformers
@@ -33,15 +33,18 @@ class LocalModel:
                 raise SvibjaxError(f"{name} has no image splitting to switch off; leave out --no-image-splitting.")
             self._processor.image_processor.do_image_splitting = False
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
-        self._max_tokens = max_tokens
+        self._max_tokens, self._prompting = max_tokens, prompting
 
-    def __call__(self, prompt: str, images: Sequence[bytes]) -> Reply:
-        shown = [{"type": "image", "image": Image.open(io.BytesIO(image)).convert("RGB")} for image in images]
-        chat = [{"role": "user", "content": [*shown, {"type": "text", "text": prompt}]}]
+    def __call__(self, query: Query) -> Reply:
+        system, temperature = self._prompting.system, float(self._prompting.temperature)
+        shown = [{"type": "image", "image": Image.open(io.BytesIO(image)).convert("RGB")} for image in query.images]
+        chat = [{"role": "system", "content": [{"type": "text", "text": system}]}] if system else []
+        chat.append({"role": "user", "content": [*shown, {"type": "text", "text": query.prompt}]})
         inputs = self._processor.apply_chat_template(
             chat, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
         ).to(self._model.device, self._model.dtype)
-        decoding = {"do_sample": False, "num_beams": 1, "max_new_tokens": self._max_tokens}
+        decoding: Document = {"do_sample": temperature > 0, "num_beams": 1, "max_new_tokens": self._max_tokens}
+        decoding |= {"temperature": temperature, "top_k": 0, "top_p": 1.0} if temperature else {}
         tokens = self._model.generate(**inputs, **decoding)
         new = tokens[0, inputs["input_ids"].shape[1] :]
         text = self._processor.decode(new, skip_special_tokens=True).strip()

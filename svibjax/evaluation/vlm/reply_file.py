@@ -11,13 +11,13 @@ import filelock
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.types import Document
 from svibjax.evaluation.predictions import CUT_OFF
-from svibjax.evaluation.vlm.model import Reply
+from svibjax.evaluation.vlm.model import Prompting, Reply
 from svibjax.files.output import read_bounded, reporting_disk_errors, write_file
 from svibjax.files.text_rows import LARGEST_TEXT
 
-REPLIES_FORMAT = 2  # format 1 lacks `questions`, and requires the same `max_tokens` on every line
-# The settings that may differ between lines. A complete reply does not depend on the token limit.
-_MAY_DIFFER = ("format", "questions", "max_tokens")
+REPLIES_FORMAT = 3  # format 2 lacks `sample` and the settings of `Prompting`, and format 1 also `questions`
+# The settings that may differ between lines. A complete reply depends neither on the token limit nor on other samples.
+_MAY_DIFFER = ("format", "questions", "max_tokens", "samples")
 _LINE_START = b'{"id": '
 
 
@@ -29,15 +29,16 @@ class ReplyFile:
     that a kill truncated, and replies that were cut off by a lower token limit than the present one.
 
     Attributes:
-        done: For each complete reply, the question's id and the number of places by which its options were rotated.
-        cut_off: The (id, rotation) of each reply that was cut off at the present token limit or a higher one.
+        done: For each complete reply, the question's id, the number of places by which its options were rotated, and
+            the number of the sample.
+        cut_off: The (id, rotation, sample) of each reply that was cut off at the present token limit or a higher one.
         is_open: False once `close` has been called.
     """
 
     def __init__(self, path: Path, settings: Document) -> None:
         self._path, self._settings, self._lock = path, settings | {"format": REPLIES_FORMAT}, threading.Lock()
-        self.done: set[tuple[str, int]] = set()
-        self.cut_off: set[tuple[str, int]] = set()
+        self.done: set[tuple[str, int, int]] = set()
+        self.cut_off: set[tuple[str, int, int]] = set()
         self.is_open = True
         content = read_bounded(path, LARGEST_TEXT) if path.exists() else b""
         lines = content.split(b"\n")
@@ -48,8 +49,8 @@ class ReplyFile:
     def _keeps(self, line: bytes, number: int, count: int) -> bool:
         """Whether to keep line `number` of `count`. A kept line is entered in `done` or `cut_off`."""
         try:
-            row = json.loads(line)
-            name, is_reply = (str(row["id"]), int(row["rotation"])), row["status"] == "ok"
+            row = {"sample": 0} | vars(Prompting()) | json.loads(line)
+            name, is_reply = (str(row["id"]), int(row["rotation"]), int(row["sample"])), row["status"] == "ok"
             version, had_lower_limit = int(row["format"]), row["max_tokens"] < self._settings["max_tokens"]
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             is_cut_short = number == count and isinstance(error, ValueError)
@@ -76,15 +77,16 @@ class ReplyFile:
         changed = [key for key, value in self._settings.items() if key not in _MAY_DIFFER and row.get(key) != value]
         if changed:
             key = changed[-1]
-            made = f"made with {key} = {row.get(key)!r}, not {self._settings[key]!r}"
+            made = f"made with {key} = {row.get(key)!r:.80}, not {self._settings[key]!r:.80}"
             made = "to another export" if "export" in changed else made
             raise SvibjaxError(f"{self._path} holds replies {made}; use the same export and options, or another --out.")
 
-    def add(self, name: str, rotation: int, reply: Reply, seconds: float) -> None:
+    def add(self, name: str, rotation: int, sample: int, reply: Reply, seconds: float) -> None:
         """Append the reply to the question with the id `name`. Several threads may call this at once."""
         outcome = {"status": "failed", "error": reply.error} if reply.text is None else {"status": "ok"}
         row = {"id": name, "reply": reply.text, **outcome, "finish_reason": reply.finish_reason, "rotation": rotation}
-        line = json.dumps(row | self._settings | {"decoding": reply.decoding, "seconds": round(seconds, 2)}) + "\n"
+        row |= {"sample": sample, **self._settings, "decoding": reply.decoding, "seconds": round(seconds, 2)}
+        line = json.dumps(row) + "\n"
         with self._lock, reporting_disk_errors(self._path):
             if self.is_open:
                 with self._path.open("ab") as file:

@@ -18,6 +18,7 @@ class Request(NamedTuple):
     time: float
     headers: str
     settings: dict  # the fields of the request other than its messages
+    earlier: list  # the messages before the question
 
 
 def completion(text, finish_reason="stop", **fields):
@@ -28,8 +29,9 @@ def completion(text, finish_reason="stop", **fields):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        *images, text = asked["messages"][0]["content"]
-        urls = [image["image_url"]["url"].split(";base64,") for image in images]
+        *earlier, last = asked["messages"]
+        *images, text = last["content"]
+        urls = [image[image["type"]]["url"].split(";base64,") for image in images]
         images = [(kind, base64.b64decode(data)) for kind, data in urls]
         request = Request(
             text["text"],
@@ -38,6 +40,7 @@ class Handler(BaseHTTPRequestHandler):
             time.monotonic(),
             str(self.headers),
             {name: value for name, value in asked.items() if name != "messages"},
+            earlier,
         )
         self.server.requests.append(request)
         status, body, headers = self.server.answer(request) if self.path == "/v1/chat/completions" else (404, {}, {})

@@ -118,7 +118,7 @@ def test_replies_of_format_1_are_scored_and_continued(ask, server, out):
     out.write_text("".join(json.dumps(row | {"reply": "true"}) + "\n" for row in rows))
     server.answer = lambda request: completion("true")
     assert (ask(CHAT).kept, metrics.score(CHAT, out).overall.accuracy) == (2, 0.5)
-    out.write_text(json.dumps(rows[0] | {"format": 3}))
+    out.write_text(json.dumps(rows[0] | {"format": 4}))
     with pytest.raises(SvibjaxError, match="upgrade svibjax"):
         ask(CHAT)
 
