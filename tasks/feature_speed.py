@@ -37,7 +37,6 @@ from scipy.ndimage import gaussian_filter, uniform_filter
 import svibjax
 from svibjax import baselines, metrics
 from svibjax.baselines.arguments import configure_run
-from svibjax.baselines.training.optimizer import first_state
 from svibjax.baselines.training.stepping import steps_from
 from svibjax.runtime.process import use_all_cores, use_compile_cache
 
@@ -350,7 +349,7 @@ def audit(count: int) -> Job:
 def take_steps(steps: int) -> None:
     config, loader = configure_run(MODEL, SPRITES, preset="tiny", steps=steps)
     network = config.network(None)
-    taken = steps_from(config, network, loader, first_state(network, network.initial), 0)
+    taken = steps_from(config, network, loader, {"weights": network.initial}, 0)
     drain(step.loss for step in itertools.islice(taken, steps))
 
 

@@ -162,11 +162,10 @@ def mix(
         rationale: Ask for a reason, and start each answer with one that is derived from the scene's geometry.
         json: Print the summary as JSON.
     """
-    levels, options = difficulties and NAMES.parse(difficulties), flags.options(tasks[0] if tasks else None)
+    options = flags.options(tasks[0] if tasks else None)
+    options["difficulties"] = difficulties and NAMES.parse(difficulties)
     with progress_bar("Parts") as progress:
-        parts = svibjax.export_mix(
-            tasks, out, difficulties=levels, count=count, rationale=rationale, progress=progress, **options
-        )
+        parts = svibjax.export_mix(tasks, out, count=count, rationale=rationale, progress=progress, **options)
     lines = [f"{part.out}: wrote {part.written:,} examples, and {part.kept:,} were there already." for part in parts]
     print(dumps(list(map(vars, parts))) if json else "\n".join(lines))
 

@@ -85,8 +85,8 @@ class ReplyFile:
         """Append the reply to the question with the id `name`. Several threads may call this at once."""
         outcome = {"status": "failed", "error": reply.error} if reply.text is None else {"status": "ok"}
         row = {"id": name, "reply": reply.text, **outcome, "finish_reason": reply.finish_reason, "rotation": rotation}
-        row |= {"sample": sample, **self._settings, "decoding": reply.decoding, "seconds": round(seconds, 2)}
-        line = json.dumps(row) + "\n"
+        how = {"sample": sample, **self._settings, "decoding": reply.decoding, "seconds": round(seconds, 2)}
+        line = json.dumps(row | how) + "\n"
         with self._lock, reporting_disk_errors(self._path):
             if self.is_open:
                 with self._path.open("ab") as file:

@@ -101,6 +101,21 @@ def test_a_step_of_trl(model, tmp_path, method):
     assert (again.returncode, "choose a new or empty --out" in again.stderr) == (2, True)
 
 
+def test_a_step_of_trl_on_a_stream_has_all_three_rewards(model, tmp_path):
+    command = [sys.executable, ROOT / "baselines/train_vlm.py", "vsr/plain", "--out", tmp_path, "--model", model]
+    printed = subprocess.run(
+        [*command, "--method", "grpo", "--batch-size", "2", "--max-tokens", "8"], stdout=subprocess.PIPE, check=True
+    ).stdout
+    step = json.loads(printed.splitlines()[-1])
+    assert all(0 <= step[f"rewards/{name}/mean"] <= 1 for name in ("reward", "format_reward", "pair_reward"))
+
+
+def test_a_local_model_takes_a_system_prompt_and_samples(model, tmp_path):
+    options = {"system": "Be brief.", "samples": 3, "temperature": 2, "limit": 1, "max_tokens": 4}
+    svibjax.ask(CAPTIONS, model=model, out=(out := tmp_path / "local.jsonl"), local=True, **options)
+    assert len({json.loads(line)["reply"] for line in out.read_text().splitlines()}) > 1
+
+
 def test_trl_takes_its_loss_on_the_answer_alone(model, tmp_path):
     """Of a chat export that svibjax 0.1 wrote, and of today's rows as `datasets` loads them."""
     import datasets
