@@ -10,7 +10,7 @@ import numpy as np
 
 from svibjax.core.records import Record
 from svibjax.core.types import Document
-from svibjax.evaluation.metrics.accuracy import Report, measure, measure_by
+from svibjax.evaluation.metrics.accuracy import Outcome, Report, measure, measure_by
 from svibjax.evaluation.scorers import AnswerKey, References, ReplyReferences
 from svibjax.files.text_rows import Row
 from svibjax.tasks.abilities import Questioning
@@ -19,7 +19,7 @@ from svibjax.tasks.task import SomeTask
 
 Example = TypeVar("Example", bound=Record)
 
-_OWN_FIELDS = ("id", "options", "answer_index", "baselines")  # a reference row's other fields are its topics
+_OWN_FIELDS = ("id", "options", "answer_index", "pair", "baselines")  # a reference row's other fields are its topics
 
 
 class _Asked(NamedTuple):
@@ -28,6 +28,15 @@ class _Asked(NamedTuple):
     key: AnswerKey
     topics: Mapping[str, str]
     baselines: Mapping[str, int]
+
+
+def _both_right(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """For each pair of which both questions were asked, whether both are right."""
+    members = collections.defaultdict(list)
+    for outcome in outcomes:
+        members[outcome.pair_id].append(outcome)
+    pairs = [own for name, own in members.items() if name and len(own) == 2]
+    return [Outcome(first.is_right and second.is_right, first.chance * second.chance) for first, second in pairs]
 
 
 def _report(benchmark: str, asked: Sequence[_Asked], picks: Sequence[int | None], train: Sequence[_Asked]) -> Report:
@@ -42,6 +51,7 @@ def _report(benchmark: str, asked: Sequence[_Asked], picks: Sequence[int | None]
     return Report(
         benchmark=benchmark,
         overall=measure(outcomes),
+        pairs=measure(pairs) if (pairs := _both_right(outcomes)) else None,
         baselines={name: measure(own) for name, own in baselines.items()},
         by={topic: measure_by(outcomes, [each.topics.get(topic) for each in asked]) for topic in topics},
     )
@@ -52,13 +62,14 @@ _PLAIN_REPORT = functools.partial(_report, "questions")
 
 def _row_of(question: Question) -> Document:
     """The fields of a reference row that every question has."""
-    return {"id": question.id, "options": question.options, "answer_index": int(question.answer)}
+    row = {"id": question.id, "options": question.options, "answer_index": int(question.answer)}
+    return row | ({"pair": question.pair} if question.pair else {})
 
 
 def _references(report: Callable[..., Report], rows: list[Row], path: Path) -> ReplyReferences[_Asked]:
     asked = [
         _Asked(
-            AnswerKey({"id": fields["id"]}, tuple(fields["options"]) or None, fields["answer_index"]),
+            AnswerKey({"id": fields["id"]}, tuple(fields["options"]) or None, fields["answer_index"], fields.get("pair")),
             {name: value for name, value in fields.items() if name not in _OWN_FIELDS},
             fields.get("baselines", {}),
         )
@@ -81,7 +92,8 @@ def make_questioning(
         question: `question(task, index, example)` returns the `Question`. The example may lack its pictures.
         pictures: `pictures(task, example)` returns the images that the model is shown, in order.
         topics: `topics(task, example)` returns the example's value of each topic by which a report breaks the score
-            down, such as `{"colour": "red"}`. No topic may be named "id", "options", "answer_index" or "baselines".
+            down, such as `{"colour": "red"}`. No topic may be named "id", "options", "answer_index", "pair" or
+            "baselines".
         baselines: `baselines(task, index, example)` returns, by name, the answer that each way of guessing picks, in
             the form of `Question.answer`. A report shows their scores beside the model's.
         benchmark: The benchmark's name in a report.
