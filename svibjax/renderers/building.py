@@ -146,7 +146,8 @@ def make_scene(
         ground: The floor. By default it is level and grey, at z = 0.
         ambience: The sky and the indirect light. By default the sky is black.
         pixel_filter: The radius in pixels over which edges are smoothed.
-        tone_curve: How linear light is encoded in the image: "srgb", "filmic" or "linear".
+        tone_curve: How linear light is encoded in the image: "srgb", "filmic", "linear", or "fast-filmic", a
+            cheaper fit to the filmic curve.
         background: An image from `load_texture`, in place of the sky. Unless `ground` is given, it fills the picture,
             and the floor shows only as the shadows on it.
 

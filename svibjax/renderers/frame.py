@@ -19,6 +19,7 @@ from svibjax.renderers.shading.encoding import TONE_CURVES, levels
 from svibjax.renderers.shading.floor import light_floor
 from svibjax.renderers.shading.layers import Layer, paint_objects
 from svibjax.renderers.shading.outdoors import hit_surroundings, paint_landscape
+from svibjax.renderers.shading.panoramas import over_panorama
 
 
 def background_color(assets: Assets, size: tuple[int, int], pixel: Point) -> Vec:
@@ -42,6 +43,8 @@ def _channels(tables: SceneTables, pixel: Point, layer: Layer, behind: Vec) -> d
     if scene.assets.background is not None:
         picture = background_color(scene.assets, tables.settings.size, pixel)
         behind = mix(picture, behind if scene.assets.shows_floor else picture * behind, ground.coverage)
+    elif scene.panorama is not None:
+        behind = over_panorama(tables, pixel, ground, behind)
     elif scene.landscape is None:
         behind = mix(frame.around.ambience.sky, behind, ground.coverage)
     image = (layer.radiance + behind * layer.transmittance).map(TONE_CURVES[scene.tone_curve])

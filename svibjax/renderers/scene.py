@@ -257,7 +257,8 @@ class Ambience(NamedTuple):
 class Scene:
     """A 3D scene as a pytree of arrays, ready for `render`. Make one with `make_scene`.
 
-    `kinds`, `textures`, `tinted`, `tone_curve` and `assets` are static, so a change to one of them compiles again.
+    `kinds`, `textures`, `tinted`, `tone_curve`, `assets` and `ball_bounces` are static, so a change to one of them
+    compiles again.
 
     Attributes:
         objects: The O objects as one `Object`, whose arrays start with the axis [O], and its parts' with [O, P].
@@ -269,11 +270,14 @@ class Scene:
         kinds: The kinds of part that code is compiled for. A part of any other kind is not drawn.
         textures: The textures that code is compiled for.
         tinted: Whether code is compiled to apply the parts' tints.
-        tone_curve: How linear light is encoded in the image: "srgb", "filmic" or "linear".
+        tone_curve: How linear light is encoded in the image: "srgb", "filmic", "fast-filmic" or "linear".
         landscape: A procedural plain and sky, which replace the ground in the scenes of the object catalogue. The scene
             is then lit only by its first light, which must be a sun, and by the sky.
         finishes: The images and the gloss of each part, [O, P], in a scene that has a landscape.
         assets: The meshes and images that the scene uses.
+        panorama: The `Atlas` handle of a photograph that stands for the landscape's plain and sky, or None.
+        ball_bounces: Whether, at default quality, each object counts as one ball in reflections and in bounced light.
+            That is several times quicker in a scene of many objects. Shadows keep their shapes.
 
     Examples:
         >>> import dataclasses
@@ -298,6 +302,8 @@ class Scene:
     landscape: Landscape | None = None
     finishes: Finish | None = None
     assets: Assets = dataclasses.field(default=Assets(), metadata={"static": True})
+    panorama: Scalar = None
+    ball_bounces: bool = dataclasses.field(default=False, metadata={"static": True})
 
 
 def array_module(*values: object) -> ModuleType:

@@ -25,13 +25,14 @@ class Quality(NamedTuple):
 
     interpolates_floor: bool  # the floor is lit at fewer points than there are pixels, and interpolated
     self_shadows: bool  # the parts of one object shadow each other
+    allows_balls: bool  # a scene with `ball_bounces` has its way
     offsets: tuple[tuple[float, float], ...]  # of each sample from the pixel's centre; the last must be (0, 0)
     edge: float  # the share of the scene's `pixel_filter` over which each sample smooths an edge
 
 
 QUALITIES = {
-    "default": Quality(True, False, ((0.0, 0.0),), 1.0),
-    "high": Quality(False, True, ((0.2, 0.5), (0.5, -0.2), (-0.2, -0.5), (-0.5, 0.2), (0.0, 0.0)), 0.6),
+    "default": Quality(True, False, True, ((0.0, 0.0),), 1.0),
+    "high": Quality(False, True, False, ((0.2, 0.5), (0.5, -0.2), (-0.2, -0.5), (-0.5, 0.2), (0.0, 0.0)), 0.6),
 }
 
 

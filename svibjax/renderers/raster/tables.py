@@ -19,12 +19,12 @@ from svibjax.kernels.tables import Total, read
 from svibjax.kernels.values import Scalar
 from svibjax.renderers.camera import View
 from svibjax.renderers.geometry.placed import PlacedPart, caster_kind, place_part, with_mesh
-from svibjax.renderers.geometry.vectors import Matrix, Vec, larger, total
+from svibjax.renderers.geometry.vectors import TINY, Matrix, Vec, larger, total
 from svibjax.renderers.meshes.tables import mesh_tables
 from svibjax.renderers.raster.binning import NOWHERE, Bounds, ScreenBoxes, part_bounds, screen_boxes
 from svibjax.renderers.scene import Finish, Kind, Light, Object, Scene
 from svibjax.renderers.settings import QUALITIES, Settings
-from svibjax.renderers.shading.lighting import Glow, Surroundings, part_glow, surroundings_of
+from svibjax.renderers.shading.lighting import Ball, Glow, Surroundings, glow_at, surroundings_of
 
 
 class FrameRow(NamedTuple):
@@ -53,6 +53,7 @@ class ObjectRow(NamedTuple):
     boxes: ScreenBoxes  # the union of its parts' boxes
     pieces: Scalar  # how many parts it has; a mesh counts as two, because it can shadow itself
     mesh_stretch: Scalar  # the largest `stretch` of any mesh among its parts, or 0
+    ball: Ball | None  # what stands for the object in indirect light, or None if its parts do
 
 
 def row_of(record: PyTree, rank: int, row: Scalar = 0) -> PyTree:
@@ -63,7 +64,9 @@ def row_of(record: PyTree, rank: int, row: Scalar = 0) -> PyTree:
 
     def element(table: Table) -> Scalar | Vec | Matrix:
         size = math.prod(table.shape[rank:])
-        values = [read(table, row * size + place) for place in range(size)]
+        # A constant table of zeros is read at a constant row, so that the terms that it multiplies are left out.
+        own_row = 0 if table.contents is not None and not table.contents.any() else row
+        values = [read(table, own_row * size + place) for place in range(size)]
         if size == 9:
             return Matrix(*(Vec(*values[first : first + 3]) for first in (0, 3, 6)))
         return Vec(*values) if size == 3 else values[0]
@@ -79,6 +82,7 @@ class SceneTables:
         count: The number of objects.
         slots: The number of parts in each object, padding included.
         frame: The `FrameRow`.
+        has_balls: Whether a ball stands for each object in indirect light.
         parts: A `PartRow` for each part. Part p of object n is in the row n × `slots` + p.
         objects: An `ObjectRow` for each object.
     """
@@ -88,6 +92,7 @@ class SceneTables:
         self.count, self.slots = scene.objects.parts.kind.shape
         self.scene, widening = builder.given((scene, softness))
         self.frame: FrameRow = builder.compute(lambda: self._frame_row(widening))
+        self.has_balls = scene.ball_bounces and self.quality.allows_balls
         self.light_count = len(self.frame.around.lights)
         self.parts = builder.tabulate("parts", self.count * self.slots, self._part_row)
         self.objects = builder.tabulate("objects", self.count, self._object_row)
@@ -119,11 +124,11 @@ class SceneTables:
         part = part._replace(present=part.present & (total(part.case == kind for kind in scene.kinds) > 0))
         # An outline is smoothed over `edge` pixels at the image's middle, and over more towards its corners.
         boxes = screen_boxes(view, around, part, 1.5 * edge + float(np.abs(self.quality.offsets).max()))
-        glow = part_glow(around, part, own.material) if around.landscape is None else None
+        glow = glow_at(around, part.center, own.material, part.tint) if around.landscape is None else None
         return PartRow(part, owner, boxes, glow, row_of(scene.finishes, 2, row))
 
     def _object_row(self, row: Scalar) -> ObjectRow:
-        boxes, pieces, stretch = Total("max", NOWHERE), Total(), Total("max")
+        boxes, pieces, stretch, bulk = Total("max", NOWHERE), Total(), Total("max"), Total()
         for slot in sweep(self.slots):
             part = self.parts[row * self.slots + slot]
             mesh = part.placed.mesh
@@ -131,8 +136,17 @@ class SceneTables:
             boxes.include(part.boxes)
             pieces.include(part.placed.present * ops.where(is_mesh, 2, 1))
             stretch.include(0.0 if mesh is None else ops.where(is_mesh, functools.reduce(larger, mesh.stretch), 0.0))
+            if self.has_balls:
+                cube = ops.where(part.placed.casts_shadow, part.placed.radius**3, 0.0)
+                bulk.include((cube, part.placed.center * cube))
         own = row_of(self.scene.objects._replace(parts=None), 1, row)
-        return ObjectRow(own, boxes.value, pieces.value, stretch.value)
+        ball = self._ball(own, *bulk.value) if self.has_balls else None
+        return ObjectRow(own, boxes.value, pieces.value, stretch.value, ball)
+
+    def _ball(self, own: Object, cubes: Scalar, moment: Vec) -> Ball:
+        """An object's ball, from the sum of the cubes of its parts' radii, and of their centres times those cubes."""
+        center = moment * (1 / (cubes + TINY))
+        return Ball(center, ops.exp(ops.log(cubes + TINY) / 3), glow_at(self.frame.around, center, own.material))
 
     def _bounds_row(self, row: Scalar) -> Bounds:
         light, part = (0, row) if self.light_count == 1 else divmod(row, self.count * self.slots)

@@ -128,7 +128,7 @@ def _sample(tables: SceneTables, tile: Tile, pixel: Point, on_hit: OnHit) -> Lay
             spot = spot._replace(point=spot.point + spot.normal * (LIFT * row.mesh_stretch))
         cast_shadows(tables, spot, shown[slot].coverage > 0, sees, shares, slot * lights)
         if around.landscape is None:
-            for left, sent in gather_bounces(tables, spot, row.own.material, sees):
+            for left, sent in gather_bounces(tables, spot, row.own.material, sees, slot):
                 mirrors[slot], bounces[slot] = left, sent
 
     def radiance_of(slot: Scalar) -> Vec:

@@ -13,6 +13,7 @@ from svibjax.kernels.values import Scalar
 from svibjax.renderers.geometry.placed import PlacedPart
 from svibjax.renderers.geometry.vectors import (
     NEARLY_ALL,
+    TINY,
     Vec,
     clamp,
     inverse_root,
@@ -47,6 +48,14 @@ class Glow(NamedTuple):
     under_lights: tuple[Vec, ...]  # the part's colour times the light that it gets from each light
     under_floor: Vec  # its colour times the light from the floor below it
     under_sky: Vec  # its colour times the light from the sky
+
+
+class Ball(NamedTuple):
+    """A ball of about an object's volume, which stands for all of its parts in indirect light."""
+
+    center: Vec
+    radius: Scalar
+    glow: Glow
 
 
 class Spot(NamedTuple):
@@ -105,9 +114,10 @@ def surroundings_of(scene: Scene) -> Surroundings:
     return Surroundings(lights, scene.ambience, ground, scene.landscape, ground.material.color * scattered, heading)
 
 
-def part_glow(around: Surroundings, part: PlacedPart, material: Material) -> Glow:
-    color, beams = material.color * part.tint, [beam_of(light, part.center) for light in around.lights]
-    below = Vec(part.center.x, part.center.y, around.ground.heights[0])
+def glow_at(around: Surroundings, center: Vec, material: Material, tint: Vec | float = 1.0) -> Glow:
+    """The glow of a part or a ball of this material."""
+    color, beams = material.color * tint, [beam_of(light, center) for light in around.lights]
+    below = Vec(center.x, center.y, around.ground.heights[0])
     return Glow(
         solidity=solidity(material.texture),
         toward_lights=tuple(beam.direction for beam in beams),
@@ -162,13 +172,32 @@ def bounce_from_part(
     """
     part, point = part.as_caster(), spot.point
     blocked = part.shadow(kind, point, mirror, spread).blocked * (glow.solidity * NEARLY_ALL)
-    clearance, outward = part.clearance(kind, point)
-    to_center = part.center - point
+    return _bounce(Ball(part.center, part.radius, glow), spot, blocked, *part.clearance(kind, point))
+
+
+def bounce_from_ball(ball: Ball, spot: Spot, mirror: Vec, spread: Scalar) -> tuple[Scalar, Bounce]:
+    """What `bounce_from_part` gives for a sphere, in a fraction of its operations."""
+    to_center = ball.center - spot.point
+    square, along = to_center.dot(to_center), to_center.dot(mirror)
+    closeness = inverse_root(square)
+    clearance, gap = positive(square * closeness - ball.radius), ops.sqrt(positive(square - along**2) + TINY)
+    travel = 0.4 * clearance + 0.6 * larger(along, clearance)
+    covered = ramp((ball.radius - gap) / (spread * travel + 0.02 * ball.radius))
+    blocked = covered * clamp(8 * along * closeness, 0.0, 1.0) * (ball.glow.solidity * NEARLY_ALL)
+    return _bounce(ball, spot, blocked, clearance, to_center * -closeness)
+
+
+def _bounce(ball: Ball, spot: Spot, blocked: Scalar, clearance: Scalar, outward: Vec) -> tuple[Scalar, Bounce]:
+    """The result of `bounce_from_part`, for a part that is as large as `ball`.
+
+    The part hides the share `blocked` of the point's reflection. Its surface is `clearance` away, and faces `outward`.
+    """
+    to_center = ball.center - spot.point
     facing = positive(to_center.dot(spot.normal)) * inverse_root(to_center.dot(to_center))
-    filled = facing * (glow.solidity * part.radius**2) / (part.radius + clearance) ** 2
+    filled = facing * (ball.glow.solidity * ball.radius**2) / (ball.radius + clearance) ** 2
     # Where two parts overlap in a reflection, the nearer one should show.
-    prominence = blocked / (clearance + 0.2 * part.radius) ** 2
-    radiance = _radiance(glow, outward)
+    prominence = blocked / (clearance + 0.2 * ball.radius) ** 2
+    radiance = _radiance(ball.glow, outward)
     return 1 - blocked, Bounce(filled, radiance * filled, prominence, radiance * prominence)
 
 

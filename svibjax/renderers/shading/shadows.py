@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from svibjax.kernels.control import sweep
+from svibjax.kernels.control import listed, sweep
 from svibjax.kernels.tables import Rows
 from svibjax.kernels.values import Scalar
 from svibjax.renderers.raster.binning import lit_bounds, may_shade
@@ -14,6 +14,7 @@ from svibjax.renderers.shading.lighting import (
     Spot,
     beam_of,
     beam_transmittance,
+    bounce_from_ball,
     bounce_from_part,
     mirror_spread,
     mirrored_view,
@@ -47,9 +48,20 @@ def lights_with(tables: SceneTables, shares: Rows, row: Scalar = 0) -> Iterator[
     return ((tables.light(number), shares[row + number]) for number in sweep(tables.light_count))
 
 
-def gather_bounces(tables: SceneTables, spot: Spot, material: Material, sees: Sees) -> Iterator[tuple[Scalar, Bounce]]:
-    """Sweep over the parts, and yield each one's `bounce_from_part` for points of this material."""
+def gather_bounces(
+    tables: SceneTables, spot: Spot, material: Material, sees: Sees, owner: Scalar = -1
+) -> Iterator[tuple[Scalar, Bounce]]:
+    """Sweep over the parts, and yield each one's `bounce_from_part` for points of this material.
+
+    If balls stand for the objects, the sweep is over those instead, but for the ball of the points' `owner`.
+    """
     mirror, spread = mirrored_view(spot, tables.frame.view.origin)[2], mirror_spread(material)
+    if tables.has_balls:
+        for slot in sweep(listed(tables.count, lambda slot: (tables.objects[slot].pieces > 0) & (slot != owner))):
+            ball = tables.objects[slot].ball
+            assert ball is not None
+            yield bounce_from_ball(ball, spot, mirror, spread)
+        return
     for part, kind in tables.casters(lambda row: sees(tables.parts[row])):
         assert part.glow is not None
         yield bounce_from_part(kind, part.placed, part.glow, spot, mirror, spread)
