@@ -96,11 +96,16 @@ class HiddenRule:
         return f"{'S' if len(self.parents) <= 1 else 'M'}-{'A' if is_atomic else 'NA'}"
 
 
+def text_rule(world: World, levels: Mapping[str, tuple[float, ...]], text: object) -> HiddenRule:
+    """Make a rule from lines such as `mass = color + shape`. `levels` has those of each property, by its name."""
+    return HiddenRule(world.space, tuple(levels), tuple(levels.values()), _assignments(world, levels, text))
+
+
 def hidden_rule_of(world: World, levels: Mapping[str, tuple[float, ...]], keys: Document) -> HiddenRule:
-    """Make the rule that the definition `keys` gives as a text or a function. `levels` has those of each property."""
-    blank = HiddenRule(world.space, tuple(levels), tuple(levels.values()))
-    if (function := find_function(keys.get("rule"), blank.properties, keys)) is None:
-        return dataclasses.replace(blank, assignments=_assignments(world, levels, keys.get("rule", {})))
+    """Make the rule that the definition `keys` gives as a text or a function."""
+    if (function := find_function(keys.get("rule"), tuple(levels), keys)) is None:
+        return text_rule(world, levels, keys.get("rule", {}))
+    blank = text_rule(world, levels, {})
     if function.code is not None:
         chosen = dataclasses.replace(blank, function=function).chosen
         # The digest also says which property each result is for.

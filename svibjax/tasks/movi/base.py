@@ -63,6 +63,11 @@ class ClipTask(Task[Examples]):
         return self.options_type(**self.options).clip_length
 
     @property
+    def holds_out(self) -> bool:
+        """Whether the split `test` shows something that training does not, so that it differs from `test_id`."""
+        return False
+
+    @property
     def frames_per_example(self) -> int:
         return len(self.options["frames"] or range(self.length))
 

@@ -34,7 +34,12 @@ class Clips(Record):
         velocities: [T, O, 3]: in units per second.
         angular_velocities: [T, O, 3]: about the world's axes, in radians per second.
         collisions: [T, O, O + 1]: the impulse with which each object and each other object, or in the last column the
-            floor, pushed each other apart in the 1/12 s before each frame. It is 0 where they did not touch.
+            floor, pushed each other apart in the 1/12 s before each frame. It is 0 where they did not touch,
+            and under an object that has not moved since it started at rest.
+        collision_points: [T, O, O + 1, 3]: where they did so, as a mean that is weighted by impulse.
+        collision_normals: [T, O, O + 1, 3]: the direction in which the row's object was pushed.
+        contacts: [T, O, O + 1]: whether the two came close enough in that time to affect each other.
+        overlaps: [T, O]: the deepest that each object sank into anything, at any of the solver's steps in that time.
         start_positions: [O, 3]: the positions at the toss.
         start_rotations: [O, 3, 3]: the rotations at the toss.
         start_velocities: [O, 3]: the velocities at the toss, when nothing spins.
@@ -93,6 +98,10 @@ class Clips(Record):
     velocities: Float[Array, "*B T O 3"]
     angular_velocities: Float[Array, "*B T O 3"]
     collisions: Float[Array, "*B T O touched"]
+    collision_points: Float[Array, "*B T O touched 3"]
+    collision_normals: Float[Array, "*B T O touched 3"]
+    contacts: Bool[Array, "*B T O touched"]
+    overlaps: Float[Array, "*B T O"]
     start_positions: Float[Array, "*B O 3"]
     start_rotations: Float[Array, "*B O 3 3"]
     start_velocities: Float[Array, "*B O 3"]
