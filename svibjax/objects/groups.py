@@ -18,7 +18,7 @@ from svibjax.objects.facts import facts
 from svibjax.objects.places import DOCUMENT
 
 COPIES = 12  # how many times each group is laid out
-ZONES = ("outer", "inner", "loose")
+ZONES = ("main", "outer", "inner", "loose")
 _ZONE_ROWS = 60  # each zone's list of groups is repeated to this length
 _BETWEEN = 0.04  # metres between the neighbours in a row
 _LOWEST_HUNG, _HUNG_GAP = 1.15, 0.22  # metres from the floor, and from what is beneath, to something that is hung
@@ -42,8 +42,9 @@ class Groups(NamedTuple):
         poses: [L, I, 4]: the position of its centre, and its yaw.
         supports: [L, I]: the variant that it rests on or hangs over, or its own if there is none.
         boxes: [L, 2, 3]: the centre and half sides of the box round all items.
-        once: [G]: whether a place has at most one of the group.
-        spacing: [G]: the most space, in metres, that the group leaves beside it in a row.
+        most: [G]: how many times the group may occur in a place.
+        is_tiled: [G]: whether it lines up with others of its kind, as the panels of a fence do.
+        is_matched: [G]: whether all of the group in one place have the same layout, as dining chairs do.
         zones: [P, zones, rows]: the groups that each place draws from in each of the `ZONES`, or −1 if it has none.
     """
 
@@ -51,8 +52,9 @@ class Groups(NamedTuple):
     poses: np.ndarray
     supports: np.ndarray
     boxes: np.ndarray
-    once: np.ndarray
-    spacing: np.ndarray
+    most: np.ndarray
+    is_tiled: np.ndarray
+    is_matched: np.ndarray
     zones: np.ndarray
 
 
@@ -134,7 +136,7 @@ def _laid_out(name: str, copy: int) -> tuple[list[_Item], np.ndarray]:
 @functools.cache
 def groups() -> Groups:
     """Lay out all groups."""
-    names = list(DOCUMENT["groups"])
+    names, tables = list(DOCUMENT["groups"]), DOCUMENT["groups"].values()
     rows, boxes = zip(*(_laid_out(name, copy) for name in names for copy in range(COPIES)), strict=True)
     zones = [
         [np.resize([*map(names.index, place.get(zone, "").split())] or -1, _ZONE_ROWS) for zone in ZONES]
@@ -146,7 +148,8 @@ def groups() -> Groups:
         poses=padded([[(*item.position, item.yaw) for item in row] for row in rows], (0,) * 4, np.float32),
         supports=padded(supports, -1, np.int32),
         boxes=np.array(boxes, np.float32),
-        once=np.array([DOCUMENT["groups"][name].get("once", False) for name in names]),
-        spacing=np.array([DOCUMENT["groups"][name].get("spacing", 30) / 100 for name in names], np.float32),
+        most=np.array([table.get("most", np.inf) for table in tables], np.float32),
+        is_tiled=np.array([table.get("tiled", False) for table in tables]),
+        is_matched=np.array([table.get("matched", False) for table in tables]),
         zones=np.array(zones, np.int32),
     )

@@ -22,7 +22,8 @@ class WallHit(NamedTuple):
     coverage: Scalar  # the share of the pixel that is not floor
 
 
-def _turned(vector: Vec, angle: Scalar) -> Vec:
+def about_vertical(vector: Vec, angle: Scalar) -> Vec:
+    """A vector turned anticlockwise about z by `angle` radians."""
     cos, sin = ops.cos(angle), ops.sin(angle)
     return Vec(vector.x * cos - vector.y * sin, vector.y * cos + vector.x * sin, vector.z)
 
@@ -30,14 +31,14 @@ def _turned(vector: Vec, angle: Scalar) -> Vec:
 def hit_walls(land: Landscape, view: View, step: Vec) -> WallHit:
     """Intersect the ray along `step`, which gains one unit of depth, with the room from the inside."""
     assert land.site is not None
-    site, origin, step = land.site, _turned(view.origin, -land.heading), _turned(step, -land.heading)
+    site, origin, step = land.site, about_vertical(view.origin, -land.heading), about_vertical(step, -land.heading)
     faces = step.map(lambda speed, low, high: ops.where(speed > 0, high, low), site.low, site.high) - origin
     depths = faces.map(lambda face, speed: face / away_from_zero(speed, 1e-6), step)
     to_wall, to_ceiling = larger(smaller(depths.x, depths.y), 1e-3), ops.where(step.z > 0, depths.z, 1e9)
     depth = smaller(to_wall, larger(to_ceiling, 1e-3))
     inwards = step.map(ops.sign) * -1.0
     normal = choose(depths.x < depths.y, Vec(inwards.x, 0.0, 0.0), Vec(0.0, inwards.y, 0.0))
-    normal = choose(to_ceiling < to_wall, Vec(0.0, 0.0, -1.0), _turned(normal, land.heading))
+    normal = choose(to_ceiling < to_wall, Vec(0.0, 0.0, -1.0), about_vertical(normal, land.heading))
     point = origin + step * depth
     return WallHit(depth, point, normal, clamp(point.z * view.focal / depth + 0.5, 0.0, 1.0))
 
@@ -61,13 +62,13 @@ def wall_albedo(land: Landscape, hit: WallHit, pixel: Scalar) -> Vec:
 def furnished_plain(land: Landscape, color: Vec, point: Vec, pixel: Scalar) -> Vec:
     """The plain's `color` at a world point, with the rug or the road laid over it, and darkened along any walls."""
     assert land.site is not None
-    site, point = land.site, _turned(point, -land.heading)
+    site, point = land.site, about_vertical(point, -land.heading)
     edge, is_room = smaller(*_inside(point, site.patch_low, site.patch_high)), site.high.z > 0
     is_dash = ramp((0.25 - abs(cell(point.x / _LANE_MARKS)[1])) * _LANE_MARKS / pixel)
     dashes = line(point.y - 0.5 * (site.patch_low.y + site.patch_high.y), 0.07, pixel) * is_dash
     marks = ops.where(is_room, 0.5 * line(edge - 0.12, 0.025, pixel), larger(dashes, 0.6 * line(edge, 0.15, pixel)))
-    color = mix(
-        color, mix(site.patch_color, grey(0.7), marks), ramp(edge / pixel) * (site.patch_high.x > site.patch_low.x)
-    )
+    patch = mix(site.patch_color, grey(0.7), marks) * (1 + 0.12 * noise(point.x * 30, point.y * 30, pixel * 30))
+    patch *= 1 + 0.08 * noise(point.x * 1.5, point.y * 1.5, pixel * 1.5)
+    color = mix(color, patch, ramp(edge / pixel) * (site.patch_high.x > site.patch_low.x))
     to_wall = larger(smaller(*_inside(point, site.low, site.high)), 0.0)
     return color * ops.where(is_room, 1 - 0.04 / (to_wall + 0.12), 1.0)

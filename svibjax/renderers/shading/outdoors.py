@@ -17,6 +17,7 @@ from svibjax.renderers.shading.landscape import floor_shade, plain_color, sky_co
 from svibjax.renderers.shading.lighting import Spot
 
 _HAZE_UNITS = 150.0  # the depth, in pattern units, at which the haze has half of its full strength
+_HAZE_METRES = 400.0  # the same on a site, whose lengths are true
 
 
 def _casters(
@@ -42,13 +43,14 @@ def _plain(tables: SceneTables, tile: Tile, hit: GroundHit) -> Vec:
     light = around.ambience.sky + around.lights[0].intensity * toward_sun(around).z * sunlight.value
     # Seen at a slant, a pixel covers a long strip of the plain. Use the geometric mean of the strip's sides.
     width = hit.depth * ops.sqrt(larger(hit.depth / view.origin.z, 1.0)) / view.focal
+    color = plain_color(land, point, width)
     if tables.scene.finishes is not None:
         openness = Total("multiply", 1)
         for part, kind in _casters(tables, tile, lambda boxes: boxes.contact):
             openness.include(ambient_transmittance(kind, part.placed, point))
-        light *= floor_shade(tables.scene.assets.atlas, land, point, width) * (0.35 + 0.65 * openness.value)
-    haze = hit.depth / (hit.depth + _HAZE_UNITS * land.unit)
-    color = plain_color(land, point, width)
+        color *= floor_shade(tables.scene.assets.atlas, land, point, width)
+        light *= 0.35 + 0.65 * openness.value
+    haze = hit.depth / (hit.depth + (_HAZE_UNITS * land.unit if land.site is None else _HAZE_METRES))
     if land.site is not None:
         color = furnished_plain(land, color, point, width)
     return mix(color * light, land.horizon, 0.6 * haze)
