@@ -15,7 +15,7 @@ def test_the_file_names_only_what_exists():
     document = read_data("facts")
     lists = [document[key] for key in ("flies", "moves", "alike")]
     lists += [[*document["scale"]], *([*document[key].values()] for key in ("sets", "places", "rests", "colors"))]
-    assert set(re.findall(r"(?<![@\w])\w+", str(lists))) <= {*CATALOGUE.names, *FURNITURE.names}
+    assert set(re.findall(r"(?<![@\w\\])\w+", str(lists))) <= {*CATALOGUE.names, *FURNITURE.names}
     assert set(" ".join(document["colors"]).split()) == set(COLOR_NAMES)
 
 

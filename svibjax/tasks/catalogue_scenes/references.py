@@ -10,6 +10,7 @@ from jax import Array
 from svibjax.core.keys import below
 from svibjax.objects.catalogue import Catalogue
 from svibjax.objects.facts import facts
+from svibjax.renderers.shading.noise import cell_value
 from svibjax.tasks.catalogue_scenes.cameras import Pinhole
 
 
@@ -68,8 +69,7 @@ def draw_color_names(catalogue: Catalogue, words: Array, categories: Array) -> A
     suits, is_same = jnp.asarray(facts(catalogue).colors)[categories], categories[:, None] == categories
     # The objects of a category share the word of the first, and take successive colours in the order that it draws.
     colors, shared = suits.shape[1], words[is_same.argmax(axis=1), None]
-    draws = below(shared * (np.arange(colors, dtype=np.uint32) * np.uint32(0x9E3779B2) + np.uint32(1)), 2**20)
-    draws = draws * colors + np.arange(colors, dtype=np.int32)
+    draws = cell_value(below(shared, 2**21), np.arange(colors, dtype=np.float32))
     ranks = ((draws[:, None] < draws[..., None]) & suits[:, None]).sum(axis=2)
     turn = (is_same & np.tri(len(categories), k=-1, dtype=bool)).sum(axis=1, keepdims=True)
     is_drawn = suits & (ranks == turn) & (categories >= 0)[:, None]

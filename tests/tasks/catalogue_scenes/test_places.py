@@ -127,7 +127,7 @@ def hidden_share(scenes, corner):
 def test_only_occluders_hide_anything_and_never_a_core():
     assert hidden_share(furnished(occluders=0), (-1, -1, -0.99)).max() == 0
     assert hidden_share(furnished(), (-0.5, -0.5, -0.1)).max() == 0
-    assert (hidden_share(furnished(), (-1, -1, -0.99)).max(axis=1) > 0.1).mean() > 0.5
+    assert (hidden_share(furnished(), (-1, -1, -0.99)).max(axis=1) > 0.04).mean() > 0.6
 
 
 def test_a_count_is_a_limit_that_most_scenes_come_near():
@@ -241,5 +241,5 @@ def test_an_object_with_a_named_colour_mostly_shows_it(look):
         # Tyres, windows and labels are black, grey or white, and do not change what an object's colour is called.
         rivals = [(seen == other).mean() for other in COLOR_NAMES if other not in (name, "white", "black")]
         if (seen == name).mean() < max(0.2, *rivals):
-            wrong.append((CATALOGUE.variant_names[variant], name, round((seen == name).mean(), 2)))
-    assert wrong == []
+            wrong.append((CATALOGUE.variant_names[variant], name, round(float((seen == name).mean()), 2)))
+    assert not wrong, str(wrong)

@@ -25,7 +25,7 @@ from svibjax.tasks.catalogue_scenes.furnishing.stage import Draws, Eye, Plan, St
 
 _MAIN, _OUTER, _INNER, _LOOSE, _OCCLUDER = range(len(ZONES) + 1)
 # For each source, how many candidates it proposes, and the share of the whole order that they are spread over.
-_SHARES = {_OCCLUDER: (12, 0.0), _MAIN: (12, 0.01), _OUTER: (44, 0.6), _INNER: (16, 0.7), _LOOSE: (44, 1.0)}
+_SHARES = {_OCCLUDER: (20, 0.0), _MAIN: (12, 0.01), _OUTER: (40, 0.6), _INNER: (16, 0.7), _LOOSE: (40, 1.0)}
 _ORDER = sorted((share * (turn + 1) / count, key) for key, (count, share) in _SHARES.items() for turn in range(count))
 _SOURCES = np.array([source for _, source in _ORDER], np.int32)
 COUNT = len(_SOURCES)
@@ -34,6 +34,7 @@ _LEVEL = Vec(1.0, 1.0, 0.0)
 _LEAST_APPARENT = 0.04  # the least length of a group in the image, as a share of the image's side
 _PERSONAL_SPACE = 0.3  # no group is nearer to a camera than this share of the camera's distance from the scene
 _WALKWAY = 0.45  # the strip along a room's walls that loose groups leave free
+_INNER_SHARE = 0.75  # an occluder hides some of its box even if that is shrunk by this factor
 _SUN_DISTANCE = 1e3
 
 
@@ -93,7 +94,7 @@ def _in_front(box: Span, eye: Vec, half: Vec, aside: Scalar) -> Vec:
             (other.half.x + half.x) / (abs(toward.x) + 1e-6), (other.half.y + half.y) / (abs(toward.y) + 1e-6)
         )
 
-    length = 1.02 * larger(apart(box.spaced), apart(box.core) + (2 * half.z - lowest) / slope)
+    length = 1.08 * larger(apart(box.spaced), apart(box.core) + (2 * half.z - lowest) / slope)
     return box.center * _LEVEL + toward * length + Vec(-toward.y, toward.x, 0.0) * (box.half.x * aside)
 
 
@@ -133,6 +134,7 @@ def propose(stage: Stage, plan: Plan, number: Scalar) -> Candidate:
         for variant, support in zip(look_up(library.variants, layout), look_up(library.supports, layout), strict=True)
     ]
     fits = (group >= 0) & are_shown[0] & is_off_table & (is_free | (smaller(slack.x, slack.y) > 0))
+    occludes = span.hides(Span(box.center, box.half * _INNER_SHARE), eye.position)
     return Candidate(
         group=group,
         layout=layout,
@@ -143,7 +145,7 @@ def propose(stage: Stage, plan: Plan, number: Scalar) -> Candidate:
         item_count=total(map(ops.to_float, are_shown)),
         crowding=look_up(1 / library.most, group)[0],
         is_occluder=is_occluder,
-        fits=fits & (~is_occluder | ((box.half.x > 0) & (read(stage.occluders, 0) > 0))),
+        fits=fits & (~is_occluder | (occludes & (read(stage.occluders, 0) > 0))),
     )
 
 
