@@ -27,6 +27,7 @@ class View(enum.StrEnum):
     UNNAMED_BOXES = "the boxes without their names"
     ONE_BOX = "one object's box"
     ONE_FRAME = "one frame"
+    BACKGROUND = "the background"
 
 
 MARGINS = {
@@ -36,6 +37,7 @@ MARGINS = {
     View.UNNAMED_BOXES: 0.05,
     View.ONE_BOX: 0.08,
     View.ONE_FRAME: 0.10,
+    View.BACKGROUND: 0.02,
 }
 """How far above chance the accuracy of a classifier on each view may be."""
 
@@ -55,6 +57,8 @@ class Layout(NamedTuple):
         defining: For some views, a mask [N] of the questions for which the view is the very skill that is asked about,
             as one object's box in two frames is for whether it goes up. The score on these questions is reported as a
             finding, and cannot fail the audit.
+        still: [N, O]: in clips, the objects that stand still and are not asked about. If it is given, a classifier is
+            fitted on their tracks, which show how the camera moves and nothing else.
 
     Examples:
         Eight stills, each with two objects that its question names:
@@ -72,6 +76,7 @@ class Layout(NamedTuple):
     window: np.ndarray | None = None
     cameras: np.ndarray | None = None
     defining: Mapping[View, np.ndarray] = {}
+    still: np.ndarray | None = None
 
 
 def rendered_layout(task: Task, scenes: Record) -> Layout:
@@ -119,6 +124,18 @@ def _largest_first(boxes: np.ndarray, most: int = 6) -> np.ndarray:
     return np.take_along_axis(boxes, order[..., None], axis=1)
 
 
+def _background_features(tracks: np.ndarray, still: np.ndarray, cameras: np.ndarray, most: int = 3) -> np.ndarray:
+    """[N, features]: the `most` largest `still` [N, O] objects, and the camera, at two times and in their change.
+
+    `tracks` [2, N, O, 4] are the boxes at those times, and `cameras` [2, N, C] are the camera's properties.
+    """
+    features = np.where(still[..., None], _box_features(tracks), np.nan)
+    order = np.argsort(-np.nan_to_num(features[..., 8].min(axis=0)), axis=1)[:, :most]
+    first, last = np.take_along_axis(features, order[None, ..., None], axis=2)
+    changes = last - first, last[..., 6:9] / first[..., 6:9], cameras[1] - cameras[0]
+    return _joined_features(first, last, *cameras, *changes)
+
+
 def picture_views(layout: Layout) -> Iterator[tuple[View, str, np.ndarray]]:
     """Yield each partial view of the images, with its name in a report and its features [N, features]."""
     count, length = layout.boxes.shape[:2]
@@ -134,6 +151,9 @@ def picture_views(layout: Layout) -> Iterator[tuple[View, str, np.ndarray]]:
     for place in range(named.shape[2]):
         boxes = [_box_features(named[rows, frame, place]) for frame in ends]
         yield View.ONE_BOX, f"the box of named object {place + 1}", _joined_features(*boxes, *np.diff(boxes, axis=0))
+    if layout.still is not None:
+        tracks, poses = (np.stack([each[rows, first], each[rows, last]]) for each in (layout.boxes, cameras))
+        yield View.BACKGROUND, View.BACKGROUND, _background_features(tracks, layout.still, poses)
     if length > 1:
         frames = {"the first frame": first, "the middle frame": (first + last) // 2, "the last frame": last}
         for name, frame in frames.items():
