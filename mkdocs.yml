@@ -106,6 +106,7 @@ nav:
           - Files: formats.md
           - Worlds and rules: worlds.md
           - Objects and backgrounds: objects.md
+          - Places and levels: scenes.md
           - Rendering: rendering.md
       - Scores:
           - Images and relations: metrics.md

@@ -1,6 +1,6 @@
 """Measure how recognisable catalogue objects are in each look, by the top-5 accuracy of ImageNet classifiers.
 
-A classifier is shown a square crop around each object, distractors included, in 416 px images of the caption task.
+A classifier is shown a square crop around each object that a caption names, in 416 px images of the caption task.
 """
 
 import collections
@@ -30,7 +30,7 @@ CLASSES = {
 
 
 def crops(look: str, split: str, scenes: int) -> Iterator[tuple[str, Image.Image]]:
-    """Yield the noun and a 224 px crop of each visible object that has an ImageNet class.
+    """Yield the noun and a 224 px crop of each caption's subject and object, if it has an ImageNet class.
 
     Captions come in pairs of similar scenes, so only the first scene of each pair is used.
     """
@@ -41,7 +41,7 @@ def crops(look: str, split: str, scenes: int) -> Iterator[tuple[str, Image.Image
         for image, categories, boxes in zip(
             *map(np.asarray, (batch.image, batch.categories, batch.boxes_2d)), strict=True
         ):
-            for category, box in zip(categories, boxes, strict=True):
+            for category, box in zip(categories[:2], boxes[:2], strict=True):
                 if category >= 0 and nouns[category] in CLASSES and box.any():
                     side = min(SIDE, MARGIN * (box[2:] - box[:2]).max())
                     corner = ((box[:2] + box[2:] - side) / 2).clip(0, SIDE - side)
@@ -71,7 +71,7 @@ def classifier(name: str) -> Callable[[list[Image.Image]], np.ndarray]:
 
 
 def main(
-    scenes: int = 128,
+    scenes: int = 256,
     split: str = "test",
     looks: tuple[str, ...] = ("flat", "natural"),
     models: tuple[str, ...] = (VIT, RESNET),

@@ -78,6 +78,11 @@ def _contrasting_color(uniform: Array, plain: Array) -> Array:
     return 0.02 + 0.88 * jnp.where(is_alike, (uniform + 0.5) % 1, uniform) ** 2
 
 
+def contrasted(colors: Array, plain: Array) -> Array:
+    """Change those main or trim colours from `draw_colors` that are too close to another ground's colour, `plain`."""
+    return _contrasting_color(jnp.sqrt(jnp.maximum(colors - 0.02, 0) / 0.88), plain)
+
+
 def draw_colors(uniform: Array, plain: Array) -> Array:
     """Sample linear colours [..., 4, 3] for the `DRAWN` paints, from numbers [..., COLOR_DRAWS] in [0, 1).
 

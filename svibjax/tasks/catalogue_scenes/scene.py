@@ -93,7 +93,8 @@ def _with_furniture(frame: Mapping[str, Tensor], rows: np.ndarray) -> dict[str, 
 
 def _site(frame: Mapping[str, Tensor]) -> Site:
     """The walls, and the rug or the road, of a frame's place. A rug's colour follows from that of the walls."""
-    (patch_low, patch_high), (low, high), wall = *frame["place_bounds"], frame["wall_color"]
+    (patch_low, patch_high), (low, high) = jnp.asarray(frame["place_bounds"])
+    wall = jnp.asarray(frame["wall_color"])
     is_indoors, rug = jnp.asarray(IS_INDOORS)[frame["place"]], 0.42 * (wall[::-1] / wall.max()) ** 2
     heights = (high - low) * UP * is_indoors
     return Site(

@@ -11,7 +11,7 @@ ways_of = jax.jit(singles_out)
 
 
 def picked(second_mug, colors=(0, 1)):
-    """The (way, slot, anchor) that hold of a mug on a stool, a second mug, the stool and a bag. −1 is for any anchor."""
+    """The (way, slot, anchor) that hold of a mug on a stool, another mug, the stool and a bag. −1 is any anchor."""
     camera = Pinhole(np.float32([0, -3, 1.5]), looking(0.4, 0.0), np.float32(1))
     positions = np.float32([[0, 0, 0.55], second_mug, [0, 0, 0.25], [1.5, -1, 0.2], [0, 0, 0]])
     sizes = np.float32([[0.1] * 3, [0.1] * 3, [0.4, 0.4, 0.5], [0.4] * 3, [0] * 3])

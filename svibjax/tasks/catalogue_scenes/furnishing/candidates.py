@@ -25,7 +25,7 @@ from svibjax.tasks.catalogue_scenes.furnishing.stage import Draws, Eye, Plan, St
 
 _MAIN, _OUTER, _INNER, _LOOSE, _OCCLUDER = range(len(ZONES) + 1)
 # For each source, how many candidates it proposes, and the share of the whole order that they are spread over.
-_SHARES = {_OCCLUDER: (20, 0.0), _MAIN: (12, 0.01), _OUTER: (40, 0.6), _INNER: (16, 0.7), _LOOSE: (40, 1.0)}
+_SHARES = {_OCCLUDER: (20, 0.0), _MAIN: (12, 0.01), _OUTER: (36, 0.4), _INNER: (12, 0.5), _LOOSE: (64, 1.0)}
 _ORDER = sorted((share * (turn + 1) / count, key) for key, (count, share) in _SHARES.items() for turn in range(count))
 _SOURCES = np.array([source for _, source in _ORDER], np.int32)
 COUNT = len(_SOURCES)
@@ -104,9 +104,8 @@ def propose(stage: Stage, plan: Plan, number: Scalar) -> Candidate:
     is_outer, is_occluder, is_edged = source <= _OUTER, source == _OCCLUDER, source <= _INNER
     zone = read(stage.place, 0) * len(ZONES) + smaller(source, _LOOSE)
     (group,) = look_up(library.zones.ravel(), zone * library.zones.shape[2] + draws.below(library.zones.shape[2]))
-    copy = ops.where(
-        *look_up(library.is_matched, group), Draws(stage.seeds, COUNT + 1).below(COPIES), draws.below(COPIES)
-    )
+    (is_matched,) = look_up(library.is_matched, group)
+    copy = ops.where(is_matched, Draws(stage.seeds, COUNT + 1).below(COPIES), draws.below(COPIES))
     layout = larger(group, 0) * COPIES + copy
     *_, rise, deep, wide, tall = look_up(library.boxes, layout)
     half, is_indoors = Vec(deep, wide, tall), stage.of_place(IS_INDOORS)

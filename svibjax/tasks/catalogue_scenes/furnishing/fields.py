@@ -82,10 +82,10 @@ def _slot_fields(stage: Stage, plan: Plan, slot: Scalar, piece: Piece) -> Elemen
     size = choose(is_table, plan.inner.half * 2.0, Vec(*look_up(facts(FURNITURE).size, piece.variant)))
     table = Piece(FURNITURE.variant_names.index("tabletop/plain"), plan.inner.center, 0.0)
     variant, position, yaw = choose(is_table, table, piece)
-    is_present = is_table | ((variant >= 0) & (slot < read(stage.count, 0)))
+    is_present = is_table | ((variant >= 0) & (slot < read(stage.most_pieces, 0)))
     # A room's large furniture takes the same row of each palette, so that the woods match.
     is_large = np.array([each.supercategory == "furniture" for each in FURNITURE.categories for _ in each.variants])
-    draws = Draws(stage.seeds, ops.where(*look_up(is_large, variant), -2, -3 - slot))
+    draws = Draws(stage.seeds, ops.where(look_up(is_large, variant)[0], -2, -3 - slot))
     shade = variant * colors.shape[1] + draws.below(colors.shape[1])
     fields = {
         "furniture_sizes": [*size],
@@ -107,11 +107,11 @@ def _written(fields: Elements, row: Scalar, rows: tuple[int, ...]) -> dict[str, 
     return tables
 
 
-def _run(arrays: Stage, slots: int) -> dict[str, Array]:
+def _run(arrays: dict[str, Array], slots: int) -> dict[str, Array]:
     """Trace the program that furnishes a place, and run it."""
     schedule = schedule_for(jax.default_backend())
     builder = Builder(schedule, math.prod(schedule.tile))
-    stage = builder.given(arrays)
+    stage = Stage(**builder.given(arrays))
     plans = builder.tabulate("plan", 1, lambda _: draw_plan(stage, Draws(stage.seeds, 0)))
     plan = builder.compute(lambda: plans[0])
     piece_in = choose_pieces(builder, stage, plan, slots)
@@ -170,7 +170,7 @@ def furnish(
         "seeds": (words >> 11).astype(jnp.float32),
         "place": jnp.asarray(place, jnp.int32),
         "heading": jnp.asarray(heading, jnp.float32),
-        "count": jnp.asarray(count, jnp.int32),
+        "most_pieces": jnp.asarray(count, jnp.int32),
         "occluders": jnp.asarray(occluders, jnp.int32),
         "cameras": poses,
         "focals": jnp.broadcast_to(cameras.focal, len(poses)),
@@ -179,4 +179,4 @@ def furnish(
         "bounds": jnp.stack([each.max(axis=0) for each in outermost]) * sides,
         "is_avoided": _avoided(catalogue, jnp.full(1, -1, jnp.int32) if avoid is None else avoid),
     }
-    return _run(Stage(**jax.lax.stop_gradient(arrays)), slots)
+    return _run(jax.lax.stop_gradient(arrays), slots)

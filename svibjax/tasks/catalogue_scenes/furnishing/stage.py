@@ -61,7 +61,7 @@ class Stage(NamedTuple):
         seeds: [2]: whole numbers below 2^21.
         place: An index of `PLACES`.
         heading: The angle from the world's frame to the place's.
-        count: The most pieces of furniture.
+        most_pieces: The most pieces of furniture.
         occluders: The most occluders.
         cameras: [K, 4, 3]: each camera's position, and its right, down and forward axes.
         focals: [K]: their focal lengths.
@@ -74,7 +74,7 @@ class Stage(NamedTuple):
     seeds: Table
     place: Table
     heading: Table
-    count: Table
+    most_pieces: Table
     occluders: Table
     cameras: Table
     focals: Table
