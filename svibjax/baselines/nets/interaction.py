@@ -21,7 +21,7 @@ from svibjax.baselines.nets.factory import LayerFactory
 from svibjax.baselines.nets.layers import Inputs, mlp, weighted_mean
 from svibjax.baselines.nets.model import Model
 from svibjax.evaluation.problem import Shape
-from svibjax.physics.outlines import Outline, Pose, Vec2, nearest_contact, wall_contact
+from svibjax.physics.planar.outlines import Outline, Pose, Vec2, nearest_contact, wall_contact
 
 _SPEED, _ARM = 0.05, 0.1  # typical speed and lever arm, which scale the features to about 1
 _FEATURES = 9

@@ -15,7 +15,7 @@ from jax import Array
 
 from svibjax.baselines.nets.interaction import as_outline
 from svibjax.baselines.nets.layers import as_floats, cell_centres
-from svibjax.physics.outlines import Vec2, make_outline, nearest_tip
+from svibjax.physics.planar.outlines import Vec2, make_outline, nearest_tip
 
 # For each kind of shape at an area of 1: its tips, their distance from the centre, the distance of the waist between
 # two tips, and the radius of rounding.

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from svibjax.core.types import Either
-from svibjax.physics.outlines import Outline, gyration, make_outline
+from svibjax.physics.planar.outlines import Outline, gyration, make_outline
 from svibjax.tasks.factor_worlds.worlds import World
 
 PROPERTIES = ("mass", "drag", "bounce", "charge")

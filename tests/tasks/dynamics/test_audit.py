@@ -8,7 +8,7 @@ import svibjax
 from svibjax.auditing.chance import at_least
 from svibjax.auditing.results import Topic
 from svibjax.core.records import Record
-from svibjax.physics import impulses
+from svibjax.physics.planar import impulses
 from svibjax.tasks.dynamics.audit.overlaps import bodies_of, deepest_overlap
 from svibjax.tasks.dynamics.audit.physics import passes_through, within_steps
 from svibjax.tasks.dynamics.definitions import TASK_IDS

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from svibjax.core.records import Record
-from svibjax.physics.solver import DURATIONS
+from svibjax.physics.planar.solver import DURATIONS
 from svibjax.tasks.dynamics.audit.overlaps import Bodies, bodies_of, centres_of, deepest_overlap, from_segments
 from svibjax.tasks.dynamics.records import Trajectories
 from svibjax.tasks.dynamics.task import DynamicsTask

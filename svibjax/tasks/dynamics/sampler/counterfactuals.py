@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from svibjax.core.types import Tensor
-from svibjax.physics.outlines import Outline, Pose, Vec2, nearest_contact, wall_contact
+from svibjax.physics.planar.outlines import Outline, Pose, Vec2, nearest_contact, wall_contact
 from svibjax.tasks.dynamics.records import State
 from svibjax.tasks.dynamics.vocabulary import PIXEL, footprint_rows, footprints
 from svibjax.tasks.factor_worlds.worlds import World

@@ -15,9 +15,9 @@ from jax import Array
 from svibjax.core.keys import example_key, random_words, uniform
 from svibjax.core.records import Record
 from svibjax.core.types import Tensor
-from svibjax.physics import solver
-from svibjax.physics.impulses import Body, Motion
-from svibjax.physics.outlines import Vec2
+from svibjax.physics.planar import solver
+from svibjax.physics.planar.impulses import Body, Motion
+from svibjax.physics.planar.outlines import Vec2
 from svibjax.tasks.dynamics.records import State
 from svibjax.tasks.dynamics.vocabulary import PUSHER_FORCE, PUSHER_SPEED, footprint_rows, footprints
 from svibjax.tasks.factor_worlds.rules import Rule

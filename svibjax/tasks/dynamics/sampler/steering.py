@@ -16,7 +16,7 @@ from svibjax.core.types import Tensor
 from svibjax.kernels import ops
 from svibjax.kernels.programs import pointwise
 from svibjax.kernels.values import Scalar
-from svibjax.physics.outlines import Outline, Pose, Vec2, make_outline, nearest_contact
+from svibjax.physics.planar.outlines import Outline, Pose, Vec2, make_outline, nearest_contact
 from svibjax.renderers.geometry.vectors import choose, clamp, eased_root, inverse_root, larger, mix, positive, smaller
 from svibjax.tasks.dynamics.records import State
 from svibjax.tasks.dynamics.sampler.goals import turn_between

@@ -35,8 +35,8 @@ from svibjax.kernels.ir import Table
 from svibjax.kernels.programs import Builder, pointwise
 from svibjax.kernels.tables import read, write
 from svibjax.kernels.values import Scalar, lane_number
-from svibjax.physics.impulses import Body, Motion
-from svibjax.physics.substep import WALL_BIT, Fixed, Motor, Progress, advance, meet, speed, stay_inside
+from svibjax.physics.planar.impulses import Body, Motion
+from svibjax.physics.planar.substep import WALL_BIT, Fixed, Motor, Progress, advance, meet, speed, stay_inside
 from svibjax.renderers.geometry.vectors import larger
 
 SUBSTEPS = 8

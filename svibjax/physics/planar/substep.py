@@ -8,8 +8,8 @@ from typing import NamedTuple
 from svibjax.kernels import ops
 from svibjax.kernels.control import skipped_unless
 from svibjax.kernels.values import Scalar
-from svibjax.physics.impulses import Body, Leeway, Motion, collide, separate
-from svibjax.physics.outlines import Vec2, first_contact, wall_contact
+from svibjax.physics.planar.impulses import Body, Leeway, Motion, collide, separate
+from svibjax.physics.planar.outlines import Vec2, first_contact, wall_contact
 from svibjax.renderers.geometry.vectors import eased_root, inverse_root, larger, smaller
 
 COULOMB = 1e-4  # the force between two unit charges that are one table width apart

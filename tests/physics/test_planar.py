@@ -10,10 +10,10 @@ import pymunk
 import pytest
 from warps import emulated_gpu
 
-from svibjax.physics import solver
-from svibjax.physics.impulses import FRICTION, Body, Motion
-from svibjax.physics.outlines import Pose, Vec2, gyration, make_outline, nearest_contact
-from svibjax.physics.substep import COULOMB
+from svibjax.physics.planar import solver
+from svibjax.physics.planar.impulses import FRICTION, Body, Motion
+from svibjax.physics.planar.outlines import Pose, Vec2, gyration, make_outline, nearest_contact
+from svibjax.physics.planar.substep import COULOMB
 
 TABLES = 256
 # Tips, their distance, that of the waist between two, and the rounding.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from svibjax.kernels import ops
 from svibjax.kernels.values import Scalar
-from svibjax.physics.outlines import Contact, Outline, Pose, Travel, Vec2
+from svibjax.physics.planar.outlines import Contact, Outline, Pose, Travel, Vec2
 from svibjax.renderers.geometry.vectors import clamp, eased_root, larger, positive, smaller
 
 FRICTION = 0.3
