@@ -100,10 +100,33 @@ def skipped_unless(is_needed: Scalar, compute: Callable[[], PyTree], unchanged: 
 
 def repeat(count: int, advance: Callable[[PyTree], PyTree], first: PyTree) -> PyTree:
     """A sequential loop: apply `advance` to the pytree `first`, `count` times over. The result has no gradient."""
+    return _loop(count, advance, first, None)
+
+
+def repeat_while(
+    most: int, holds: Callable[[Value, PyTree], Scalar], advance: Callable[[Value, PyTree], PyTree], first: PyTree
+) -> PyTree:
+    """A sequential loop that runs while `holds(turn, carried)` in any lane. The result has no gradient.
+
+    Args:
+        most: The greatest number of turns.
+        holds: Whether a lane needs the turn with this number, which counts from 0. All lanes take each turn.
+        advance: Computes the next `carried` from the turn's number and the present one. It may update `Cells`.
+        first: The pytree that the loop carries, as it is before the first turn.
+    """
+    turn = Value("given", INT, is_varying=False)
+
+    def checked(number: Value, carried: PyTree) -> tuple[Scalar, PyTree]:
+        return holds(number, carried), carried
+
+    return _loop(most, lambda held: checked(turn + 1, advance(turn, held[1])), checked(as_value(0), first), turn)[1]
+
+
+def _loop(count: int, advance: Callable[[PyTree], PyTree], first: PyTree, turn: Value | None) -> PyTree:
     leaves, structure = jax.tree.flatten(first)
     firsts = tuple(map(placed, leaves))
     held = tuple(Value("given", value.dtype, is_varying=True) for value in firsts)
     with tracing() as block:
         following = tuple(map(placed, jax.tree.leaves(advance(jax.tree.unflatten(structure, held)))))
-    current_scope().statements.append(Repeat(count, held, firsts, block, following))
+    current_scope().statements.append(Repeat(count, held, firsts, block, following, turn))
     return jax.tree.unflatten(structure, held)

@@ -70,6 +70,10 @@ class Emitter(abc.ABC):
         """The sum or the maximum of a float over all lanes."""
 
     @abc.abstractmethod
+    def from_lane(self, value: str, lane: Value) -> str:
+        """The float that `value` holds in the lane numbered `lane`."""
+
+    @abc.abstractmethod
     def allocate(self, size: int) -> str:
         """Reserve `size` bytes that no other thread uses, and return their address."""
 
@@ -209,6 +213,10 @@ class Emitter(abc.ABC):
             )
         if value.op == "any":
             return self.code(f"icmp ne i64 {self.ballot(self.name(value.inputs[0]))}, 0")
+        if value.op == "bits":
+            return self.code(f"trunc i64 {self.ballot(self.name(value.inputs[0], True))} to i32")
+        if value.op == "shuffle":
+            return self.from_lane(self.name(value.inputs[0]), value.inputs[1])
         if value.op == "largest":
             return self.across_lanes("max", self.name(value.inputs[0]))
         if value.op in POLYNOMIALS:
@@ -322,10 +330,17 @@ class Emitter(abc.ABC):
                 self.names[value] = code(f"load {kind}, ptr {variable}")
 
         store(repeat.first)
-        for _ in code.count(repeat.count):
+        after = code.label()
+        for turn in code.count(repeat.count):
             load()
+            if repeat.turn is not None:
+                self.names[repeat.turn] = turn
+                with code.only_if(code(f"icmp eq i64 {self.ballot(self.names[repeat.held[0]])}, 0"), then=after):
+                    pass
             self.block(repeat.block)
             store(repeat.following)
+        code.do(f"br label %{after}")
+        code.start(after)
         load()
 
     def block(self, block: Block) -> None:

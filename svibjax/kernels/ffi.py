@@ -105,8 +105,8 @@ def _register(program: ir.Program, code: str) -> str:
 
 
 def _work(block: ir.Block) -> int:
-    """Estimate how many statements a block runs. A sweep's body counts once, and a sequential loop's for each turn."""
-    loops = (each for each in block if isinstance(each, ir.Repeat))
+    """Estimate how many statements a block runs. A loop of a fixed length counts for each turn, and others once."""
+    loops = (each for each in block if isinstance(each, ir.Repeat) and each.turn is None)
     return sum(1 for _ in ir.walk(block)) + sum((loop.count - 1) * _work(loop.block) for loop in loops)
 
 

@@ -4,7 +4,8 @@ A program works on one example. It is a sequence of kernels, and a kernel runs i
 step of a grid, in several lanes at a time. All lanes of a step take the same path through the block.
 
 All writes to a table come before any read of it, and the writes commute. So the iterations of a sweep may run in any
-order or all at once, and the transpose of a read is a write.
+order or all at once, and the transpose of a read is a write. The one exception is a local table that the turns of a
+sequential loop read and write in order.
 """
 
 import dataclasses
@@ -102,6 +103,7 @@ class Repeat:
     """A sequential loop that runs `block` `count` times.
 
     `held` are the loop-carried values. They start as `first`, and become `following` after each run of the block.
+    If there is a `turn`, it counts the runs from 0, and the loop ends early once `held[0]` is false in all lanes.
     """
 
     count: int
@@ -109,6 +111,7 @@ class Repeat:
     first: tuple[Value, ...]
     block: Block
     following: tuple[Value, ...]
+    turn: Value | None = None
 
 
 Statement = Value | WorkList | Declare | Write | Sweep | Repeat
@@ -180,9 +183,10 @@ def pruned(block: Block, needed: set[object]) -> Block:
             needed.add(each.is_listed)
             each.block = pruned(each.block, needed)  # in place, because sweeps refer to this very object
         else:
-            if needed.isdisjoint(each.held):
+            if needed.isdisjoint([*each.held, *(written := written_tables(each.block))]):
                 continue
-            needed.update(each.first, each.following)
+            # A turn may read what an earlier turn wrote.
+            needed.update(each.first, each.following, (table for table in written if table.is_local))
             each = dataclasses.replace(each, block=pruned(each.block, needed))
             needed.difference_update(each.held)
         kept.append(each)

@@ -43,6 +43,40 @@ class _VectorEmitter(Emitter):
             value, length = self.combined(combine, f"<{half} x float>", *halves), half
         return self.code(f"extractelement <1 x float> {value}, i32 0")
 
+    def from_lane(self, value: str, lane: Value) -> str:
+        code, kind = self.code, self.type(lane.dtype, lane.is_varying)
+        lanes = code(f"freeze {kind} {self.name(lane)}")
+        lanes = code(f"and {kind} {lanes}, {self.number(self.width - 1, lane.dtype, lane.is_varying)}")
+        if not lane.is_varying:
+            return code(f"extractelement {self.vector('float')} {value}, i32 {lanes}")
+        # Each eight lanes of the result pick from each eight lanes of the source, which x86 does in one instruction.
+        starts, pieces = range(0, self.width, 8), []
+        sources = [self._shuffled("float", self.width, value, "poison", range(at, at + 8)) for at in starts]
+        for start in starts:
+            wanted = self._shuffled("i32", self.width, lanes, "poison", range(start, start + 8))
+            within, piece = code(f"and <8 x i32> {wanted}, splat (i32 7)"), "poison"
+            for at, source in zip(starts, sources, strict=True):
+                is_earlier, picked = code(f"icmp slt <8 x i32> {wanted}, splat (i32 {at})"), self._picked(source, within)
+                piece = code(f"select <8 x i1> {is_earlier}, <8 x float> {piece}, <8 x float> {picked}") if at else picked
+            pieces.append(piece)
+        return self._joined("float", 8, pieces)[0]
+
+    def _picked(self, source: str, places: str) -> str:
+        """Index a vector of eight floats by a vector of eight integers."""
+        result = "poison"
+        for lane in range(8):
+            place = self.code(f"extractelement <8 x i32> {places}, i32 {lane}")
+            element = self.code(f"extractelement <8 x float> {source}, i32 {place}")
+            result = self.code(f"insertelement <8 x float> {result}, float {element}, i32 {lane}")
+        return result
+
+    def _joined(self, scalar: str, length: int, vectors: list[str]) -> tuple[str, int]:
+        """Concatenate vectors of one `length`. Also returns the result's length, which is padded to a power of 2."""
+        while len(vectors) > 1:
+            pairs = itertools.zip_longest(vectors[::2], vectors[1::2], fillvalue="poison")
+            vectors, length = [self._shuffled(scalar, length, *pair, range(2 * length)) for pair in pairs], 2 * length
+        return vectors[0], length
+
     def allocate(self, size: int) -> str:
         address = self.code(f"getelementptr i8, ptr %scratch, i64 {self.used_bytes}")
         self.used_bytes += -(-size // 64) * 64
@@ -95,10 +129,7 @@ class _VectorEmitter(Emitter):
                     self.code(f"extractelement {self.vector(scalar)} {value}, i32 {lane}"),
                 )
             return
-        length = self.width
-        while len(values) > 1:  # join the channels into one vector
-            pairs = itertools.zip_longest(values[::2], values[1::2], fillvalue="poison")
-            values, length = [self._shuffled(scalar, length, *pair, range(2 * length)) for pair in pairs], 2 * length
+        channels, length = self._joined(scalar, self.width, values)
         sources = collections.defaultdict(list)
         for source, offset in enumerate(offsets):
             sources[offset].append(source)
@@ -106,7 +137,7 @@ class _VectorEmitter(Emitter):
             # Several lanes may add to one element. Each turn takes one lane for each element, or zero if the element
             # has no more, and the turns are summed.
             turns = itertools.zip_longest(*(sources[offset] for offset in run), fillvalue=length)
-            terms = [self._shuffled(scalar, length, values[0], "zeroinitializer", picks) for picks in turns]
+            terms = [self._shuffled(scalar, length, channels, "zeroinitializer", picks) for picks in turns]
             kind = f"<{len(run)} x {scalar}>"
             self._store(
                 write.combine, kind, address, functools.reduce(functools.partial(self.combined, "add", kind), terms)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import lax
 
-from svibjax.kernels.values import BOOL, FLOAT, INT, Scalar, as_value, is_tracing, promoted, record, step
+from svibjax.kernels.values import BOOL, FLOAT, INT, Scalar, as_value, current_scope, is_tracing, promoted, record, step
 
 
 def _of_a_float(op: str, on_arrays: Callable[[Scalar], Scalar]) -> Callable[[Scalar], Scalar]:
@@ -68,3 +68,17 @@ def largest_lane(value: Scalar) -> Scalar:
     """The maximum of a float over all lanes, without a gradient. This works only in a shader."""
     value = to_float(value)
     return record("largest", FLOAT, (value,), is_varying=False) if value.is_varying else stop_gradient(value)
+
+
+def lane_bits(condition: Scalar) -> Scalar:
+    """The integer whose bit i is lane i's condition. This works only in a shader, of at most 32 lanes."""
+    return record("bits", INT, (as_value(condition),), is_varying=False)
+
+
+def from_lane(value: Scalar, lane: Scalar) -> Scalar:
+    """The float that another lane holds, without a gradient. This works only in a shader.
+
+    Each lane may name a different `lane`, which is taken modulo the number of lanes.
+    """
+    value, lane = to_float(value), as_value(lane) & (current_scope().lanes - 1)
+    return record("shuffle", FLOAT, (value, lane), is_varying=lane.is_varying) if value.is_varying else value

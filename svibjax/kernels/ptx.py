@@ -47,7 +47,7 @@ class _WarpEmitter(Emitter):
         )
         return self.code(f"zext i32 {votes} to i64")
 
-    def _from_lane(self, mode: str, value: str, lane: int) -> str:
+    def _from_lane(self, mode: str, value: str, lane: int | str) -> str:
         """Read another lane's float with a warp shuffle, in the mode "bfly" (butterfly) or "idx"."""
         arguments = _ALL_LANES, ("float", value), ("i32", str(lane)), ("i32", str(WARP - 1))
         return self.code.call(f"llvm.nvvm.shfl.sync.{mode}.f32", "float", *arguments)
@@ -58,6 +58,9 @@ class _WarpEmitter(Emitter):
         # If some lanes hold NaN, the lanes' maxima may differ, and they would then branch differently. So all lanes
         # take lane 0's.
         return self._from_lane("idx", value, 0) if combine == "max" else value
+
+    def from_lane(self, value: str, lane: Value) -> str:
+        return self._from_lane("idx", value, self.name(lane))
 
     def allocate(self, size: int) -> str:
         return self.code.variable(f"[{size // 4} x i32]")

@@ -135,6 +135,26 @@ class Rows:
         return jax.tree.map(lambda table: read(table, row), self._columns)
 
 
+class Cells(Rows):
+    """`Rows` that the turns of `repeat_while` may read and overwrite in any order. A read gives the latest write.
+
+    Assign to them before the first read is traced, and never within a sweep. They have no gradient.
+    """
+
+    def __setitem__(self, row: Scalar, tree: PyTree) -> None:
+        super().__setitem__(row, tree)
+        for table in jax.tree.leaves(self._columns):
+            table.is_varying = True
+
+    def __getitem__(self, row: Scalar) -> PyTree:
+        def load(table: Table) -> Value:  # unlike `read`, it is neither put off nor merged with an earlier read
+            current_scope().statements.append(value := Value("read", table.dtype, (index,), table, is_varying=True))
+            return value
+
+        index = placed(row)
+        return jax.tree.map(load, self._columns)
+
+
 class Total:
     """A sum, product or maximum of pytrees over the iterations of sweeps. Read its `value` after the sweeps end."""
 

@@ -27,6 +27,9 @@ _IN_BOUNDS = lax.GatherScatterMode.PROMISE_IN_BOUNDS
 Bundle = tuple[Table, ...]
 """Tables that are stacked in one array."""
 
+_Carried = tuple[Array, list[Array], list[Array]]
+"""What a sequential loop carries: the turn's number, the held values, and the bundles that it writes."""
+
 
 def _destination(write: ir.Write) -> tuple[object, ...]:
     """Where and how a write changes its table. Writes to several tables can share a scatter if this is equal."""
@@ -76,6 +79,9 @@ class _Memory:
         """Create the array of a table's bundle, filled with its start value. Only a bundle's first table does so."""
         if table is (bundle := self.bundles[table])[0]:
             self.arrays[bundle] = jnp.full((len(bundle), rows, columns), table.start or 0, table.dtype)
+
+    def written_by(self, block: Block) -> list[Bundle]:
+        return [*dict.fromkeys(self.bundles[table] for table in ir.written_tables(block))]
 
     def __getitem__(self, table: Table) -> Array:
         return self.arrays[self.bundles[table]][self.bundles[table].index(table)]
@@ -198,6 +204,11 @@ def _value(chunk: _Chunk, memory: _Memory, value: Value) -> Array:
         return sum(inputs, jnp.asarray([value.detail], value.dtype))
     if value.op in ("any", "largest"):
         return inputs[0].max(axis=1, keepdims=True)
+    if value.op == "bits":
+        return (inputs[0].astype(INT) << np.arange(chunk.lanes, dtype=INT)[None]).sum(axis=1, keepdims=True, dtype=INT)
+    if value.op == "shuffle":
+        source = jnp.broadcast_to(inputs[0], (len(chunk), chunk.lanes))
+        return jnp.take_along_axis(source, inputs[1], axis=1, mode="promise_in_bounds")
     return lax.rsqrt(*inputs) if value.op == "rsqrt" else ARITHMETIC[value.op](jnp, *inputs)
 
 
@@ -246,7 +257,7 @@ def _rows_at_once(block: Block, most: int, wanted: int) -> int:
 
 def _in_chunks(memory: _Memory, block: Block, turns: Array | int, chunk_of: Callable[[Array], _Chunk]) -> None:
     """Run a block on `chunk_of(turn)` for each turn in range(turns), and store what it writes in `memory`."""
-    written = [*dict.fromkeys(memory.bundles[table] for table in ir.written_tables(block))]
+    written = memory.written_by(block)
 
     def take_turn(turn: Array, arrays: list[Array]) -> list[Array]:
         own = _Memory(memory.bundles, memory.arrays | dict(zip(written, arrays, strict=True)))
@@ -292,13 +303,28 @@ def _repeat(chunk: _Chunk, memory: _Memory, repeat: ir.Repeat) -> None:
     def whole(rows: _Chunk, values: Sequence[Value]) -> list[Array]:
         return [jnp.broadcast_to(rows[value], (len(chunk), chunk.lanes)) for value in values]
 
-    def advance(_: Array, held: list[Array]) -> list[Array]:
-        inner = dataclasses.replace(chunk, known=chunk.known | dict(zip(repeat.held, held, strict=True)))
-        _run(inner, memory.copy(), repeat.block)
-        return whole(inner, repeat.following)
+    def running(held: list[Array]) -> Array:
+        """[rows]: which rows take the next turn."""
+        return chunk.valid if repeat.turn is None else chunk.valid & held[0].any(axis=1)
 
-    last = lax.fori_loop(np.int32(0), np.int32(repeat.count), advance, whole(chunk, repeat.first))
+    def goes_on(carried: _Carried) -> Array:
+        return (carried[0] < repeat.count) & (repeat.turn is None or running(carried[1]).any())
+
+    def advance(carried: _Carried) -> _Carried:
+        turn, held, arrays = carried
+        known = chunk.known | dict(zip(repeat.held, held, strict=True)) | {repeat.turn: turn[None, None]}
+        inner = dataclasses.replace(chunk, valid=running(held), known=known)
+        _run(inner, own := _Memory(memory.bundles, memory.arrays | dict(zip(written, arrays, strict=True))), repeat.block)
+        following = whole(inner, repeat.following)
+        if repeat.turn is not None:
+            following = [jnp.where(inner.valid[:, None], *pair) for pair in zip(following, held, strict=True)]
+        return turn + 1, following, [own.arrays[bundle] for bundle in written]
+
+    written = memory.written_by(repeat.block)
+    first = jnp.int32(0), whole(chunk, repeat.first), [memory.arrays[bundle] for bundle in written]
+    _, last, arrays = lax.while_loop(goes_on, advance, first)
     chunk.known.update(zip(repeat.held, last, strict=True))
+    memory.arrays.update(zip(written, arrays, strict=True))
 
 
 def _run(chunk: _Chunk, memory: _Memory, block: Block) -> None:

@@ -9,10 +9,10 @@ import pytest
 
 from svibjax.core.schedule import schedule_for
 from svibjax.kernels import ops
-from svibjax.kernels.control import listed, repeat, sweep, sweep_by_case, when
+from svibjax.kernels.control import listed, repeat, repeat_while, sweep, sweep_by_case, when
 from svibjax.kernels.ir import Table
 from svibjax.kernels.programs import Builder, pointwise
-from svibjax.kernels.tables import Rows, Total, read, write
+from svibjax.kernels.tables import Cells, Rows, Total, read, write
 from svibjax.kernels.values import lane_number
 
 RANDOM = np.random.default_rng(0)
@@ -176,3 +176,33 @@ def test_two_tables_that_are_each_read_twice_get_the_gradient_of_all_four_reads(
 
     arrays = jnp.asarray(POINT[0]), jnp.asarray(DIRECTION[0])
     assert_close(jax.jit(jax.grad(products, (0, 1)))(*arrays), [np.roll(array, 128) for array in arrays])
+
+
+def test_a_loop_updates_cells_from_other_lanes_until_no_lane_needs_a_turn(back_end):
+    """Each lane jumps along a list of pointers, and tallies its odd and even turns. Examples stop at different turns."""
+    lanes = 32
+
+    def chased(pointers):
+        builder = Builder(schedule_for("cpu"), lanes)
+        pointers, results = builder.given(pointers), [Table((lanes,), np.dtype(kind)) for kind in "ffi"]
+        for _ in builder.kernel("chase", 1):
+            following, sums = read(pointers, lane_number()), Cells(2, start=0)
+            sums[0] = 0.0
+
+            def jump(turn, at):
+                sums[turn & 1] = sums[turn & 1] + at
+                return ops.from_lane(following, ops.to_int(at))
+
+            last = repeat_while(20, lambda _, at: at > 0, jump, following)
+            values = sums[0] - 2 * sums[1], last + ops.from_lane(following, 9), ops.lane_bits(following > 5)
+            for table, value in zip(results, values, strict=True):
+                write(table, lane_number(), [value])
+        return builder.run(results)
+
+    pointers = np.maximum(np.arange(lanes) - np.array([[1], [3], [40]]), 0)
+    for own, *found in zip(pointers, *jax.vmap(chased)(pointers.astype("f")), strict=True):
+        at, total = own, 0
+        for turn in range(20):
+            at, total = own[at], total + at * (-2 if turn % 2 else 1)
+        bits = np.packbits(own > 5, bitorder="little").view(np.int32)
+        np.testing.assert_array_equal(found, np.broadcast_arrays(total, at + own[9], bits))
