@@ -56,8 +56,13 @@ class _VectorEmitter(Emitter):
             wanted = self._shuffled("i32", self.width, lanes, "poison", range(start, start + 8))
             within, piece = code(f"and <8 x i32> {wanted}, splat (i32 7)"), "poison"
             for at, source in zip(starts, sources, strict=True):
-                is_earlier, picked = code(f"icmp slt <8 x i32> {wanted}, splat (i32 {at})"), self._picked(source, within)
-                piece = code(f"select <8 x i1> {is_earlier}, <8 x float> {piece}, <8 x float> {picked}") if at else picked
+                is_earlier, picked = (
+                    code(f"icmp slt <8 x i32> {wanted}, splat (i32 {at})"),
+                    self._picked(source, within),
+                )
+                piece = (
+                    code(f"select <8 x i1> {is_earlier}, <8 x float> {piece}, <8 x float> {picked}") if at else picked
+                )
             pieces.append(piece)
         return self._joined("float", 8, pieces)[0]
 

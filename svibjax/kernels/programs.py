@@ -54,12 +54,15 @@ class Builder:
 
         return jax.tree.map(table_of, tree)
 
-    def kernel(self, name: str, steps: int) -> Iterator[Value]:
-        """Trace the body of the `for` as a kernel that runs once for each step in range(steps). Yields the step."""
-        step = constant(0, INT) if steps == 1 else Value("given", INT, is_varying=False)
-        with tracing(self.lanes) as block:
+    def kernel(self, name: str, steps: int, lanes: int | None = None) -> Iterator[Value]:
+        """Trace the body of the `for` as a kernel that runs once for each step in range(steps). Yields the step.
+
+        The kernel has the builder's number of lanes, unless `lanes` is given.
+        """
+        step, lanes = constant(0, INT) if steps == 1 else Value("given", INT, is_varying=False), lanes or self.lanes
+        with tracing(lanes) as block:
             yield from [step] if self._guard is None else (step for _ in when(read(self._guard, 0)))
-        self._kernels.append(Kernel(name, steps, self.lanes, step, block))
+        self._kernels.append(Kernel(name, steps, lanes, step, block))
 
     def compute(self, shader: Callable[[], PyTree]) -> PyTree:
         """Trace a shader that reads the given arrays only at constant indices, and return its result.

@@ -105,9 +105,9 @@ class Value:
 
     Attributes:
         op: A key of `ARITHMETIC`, or one of these: "constant"; "lanes", a float constant for each lane; "spread", an
-            integer that all lanes share plus a constant for each lane; "read", from a table; "any", "bits" and "largest",
-            which reduce across the lanes; "shuffle", which takes another lane's number; and "given", a variable that a
-            loop or the kernel's grid sets.
+            integer that all lanes share plus a constant for each lane; "read", from a table; "any", "bits" and
+            "largest", which reduce across the lanes; "shuffle", which takes another lane's number; and "given", a
+            variable that a loop or the kernel's grid sets.
         detail: The number of a "constant", the lanes' constants of a "lanes" or a "spread", or the table of a "read".
         is_varying: False if all lanes are known to hold the same number, which is then computed only once.
         is_pending: True if the value is not a statement yet. `placed` makes it one in each block that uses it.

@@ -314,7 +314,9 @@ def _repeat(chunk: _Chunk, memory: _Memory, repeat: ir.Repeat) -> None:
         turn, held, arrays = carried
         known = chunk.known | dict(zip(repeat.held, held, strict=True)) | {repeat.turn: turn[None, None]}
         inner = dataclasses.replace(chunk, valid=running(held), known=known)
-        _run(inner, own := _Memory(memory.bundles, memory.arrays | dict(zip(written, arrays, strict=True))), repeat.block)
+        _run(
+            inner, own := _Memory(memory.bundles, memory.arrays | dict(zip(written, arrays, strict=True))), repeat.block
+        )
         following = whole(inner, repeat.following)
         if repeat.turn is not None:
             following = [jnp.where(inner.valid[:, None], *pair) for pair in zip(following, held, strict=True)]

@@ -179,7 +179,7 @@ def test_two_tables_that_are_each_read_twice_get_the_gradient_of_all_four_reads(
 
 
 def test_a_loop_updates_cells_from_other_lanes_until_no_lane_needs_a_turn(back_end):
-    """Each lane jumps along a list of pointers, and tallies its odd and even turns. Examples stop at different turns."""
+    """Each lane jumps along a list of pointers, and tallies its odd and even turns. Examples stop at any turn."""
     lanes = 32
 
     def chased(pointers):
