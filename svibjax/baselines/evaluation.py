@@ -160,6 +160,9 @@ def _score_classifier(job: _Job, problem: Classification, loader: Loader) -> Rep
         scores = answer(job.weights, rows)
         if not start:
             job.show(loader.shape, rows, scores)
+        # Published data, which has no version, is scored by its authors' protocol.
+        if job.provenance.version is not None and (foils := problem.foils(loader.shape, rows)):
+            rows = {**rows, "on_foils": jnp.stack([answer(job.weights, foil) for foil in foils], axis=1)}
         parts.append(jax.tree.map(whole, ({name: rows[name] for name in rows if name != "images"}, scores)))
     rows, scores = jax.tree.map(lambda *fields: np.concatenate(fields)[:count], *parts)
     report = problem.report(loader.shape, *jax.tree.map(lambda field: field[rows["valid"]], (rows, scores)))

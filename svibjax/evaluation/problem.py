@@ -171,6 +171,13 @@ class Classification(Problem):
     def losses(self, output: Array, truth: Array, rows: Rows) -> Array:
         return -jax.nn.log_softmax(output).sum(axis=-1, where=truth > 0)
 
+    def foils(self, shape: Shape, rows: Rows) -> list[Rows]:
+        """Altered copies of the inputs, which a model is also scored on. By default there are none.
+
+        `report` finds the logits for them in `rows["on_foils"]`, as [N, foils, classes].
+        """
+        return []
+
     @abc.abstractmethod
     def report(self, shape: Shape, rows: Rows, scores: np.ndarray) -> Report:
         """Score the logits [N, classes] of all examples. `rows` holds their inputs and labels, without images."""

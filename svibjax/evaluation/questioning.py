@@ -69,7 +69,9 @@ def _row_of(question: Question) -> Document:
 def _references(report: Callable[..., Report], rows: list[Row], path: Path) -> ReplyReferences[_Asked]:
     asked = [
         _Asked(
-            AnswerKey({"id": fields["id"]}, tuple(fields["options"]) or None, fields["answer_index"], fields.get("pair")),
+            AnswerKey(
+                {"id": fields["id"]}, tuple(fields["options"]) or None, fields["answer_index"], fields.get("pair")
+            ),
             {name: value for name, value in fields.items() if name not in _OWN_FIELDS},
             fields.get("baselines", {}),
         )

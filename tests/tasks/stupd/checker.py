@@ -303,7 +303,7 @@ def _encounters(scene):
         if (t := impact_frame(pair)) is None or t + 1 == len(pair.gaps):
             return {}
         before, after = np.diff(subject.positions[t - 1 : t + 2], axis=0)
-        return {"into_crash": norm(after - before) >= 0.5 * norm(before) and not pair.on(-1)}
+        return {"into_crash": norm(after - before) >= 0.5 * norm(before) and after @ before > 0 and not pair.on(-1)}
     distances = norm(level(pair.offsets))
     nearest = distances.argmin()
     passes = 8 <= nearest * 29 / (len(distances) - 1) <= 21 and pair.gaps[nearest] <= 1.5 * pair.span
@@ -318,7 +318,10 @@ def _encounters(scene):
     circles = abs(turns.sum()) >= np.radians(240) and abs(np.sign(turns).sum()) == len(turns)
     return {
         "by": is_straight and passes and pair.level(nearest),
-        "over": passes and 70 <= angle(subject.travel, UP) <= 110 and pair.above(nearest),
+        "over": passes
+        and norm(subject.travel) >= pair.span
+        and 70 <= angle(subject.travel, UP) <= 110
+        and pair.above(nearest),
         "around": circles and (abs(distances / distances.mean() - 1) <= 0.25).all(),
     }
 

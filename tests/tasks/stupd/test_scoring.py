@@ -3,7 +3,9 @@ import collections
 import jax
 import numpy as np
 import pytest
+from sklearn.ensemble import ExtraTreesRegressor
 from tasks.stupd import checker
+from tasks.stupd.test_spatial import sample
 from tasks.stupd.test_temporal import clean_labels, timings
 
 import svibjax
@@ -11,6 +13,7 @@ from svibjax.baselines.models import MODELS
 from svibjax.evaluation.problem import Shape
 from svibjax.metrics import format_scores, score_relations
 from svibjax.tasks.stupd.evaluation.floors import blind_guesses
+from svibjax.tasks.stupd.evaluation.foils import beats_foils
 from svibjax.tasks.stupd.evaluation.relations import average_precision, report_spatial, report_temporal
 from svibjax.tasks.stupd.labels.intervals import TEMPORAL, label_intervals
 from svibjax.tasks.stupd.problems import PROBLEMS
@@ -85,8 +88,8 @@ def by_geometry(batch):
     batch, scores = jax.device_get(batch), np.full((len(batch.valid), 30), -np.inf)
     for row, example in enumerate(map(batch.select, range(len(scores)))):
         scene = checker.scene_of(example, SPATIAL_TASK.vocabulary["supercategory"], 30 if example.dynamic else 1)
-        (name,) = (checker.dynamic_relations if example.dynamic else checker.static_relations)(scene)
-        scores[row, SPATIAL.index(name)] = 0
+        for name in (checker.dynamic_relations if example.dynamic else checker.static_relations)(scene):
+            scores[row, SPATIAL.index(name)] = 0
     return scores
 
 
@@ -95,8 +98,30 @@ def test_a_perfect_oracle_gets_the_ceiling_on_test_and_the_report_says_what_it_i
     assert (report.overall.correct, report.overall.count, report.figures["balanced_accuracy"]) == (100, 100, 1)
     header, *rest = format_scores(report).splitlines()
     assert all(words in header for words in ("by_geometry", "oracle", "stupd/spatial, version 3, split test", "128"))
-    assert report.overall.chance < 0.1 < report.baselines["the two names"].accuracy
+    assert report.overall.chance < 0.05 < report.baselines["the two names"].accuracy
     assert all(any(name in line for line in rest) for name in ("and still or clip", "and one frame's boxes"))
+
+
+@pytest.mark.parametrize("frame", [0, 7, 14, 15, 29])
+def test_a_classifier_of_one_frame_and_the_names_gets_no_clip_right(frame):
+    def clues(batch):
+        boxes = np.asarray(batch.projected_boxes)[:, frame, :2]
+        return np.column_stack([batch.subject, batch.object, boxes.reshape(-1, 8), boxes[:, 0] - boxes[:, 1]])
+
+    known = sample(SPATIAL_TASK, 1500)
+    trees = ExtraTreesRegressor(10, random_state=0).fit(clues(known), np.eye(30)[known.relation])
+    report = score_relations(
+        lambda batch: trees.predict(clues(batch)), SPATIAL_TASK, count=300, batch_size=30, pixels=False, oracle=True
+    )
+    assert sum(report.confusion[name][name] for name in DYNAMIC) > 0.25 * 160
+    assert report.by["kind"]["dynamic"].correct == 0 < report.by["kind"]["static"].correct
+
+
+def test_random_scores_get_the_stated_chance():
+    rng = np.random.default_rng(0)
+    labels, (scores, *on_foils) = rng.integers(2, size=20_000), rng.random((3, 20_000, 2))
+    report = report_spatial(labels, scores.argmax(1), ("up", "down"), {}, beats_foils(labels, scores, on_foils))
+    assert report.overall.accuracy == pytest.approx(report.overall.chance, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +136,7 @@ def test_a_model_gets_no_geometry_and_the_split_that_was_asked_for(own, asked, s
 
     task = svibjax.make("stupd/spatial", split=own)
     report = score_relations(remembers, task, split=asked, count=30, batch_size=30, pixels=False, name="mine")
-    assert report.overall.accuracy == 1
+    assert (report.figures["accuracy_without_foils"], report.overall.correct) == (1, 14)
     assert (report.provenance.split, report.provenance.model, report.provenance.oracle) == (scored, "mine", False)
 
 
@@ -155,6 +180,6 @@ def test_a_spatial_model_gets_pixels_and_words_that_decide_the_label():
 
     def recognizes(batch):
         assert sorted(batch) == ["frame_numbers", "frame_valid", "images", "object", "subject"]
-        return np.eye(30)[[labels[images.tobytes()] for images in np.asarray(batch.images)]]
+        return np.eye(31, 30)[[labels.get(images.tobytes(), 30) for images in np.asarray(batch.images)]]
 
     assert score_relations(recognizes, task, count=30, batch_size=30).overall.accuracy == 1

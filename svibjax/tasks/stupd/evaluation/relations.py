@@ -15,7 +15,9 @@ from svibjax.evaluation.metrics.accuracy import Outcome, Report, measure, measur
 from svibjax.evaluation.metrics.boxes import union
 from svibjax.evaluation.metrics.hosts import whole
 from svibjax.evaluation.scorers import on_scored_split, provenance_of
+from svibjax.tasks.catalogue_scenes.scene import FRAME_FIELDS
 from svibjax.tasks.stupd.evaluation.floors import BY_ONE_FRAME, blind_guesses, guess_by_one_frame
+from svibjax.tasks.stupd.evaluation.foils import beats_foils, foils_of
 from svibjax.tasks.stupd.records import Clips
 from svibjax.tasks.stupd.task import SpatialTask, TemporalTask
 from svibjax.tasks.stupd.vocabulary import DYNAMIC, FRAMES, OBJECT, SUBJECT
@@ -23,6 +25,7 @@ from svibjax.tasks.task import Task
 
 _ANSWERS = ("relation", "labels", "drawn_for")
 _PIXELS_AND_WORDS = ("images", "frame_numbers", "frame_valid", "subject", "object")
+_TIMED = ("images", "masks", "projected_boxes", *FRAME_FIELDS)  # the fields that a foil reorders
 _SPATIAL_BATCH, _TEMPORAL_BATCH = 64, 8
 _FIRST_MIDDLE_LAST = np.array([0, FRAMES // 2, FRAMES - 1])
 
@@ -46,24 +49,43 @@ def _outcomes(is_right: np.ndarray, chance: float) -> list[Outcome]:
 
 
 def report_spatial(
-    labels: np.ndarray, predictions: np.ndarray, classes: Sequence[str], floors: Mapping[str, np.ndarray] = {}
+    labels: np.ndarray,
+    predictions: np.ndarray,
+    classes: Sequence[str],
+    floors: Mapping[str, np.ndarray] = {},
+    beats: np.ndarray | None = None,
 ) -> RelationReport:
     """Report the accuracy of `predictions` [N], beside baselines.
 
     `floors` holds the predictions of further baselines, by name. These, `labels` and `predictions` are indices of
     `classes`. The majority baseline takes the commonest of `labels`, so no constant answer beats it.
+
+    `beats` [N] says whether the model told each clip from its two foils. If it is given, a clip is right only if the
+    model did. No baseline can, as none reads more than one frame. The accuracies without the foils become figures.
     """
-    chance, names = 1 / len(classes), [classes[label] for label in labels.tolist()]
-    outcomes = _outcomes(labels == predictions, chance)
+    names = [classes[label] for label in labels.tolist()]
+    has_foils = np.isin(names, DYNAMIC) & (beats is not None)
+    # A random score is the highest among the other classes' scores and its own on the two foils.
+    chances = 1 / (len(classes) + 2 * has_foils)
+
+    def outcomes_of(guess: np.ndarray | int, is_told: np.ndarray | None = None) -> list[Outcome]:
+        is_right = (labels == guess) & (~has_foils if is_told is None else ~has_foils | is_told)
+        return list(map(Outcome, is_right.tolist(), chances.tolist()))
+
+    outcomes = outcomes_of(predictions, beats)
     by_class = measure_by(outcomes, names)
     counts = np.bincount(labels * len(classes) + predictions, minlength=len(classes) ** 2).reshape(len(classes), -1)
     majority = int(counts.sum(axis=1).argmax())
     guesses = {f"majority ({classes[majority]})": majority, **floors}
+    plain = {"accuracy_without_foils": predictions}
+    if BY_ONE_FRAME in floors:
+        plain["one_frame_without_foils"] = floors[BY_ONE_FRAME]
     return RelationReport(
         benchmark="spatial relations",
         overall=measure(outcomes),
-        figures={"balanced_accuracy": float(np.mean([score.accuracy for score in by_class.values()]))},
-        baselines={name: measure(_outcomes(labels == guess, chance)) for name, guess in guesses.items()},
+        figures={"balanced_accuracy": float(np.mean([score.accuracy for score in by_class.values()]))}
+        | {name: float(np.mean(labels == guess)) for name, guess in plain.items() if has_foils.any()},
+        baselines={name: measure(outcomes_of(guess)) for name, guess in guesses.items()},
         by={
             "kind": measure_by(outcomes, ["dynamic" if name in DYNAMIC else "static" for name in names]),
             "relation": by_class,
@@ -119,7 +141,11 @@ def _given(task: SpatialTask | TemporalTask, batch: Clips, oracle: bool) -> Clip
 
 
 def _report(task: SpatialTask | TemporalTask, truth: Record, scores: np.ndarray) -> RelationReport:
-    """Report on a model's `scores` for all examples. A spatial model chooses only among the task's own relations."""
+    """Report on a model's `scores` for all examples, and then for their foils, along a leading axis.
+
+    A spatial model chooses only among the task's own relations.
+    """
+    scores, *on_foils = scores
     if isinstance(task, TemporalTask):
         return report_temporal(truth.labels, scores, task.vocabulary["labels"])
     chosen = np.array([task.vocabulary["relation"].index(name) for name in task.options["relations"]])
@@ -131,7 +157,8 @@ def _report(task: SpatialTask | TemporalTask, truth: Record, scores: np.ndarray)
     labels = among_chosen(truth.relation)
     if truth.dynamic.any() and len(labels) > 1:
         floors[BY_ONE_FRAME] = guess_by_one_frame(np.column_stack([truth.subject, truth.object]), truth.boxes, labels)
-    return report_spatial(labels, scores[:, chosen].argmax(1), task.options["relations"], floors)
+    beats = beats_foils(truth.relation, scores, on_foils) if on_foils else None
+    return report_spatial(labels, scores[:, chosen].argmax(1), task.options["relations"], floors, beats)
 
 
 def score_relations(
@@ -146,6 +173,10 @@ def score_relations(
     name: str | None = None,
 ) -> RelationReport:
     """Score a model on a split of a STUPD task. With several processes, each gets the whole report.
+
+    The model also gets each clip's two *foils*: the same frames, reordered so that the motion turns back halfway. A
+    clip is right only if its sense has the highest score, and a lower one on both foils. So `predict` is called three
+    times for each batch that may hold clips.
 
     Args:
         predict: The model, as a function of one batch. In a spatial task, the batch has `images`, `frame_numbers`,
@@ -196,18 +227,25 @@ def score_relations(
     batch_size, _ = check_batch_size(usual_size if batch_size is None else batch_size, 1)
     count = len(task) if count is None else check_integer("count", count, 1, MAX_POOL)
     classes, truths, answers = task.vocabulary[field], [], []
-    for start in range(0, count, batch_size):
-        batch = (task.batch if pixels else task.sample)(np.arange(start, start + batch_size))
-        scores = whole(predict(_given(task, batch, oracle)))
+    has_clips = not is_temporal and not set(task.options["relations"]).isdisjoint(DYNAMIC)
+
+    def scores_of(given: Clips) -> np.ndarray:
+        scores = whole(predict(given))
         if scores.shape != (batch_size, len(classes)) or np.isnan(scores).any():
             raise SvibjaxError(
                 f"predict gave shape {scores.shape}, or NaN; give {batch_size} rows of {len(classes)} numbers, "
                 f"in the order of task.vocabulary[{field!r}]."
             )
+        return scores.astype(np.float32)
+
+    for start in range(0, count, batch_size):
+        batch = (task.batch if pixels else task.sample)(np.arange(start, start + batch_size))
+        given = _given(task, batch, oracle)
+        scores = [scores_of(Clips(each)) for each in (given, *(foils_of(given, _TIMED) if has_clips else ()))]
         truths.append({each: whole(batch[each]) for each in (field, "subject", "object", "dynamic")})
         if not is_temporal and batch.positions.shape[1] == FRAMES:
             truths[-1]["boxes"] = whole(named_boxes(batch, _FIRST_MIDDLE_LAST))
-        answers.append(scores.astype(np.float32))
+        answers.append(np.stack(scores))
     truth = Record({each: np.concatenate([part[each] for part in truths])[:count] for each in truths[0]})
-    report = _report(task, truth, np.concatenate(answers)[:count])
+    report = _report(task, truth, np.concatenate(answers, axis=1)[:, :count])
     return dataclasses.replace(report, provenance=provenance_of(task, name or predict, oracle=oracle))

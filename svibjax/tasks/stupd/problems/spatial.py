@@ -28,6 +28,7 @@ from svibjax.evaluation.problem import (
 )
 from svibjax.tasks.abilities import Tile
 from svibjax.tasks.stupd.evaluation.floors import BY_NAMES, BY_ONE_FRAME, guess_by_one_frame, guess_by_other_half
+from svibjax.tasks.stupd.evaluation.foils import beats_foils, foils_of
 from svibjax.tasks.stupd.evaluation.relations import named_boxes, report_spatial
 from svibjax.tasks.stupd.io.reader import SpatialRow, read_stupd
 from svibjax.tasks.stupd.io.real_pairs import RealPairs
@@ -145,13 +146,17 @@ class Spatial(Classification):
             return _real_table(reader(request.folder, request.split), request)
         return _stupd_table(request)
 
+    def foils(self, shape: Shape, rows: Rows) -> list[Rows]:
+        return foils_of(rows, ("images", "boxes")) if shape.frames > 1 else []
+
     def report(self, shape: Shape, rows: Rows, scores: np.ndarray) -> Report:
         labels, floors = rows["label"], {}
         if "words" in rows and len(labels) > 1:
             floors[BY_NAMES] = guess_by_other_half(rows["words"][:, :, 0], labels)
             if "boxes" in rows and shape.frames > 1:
                 floors[BY_ONE_FRAME] = guess_by_one_frame(rows["words"][:, :, 0], rows["boxes"], labels)
-        return report_spatial(labels, scores.argmax(axis=1), shape.classes, floors)
+        beats = beats_foils(labels, scores, [*rows["on_foils"].swapaxes(0, 1)]) if "on_foils" in rows else None
+        return report_spatial(labels, scores.argmax(axis=1), shape.classes, floors, beats)
 
     def tiles(self, shape: Shape, example: Rows, output: np.ndarray) -> list[Tile]:
         names = [shape.words[word] for word in example["words"][:, 0]] if "words" in example else ["", ""]
