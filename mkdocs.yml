@@ -100,6 +100,7 @@ nav:
       - Spatial captions: captions.md
       - Motion questions: motion.md
       - Interactive worlds: dynamics.md
+      - Physics videos: movi.md
   - Reference:
       - Tasks and data:
           - Tasks, records and commands: api.md

@@ -22,11 +22,12 @@ from svibjax.tasks.task import Task, remake
 if TYPE_CHECKING:
     from svibjax.tasks.dynamics.task import DynamicsTask
     from svibjax.tasks.motion.task import MotionTask, StrictTask
+    from svibjax.tasks.movi.sets import MoviTask
     from svibjax.tasks.stupd.task import SpatialTask, TemporalTask
     from svibjax.tasks.svib.task import SvibTask
     from svibjax.tasks.vsr.task import CaptionTask
 
-_BUILT_IN = ("svib", "stupd", "vsr", "motion", "dynamics")
+_BUILT_IN = ("svib", "stupd", "vsr", "motion", "dynamics", "movi")
 _WITH_DEFINITIONS = ("svib", "dynamics")
 WORLD_FORMAT = 1  # the version of the keys of a world's definition
 
@@ -169,6 +170,8 @@ def resolve(task: TaskName) -> tuple[str, type[Task], Document]:
 def make(task_id: typed.SvibId, **options: Unpack[typed.SvibKeywords]) -> "SvibTask": ...
 @overload
 def make(task_id: typed.DynamicsId, **options: Unpack[typed.DynamicsKeywords]) -> "DynamicsTask": ...
+@overload
+def make(task_id: typed.MoviId, **options: Unpack[typed.MoviKeywords]) -> "MoviTask": ...
 @overload
 def make(task_id: typed.SpatialId, **options: Unpack[typed.SpatialKeywords]) -> "SpatialTask": ...
 @overload

@@ -18,7 +18,7 @@ MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")
 }
-FAMILIES = ("svib", "stupd", "vsr", "motion", "dynamics")
+FAMILIES = ("svib", "stupd", "vsr", "motion", "dynamics", "movi")
 # A module imports only from its own layer and those before it.
 LAYERS = ("", "core", "files", "kernels", "renderers", "physics", "objects", "tasks", "registry", "io", "evaluation")
 LAYERS += (
@@ -101,7 +101,7 @@ def test_importing_starts_no_device_and_loads_no_family():
 
         def loaded():
             names = {name.split(".")[2] for name in sys.modules if name.startswith("svibjax.tasks.")}
-            return names & {"svib", "stupd", "vsr", "motion", "dynamics"}
+            return names & {"svib", "stupd", "vsr", "motion", "dynamics", "movi"}
 
         svibjax.export, svibjax.verify, svibjax.preview, svibjax.load
         assert not loaded(), loaded()

@@ -25,4 +25,5 @@ SPLIT_SIZES = {
         for world in ("dsprites", "clevr")
         for rule in _RULES
     },
+    **{f"movi/{name}": {"train": 9_750, "val": 250, "test_id": 1_000, "test": 1_000} for name in "abcde"},
 }

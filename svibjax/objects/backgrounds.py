@@ -24,8 +24,8 @@ def landscapes(look: str = FLAT) -> Landscape:
     """All landscapes of one look as a single `Landscape`, whose arrays are stacked as in `background_names`."""
     rows = []
     for entry in read_data(_FILES[look]).values():
-        land = Landscape(**{name: linear(color) for name, color in entry["colors"].items()}, **entry["pattern"])
-        land = Landscape(*(None if field is None else np.array(field, np.float32) for field in land))
+        land = Landscape(**{name: linear(color) for name, color in entry["colors"].items()} | entry["pattern"])
+        land = Landscape._make(None if field is None else np.array(field, np.float32) for field in land)
         if "floor" in entry:
             walls = handle_of(entry["walls"]) if "walls" in entry else -1
             land = land._replace(floor=np.int32(handle_of(entry["floor"])), walls=np.int32(walls))

@@ -72,8 +72,8 @@ def _is_covered(view: View, mask: Array, depth: Array, ids: Array, points: Vec, 
     x, y = jax.lax.optimization_barrier(view.project(points))
     own_depth = (points - view.origin).dot(view.forward)
     pixel_width = own_depth / view.focal
-    columns = jnp.clip(jnp.floor(x - 0.5) + np.float32([[0], [1], [0], [1]]), -1, mask.shape[1])
-    rows = jnp.clip(jnp.floor(y - 0.5) + np.float32([[0], [0], [1], [1]]), -1, mask.shape[0])
+    columns = jnp.clip(jnp.floor(x - 0.5) + np.array([[0], [1], [0], [1]], np.float32), -1, mask.shape[1])
+    rows = jnp.clip(jnp.floor(y - 0.5) + np.array([[0], [0], [1], [1]], np.float32), -1, mask.shape[0])
     weights = (1 - jnp.abs(columns + 0.5 - x)) * (1 - jnp.abs(rows + 0.5 - y))
     rows, columns = jnp.clip(rows, 0, mask.shape[0] - 1), jnp.clip(columns, 0, mask.shape[1] - 1)
     at = rows.astype(jnp.int32), columns.astype(jnp.int32)

@@ -25,6 +25,7 @@ TemporalId = Literal["stupd/temporal"]
 CaptionId = Literal["vsr/random", "vsr/zeroshot", "vsr/plain"]
 MotionId = Literal["motion/qa"]
 StrictMotionId = Literal["motion/strict"]
+MoviId = Literal["movi/a", "movi/b", "movi/c", "movi/d", "movi/e"]
 
 Numbers = int | Iterable[int] | None
 
@@ -79,6 +80,21 @@ class DynamicsKeywords(_HoldOut, total=False):
     noise: float
     occluders: int
     frames: Numbers
+
+
+class MoviKeywords(_HoldOut, total=False):
+    """The options of MOVi's five sets."""
+
+    length: int
+    frames: Numbers
+    objects: Numbers
+    test_objects: Numbers
+    resting: Numbers
+    holdout: str | None
+    rule: str | None
+    camera: str | None
+    catalogue: PathLike | None
+    backgrounds: PathLike | None
 
 
 class SpatialKeywords(_Stupd, total=False):

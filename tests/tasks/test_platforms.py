@@ -9,7 +9,7 @@ import svibjax
 from svibjax.testing import check_fields
 
 FAMILIES = ["svib/dsprites/M-NA", "svib/clevr/M-NA", "stupd/spatial", "vsr/random", "motion/qa"]
-FAMILIES += ["dynamics/dsprites/M-NA", "dynamics/clevr/M-NA"]
+FAMILIES += ["dynamics/dsprites/M-NA", "dynamics/clevr/M-NA", "movi/a"]
 QUICK = ("svib/dsprites/M-NA", "svib/clevr/M-NA", "vsr/random")
 
 

@@ -43,7 +43,7 @@ def with_panorama(scene: Scene, images: tuple[ImageTexture, ...], number: Array)
     color = jnp.asarray(np.maximum([*map(_mean_color, images)], _DARKEST), jnp.float32)[number]
     radiance = color * (scene.ambience.sky - scene.lights.intensity[0] * scene.lights.axis[0, 2])
     blank = Landscape(color, color, radiance, radiance, radiance, skyline_height=-1.0)
-    blank = Landscape(*(np.float32(field) if isinstance(field, float | tuple) else field for field in blank))
+    blank = Landscape._make(np.array(each, np.float32) if isinstance(each, float | tuple) else each for each in blank)
     land = blank._replace(unit=scene.landscape.unit, heading=scene.landscape.heading, floor=handles[0])
     return dataclasses.replace(scene, landscape=land, assets=assets, panorama=jnp.asarray(handles[1:])[number])
 
