@@ -99,6 +99,9 @@ def _nearest(
     is_flat = (slope**2 <= flat * probe.along.dot(probe.along)) & (
         normal.dot(probe.out) ** 2 <= flat * probe.out.dot(probe.out)
     )
+    # The capsule that traces a cylinder's side bulges beyond its caps. What is deep in the bulge is resting on a cap.
+    is_capsule = is_curve & (probe.bend == 0) & (100 * probe.radius**2 > probe.along.dot(probe.along))
+    is_flat &= ~(is_capsule & (gap < -0.01 * probe.radius))
     return Contact(point - normal * probe.radius, normal, gap), (brackets(ends) | is_flat) & (normal.dot(normal) > 0.5)
 
 
