@@ -15,7 +15,7 @@ from svibjax.kernels.ir import WorkList
 from svibjax.kernels.tables import Rows, Total
 from svibjax.kernels.values import Scalar, Value, current_scope, lane_number
 from svibjax.physics.rigid.bodies import Clock, Motion, Placed, reach, row_of
-from svibjax.physics.rigid.distances import Form, surface
+from svibjax.physics.rigid.distances import Form, has_probes_all_over, surface
 from svibjax.physics.rigid.probes import Probes
 from svibjax.physics.rigid.shapes import PART_BITS, PROBE_BITS, Geometry
 from svibjax.renderers.geometry.vectors import TINY, Matrix, Vec, choose, clamp, larger, mix, positive, smaller
@@ -54,6 +54,12 @@ class _Tangent(NamedTuple):
 def _mapped(probe: Probes, matrix: Matrix, shift: Vec, scale: Scalar) -> Probes:
     center, out, along = map(matrix.apply, probe[:3])  # type: ignore[arg-type]
     return Probes(center + shift, out, along, probe.bend, probe.radius * scale)  # type: ignore[arg-type]
+
+
+def _is_capsule(probe: PyTree) -> Scalar:
+    """Whether a probe is a straight segment that is not slender, such as the side of a cylinder."""
+    square = probe.along.dot(probe.along)
+    return (square > 0) & (probe.bend == 0) & (100 * probe.radius**2 > square)
 
 
 def _nearest(
@@ -100,8 +106,7 @@ def _nearest(
         normal.dot(probe.out) ** 2 <= flat * probe.out.dot(probe.out)
     )
     # The capsule that traces a cylinder's side bulges beyond its caps. What is deep in the bulge is resting on a cap.
-    is_capsule = is_curve & (probe.bend == 0) & (100 * probe.radius**2 > probe.along.dot(probe.along))
-    is_flat &= ~(is_capsule & (gap < -0.01 * probe.radius))
+    is_flat &= ~(_is_capsule(probe) & (gap < -0.01 * probe.radius))
     return Contact(point - normal * probe.radius, normal, gap), (brackets(ends) | is_flat) & (normal.dot(normal) > 0.5)
 
 
@@ -154,6 +159,8 @@ class _Pair(NamedTuple):
                 lambda point, form=form, case=case: surface(form, case, self.geometry.grids, point, probe.radius),  # type: ignore[misc,arg-type]
                 form.rounding * smaller(form.stretch.y, smaller(form.stretch.z, 1.0)),
             )
+            if has_probes_all_over(case):  # its normal is not accurate enough to tell a cylinder's side from its cap
+                is_contact &= ~(_is_capsule(probe) & (local.gap < -0.01 * probe.radius))
             contact = Contact(form.axes.apply(local.point) + form.center, form.axes.apply(local.normal), local.gap)
             score = _tagged(ops.where(is_contact, self.margin - self.left(contact), 0.0), number, PART_BITS)
             found[number] = score, contact

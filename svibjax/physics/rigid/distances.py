@@ -37,7 +37,7 @@ class Form(NamedTuple):
 def case_of(piece: Piece) -> int:
     if isinstance(piece.kind, Mesh):
         return _GRID + _INEXACT
-    return piece.kind + _INEXACT * (piece.is_stretched or piece.kind in (Kind.ELLIPSOID, Kind.ICOSAHEDRON))
+    return piece.kind + _INEXACT * (piece.is_stretched or piece.kind == Kind.ICOSAHEDRON)
 
 
 def _split(offset: Vec) -> tuple[Scalar, Vec]:
@@ -66,6 +66,22 @@ def _cylinder(form: Form, point: Vec) -> tuple[Scalar, Vec]:
     return sign * length - form.rounding, direction * sign
 
 
+def _ellipsoid(form: Form, point: Vec) -> tuple[Scalar, Vec]:
+    """The normal is along point / (half² + t), for the multiplier t that puts the nearest point on the surface.
+
+    Newton's method finds t from below, on the reciprocal of that point's squeezed length, which is almost linear in t.
+    """
+    squares, scaled = form.half * form.half, (point * form.half).map(abs) + form.half * form.half * 1e-4
+    multiplier = functools.reduce(larger, scaled - squares)
+    for _ in range(2):
+        inverse = (squares + multiplier).map(lambda each: 1 / each)
+        squeezed = scaled * inverse
+        square = squeezed.dot(squeezed)
+        multiplier += (ops.sqrt(square) - 1) * square / squeezed.dot(squeezed * inverse)
+    outward = (point * (squares + multiplier).map(lambda each: 1 / each)).unit()
+    return outward.dot(point) - (outward * form.half).length(), outward
+
+
 def _grid(form: Form, grids: Table, point: Vec) -> tuple[Scalar, Vec]:
     """Interpolate a mesh's distance. From beyond the grid, aim at the surface point that is nearest to its border."""
     last, size = form.grid_size.map(ops.to_float) - 1.0, form.grid_size
@@ -88,26 +104,33 @@ def _local(form: Form, kind: int, grids: Table, point: Vec) -> tuple[Scalar, Vec
         return point.z, Vec(0.0, 0.0, 1.0)
     if kind == _GRID:
         return _grid(form, grids, point)
-    if kind in (Kind.BOX, Kind.CYLINDER):
-        return (_box if kind == Kind.BOX else _cylinder)(form, point)
+    if own := {Kind.BOX: _box, Kind.CYLINDER: _cylinder, Kind.ELLIPSOID: _ellipsoid}.get(Kind(kind)):
+        return own(form, point)
     return SOLIDS[Kind(kind)](form.half, form.rounding, form.ratio).surface(point, 0.0)
 
 
 def surface(form: Form, case: int, grids: Table, point: Vec, radius: Scalar) -> tuple[Scalar, Vec]:
     """The distance to a part from the centre of a ball, along the part's axes, and the outward unit direction.
 
-    An inexact distance is accurate only near the surface. So it is taken again, from where the ball is nearest.
+    An inexact distance is accurate only near the surface, and falls short elsewhere. So it is taken again, from where
+    the ball is nearest. The ball overlaps only if the way to an actual point of the surface is shorter than its radius.
     """
     if case < _INEXACT:
         return _local(form, case, grids, point)
     shrink = form.stretch.map(lambda each: 1 / each)
 
-    def stretched(point: Vec) -> tuple[Scalar, Vec]:
+    def stretched(point: Vec) -> tuple[Scalar, Scalar, Vec]:
+        """The distance to a tangent plane, the distance to the point where that touches, and its normal."""
         distance, outward = _local(form, case - _INEXACT, grids, point * shrink)
-        slope, outward = _split(outward * shrink)
-        return distance / larger(slope, 1e-3), outward
+        slope, normal = _split(outward * shrink)
+        return distance / larger(slope, 1e-3), distance * (outward * form.stretch).length(), normal
 
-    bound, outward = stretched(point)
+    bound, _, outward = stretched(point)
     step = smaller(radius, positive(bound))
-    distance, outward = stretched(point - outward * step)
-    return distance + step, outward
+    least, most, outward = stretched(point - outward * step)
+    return step + ops.where(bound < radius, larger(least, most), least), outward
+
+
+def has_probes_all_over(case: int) -> bool:
+    """Whether such a part meets the side of a cylinder with probes of its own, wherever the two touch."""
+    return case >= _INEXACT or case == Kind.ELLIPSOID

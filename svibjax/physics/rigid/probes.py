@@ -115,24 +115,37 @@ def _icosahedron(piece: Piece) -> list[Probes]:
 def _round(piece: Piece, tolerance: float) -> list[Probes]:
     """The probes of a cylinder or a tube: its rims, and its side as one capsule or as lines from rim to rim."""
     (bottom, top, height), radius = piece.rims, piece.rounding
-    rims = [_ring(bottom, -height, radius, tolerance / 4), _ring(top, height, radius, tolerance / 4)]
+    rings = [(bottom, -height), (top, height)]
+    if piece.kind == Kind.CYLINDER and radius * np.ptp(piece.stretch) > tolerance:
+        # No ball fits a stretched rounding, so several rings trace its surface.
+        angles = np.linspace(0, math.pi / 2, 1 + math.ceil(math.sqrt(radius * piece.stretch.max() / tolerance) / 2))
+        offsets = radius * np.c_[np.cos(angles), np.sin(angles)]
+        rings = [(ring + out, z + np.sign(z) * up) for ring, z in rings for out, up in offsets]
+        bottom, top, radius = bottom + radius, top + radius, 0.0
+    rims = [_ring(ring, z, radius, tolerance / 4) for ring, z in rings]
     widest = max(bottom, top) * piece.stretch.max()
-    if widest < 2 * tolerance or (
-        piece.kind == Kind.CYLINDER and abs(top - bottom) < tolerance and not piece.is_stretched
-    ):
+    is_plain = piece.kind == Kind.CYLINDER and abs(top - bottom) < tolerance and not piece.is_stretched
+    if is_plain or widest < 2 * tolerance:
         ends = np.outer([-height, 0, height], (0, 0, 1))
         return [*rims, _segments(ends[:-1], ends[1:], (bottom + top) / 2 + radius)]
     count = 4 * math.ceil(math.pi * math.sqrt(widest / (2 * tolerance)) / 6)
     return [*rims, _segments(_circle(count, bottom, -height), _circle(count, top, height), radius)]
 
 
-def _inscribed_balls(half: np.ndarray, count: int, tolerance: float) -> Probes:
-    """The largest balls that touch an ellipsoid from inside, at the ends of its axes and at `count` other points."""
-    directions = np.r_[np.eye(3), -np.eye(3), sphere_directions(count)]
-    points = directions * half**2 / np.linalg.norm(directions * half, axis=1, keepdims=True)
+def _inscribed_balls(half: np.ndarray, tolerance: float) -> Probes:
+    """Balls that touch an ellipsoid from inside, and reach to within `tolerance` as far as it does in any direction.
+
+    They are added in opposite pairs, each where the earlier ones fall shortest.
+    """
+    directions = np.r_[np.eye(3), sphere_directions(600)[:300]]
+    extents = np.linalg.norm(directions * half, axis=1)
+    points = directions * half**2 / extents[:, None]
     inward = points * (half.min() / half) ** 2
-    balls = _points(points - inward, np.linalg.norm(inward, axis=1))
-    return balls.select(_thinned(balls.center, math.sqrt(8 * half.min() * tolerance) + tolerance))
+    centers, radii = points - inward, np.linalg.norm(inward, axis=1)
+    shortfalls, chosen = extents - np.abs(centers @ directions.T) - radii[:, None], [int(half.argmax())]
+    while (left := shortfalls[chosen].min(axis=0)).max() > tolerance:
+        chosen.append(left.argmax())
+    return _points(np.r_[centers[chosen], -centers[chosen]], np.tile(radii[chosen], 2))
 
 
 def _torus(piece: Piece, tolerance: float) -> list[Probes]:
@@ -161,7 +174,7 @@ def _of_a_piece(piece: Piece, tolerance: float) -> Probes:
     if isinstance(piece.kind, Mesh):
         groups = _mesh(piece.kind)
     elif piece.kind == Kind.ELLIPSOID:
-        groups = [_inscribed_balls(piece.half, 200, tolerance)]
+        groups = [_inscribed_balls(piece.half, tolerance)]
     elif piece.kind == Kind.ICOSAHEDRON:
         groups = _icosahedron(piece)
     else:
