@@ -101,6 +101,7 @@ nav:
       - Motion questions: motion.md
       - Interactive worlds: dynamics.md
       - Physics videos: movi.md
+      - Violations of expectation: violations.md
   - Reference:
       - Tasks and data:
           - Tasks, records and commands: api.md

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from svibjax.tasks.dynamics.task import DynamicsTask
     from svibjax.tasks.motion.task import MotionTask, StrictTask
     from svibjax.tasks.movi.sets import MoviTask
+    from svibjax.tasks.movi.violations.task import ViolationTask
     from svibjax.tasks.stupd.task import SpatialTask, TemporalTask
     from svibjax.tasks.svib.task import SvibTask
     from svibjax.tasks.vsr.task import CaptionTask
@@ -172,6 +173,8 @@ def make(task_id: typed.SvibId, **options: Unpack[typed.SvibKeywords]) -> "SvibT
 def make(task_id: typed.DynamicsId, **options: Unpack[typed.DynamicsKeywords]) -> "DynamicsTask": ...
 @overload
 def make(task_id: typed.MoviId, **options: Unpack[typed.MoviKeywords]) -> "MoviTask": ...
+@overload
+def make(task_id: typed.ViolationId, **options: Unpack[typed.ViolationKeywords]) -> "ViolationTask": ...
 @overload
 def make(task_id: typed.SpatialId, **options: Unpack[typed.SpatialKeywords]) -> "SpatialTask": ...
 @overload

@@ -147,6 +147,7 @@ def test_links_lead_somewhere_in_the_repository(page):
         ("motion", "motion/qa"),
         ("dynamics", "dynamics/dsprites/S-A"),
         ("movi", "movi/a"),
+        ("violations", "movi/violations"),
     ],
 )
 def test_a_familys_page_has_its_options_and_its_current_version(page, task_id):

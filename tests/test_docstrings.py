@@ -16,7 +16,7 @@ import svibjax
 PACKAGES = ("", ".baselines", ".envs", ".metrics", ".plugins", ".renderers", ".tasks", ".testing")
 # The classes of these tasks are public through `make`.
 TASKS = ("svib/dsprites/S-A", "stupd/spatial", "stupd/temporal", "vsr/random", "motion/qa", "motion/strict")
-TASKS += ("dynamics/dsprites/S-A", "movi/a")
+TASKS += ("dynamics/dsprites/S-A", "movi/a", "movi/violations")
 
 
 def public_members():

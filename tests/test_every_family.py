@@ -11,6 +11,7 @@ from svibjax.testing import check_family
 
 TASKS = ["svib/clevrtex/M-A", "svib/clevr/omni", "stupd/spatial", "stupd/temporal", "vsr/zeroshot", "motion/qa"]
 TASKS += ["vsr/plain", "motion/strict", "dynamics/dsprites/M-NA", "dynamics/clevr/S-A", "movi/a", "movi/e"]
+TASKS += ["movi/violations"]
 IN_CI = ("svib/clevrtex/M-A", "stupd/spatial", "vsr/zeroshot", "motion/qa", "dynamics/dsprites/M-NA", "movi/a")
 JPEGS = [("motion", "images"), ("dynamics", "frames")]
 

@@ -20,12 +20,13 @@ from svibjax.registry import family_of, questioning_of
 from svibjax.tasks.abilities import Questioning
 from svibjax.tasks.batching import sampled_batches
 from svibjax.tasks.questions import Question
-from svibjax.tasks.task import Task
+from svibjax.tasks.task import Task, remake
 
 FITTED, SCORED = 8, 2
 """How many questions the classifiers are fitted on, and scored on in each split, as multiples of an audit's `count`."""
 
 _MOST_PHRASES = 256
+_TRIED = 64  # questions of `train` that are read to see whether their answers differ
 _TRUTH_VALUES = ("false", "true")
 
 
@@ -44,6 +45,20 @@ class Questionnaire:
     splits: np.ndarray
 
 
+def _to_fit_on(tasks: Mapping[str, Task]) -> Task:
+    """The task whose questions the classifiers are fitted on.
+
+    That is `train`, unless all its questions have one answer, as when it shows only what is physically possible.
+    Classifiers would learn nothing from those, and so they get `val` with another seed.
+    """
+    train, ask = tasks["train"], questioning_of(tasks["train"]).question
+    scenes = next(sampled_batches(train, _TRIED))
+    questions = [ask(train, row, scenes.select(row)) for row in range(_TRIED)]
+    if "val" not in tasks or len({(each.options, each.answer) for each in questions}) > 1:
+        return train
+    return remake(tasks["val"], seed=train.options["seed"] ^ 1)
+
+
 def ask_everything(tasks: Mapping[str, Task], count: int, advance: Callable[[int], object] = int) -> Questionnaire:
     """Sample the questions of `train` to fit the classifiers on, and of `val` and `test` to score them on.
 
@@ -53,7 +68,7 @@ def ask_everything(tasks: Mapping[str, Task], count: int, advance: Callable[[int
     ask, lay_out = questioning_of(tasks["train"]).question, checks_of(tasks["train"]).layout or rendered_layout
     questions, layouts, splits = [], [], []
     for split, size in question_counts(tasks, count).items():
-        task, index = tasks[split], 0
+        task, index = _to_fit_on(tasks) if split == "train" else tasks[split], 0
         for scenes in sampled_batches(task, size):
             for row in range(len(scenes.valid)):
                 questions.append(ask(task, index + row, scenes.select(row)))

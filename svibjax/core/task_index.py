@@ -26,4 +26,5 @@ SPLIT_SIZES = {
         for rule in _RULES
     },
     **{f"movi/{name}": {"train": 9_750, "val": 250, "test_id": 1_000, "test": 1_000} for name in "abcde"},
+    "movi/violations": {"train": 24_000, "val": 480, "test": 4_800},
 }

@@ -12,6 +12,7 @@ from svibjax.evaluation.score import score
 from svibjax.evaluation.vlm.rewards import format_reward, pair_reward, reward
 from svibjax.tasks.dynamics.evaluation.planning import score_planning
 from svibjax.tasks.dynamics.evaluation.prediction import score_dynamics
+from svibjax.tasks.movi.violations.surprise import score_surprise
 from svibjax.tasks.stupd.evaluation.relations import score_relations
 from svibjax.tasks.svib.evaluation.imagination import evaluate_imagination, score_imagination
 from svibjax.tasks.svib.evaluation.rollouts import score_rollout
@@ -40,5 +41,6 @@ __all__ = [
     "score_planning",
     "score_relations",
     "score_rollout",
+    "score_surprise",
     "ssim",
 ]

@@ -26,6 +26,7 @@ CaptionId = Literal["vsr/random", "vsr/zeroshot", "vsr/plain"]
 MotionId = Literal["motion/qa"]
 StrictMotionId = Literal["motion/strict"]
 MoviId = Literal["movi/a", "movi/b", "movi/c", "movi/d", "movi/e"]
+ViolationId = Literal["movi/violations"]
 
 Numbers = int | Iterable[int] | None
 
@@ -95,6 +96,13 @@ class MoviKeywords(_HoldOut, total=False):
     camera: str | None
     catalogue: PathLike | None
     backgrounds: PathLike | None
+
+
+class ViolationKeywords(_Common, total=False):
+    """The options of the violations of expectation."""
+
+    frames: Numbers
+    principles: Names
 
 
 class SpatialKeywords(_Stupd, total=False):

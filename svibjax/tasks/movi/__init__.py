@@ -4,7 +4,7 @@ In shapes, B is the batch, T the frames of a clip, O the object slots (places fo
 factors.
 """
 
-from svibjax.tasks.abilities import AuditChecks, Prompts
+from svibjax.tasks.abilities import AuditChecks, Prompts, Questioning
 from svibjax.tasks.family import Family
 
 FAMILY = Family(
@@ -12,4 +12,11 @@ FAMILY = Family(
     __name__,
     credit='Greff et al., "Kubric: A scalable dataset generator", CVPR 2022, arXiv:2203.03570',
     abilities={Prompts: "prompts:PROMPTS", AuditChecks: "audit:CHECKS"},
+    task_abilities={
+        "movi/violations": {
+            Prompts: "violations.prompts:PROMPTS",
+            AuditChecks: "violations.audit:CHECKS",
+            Questioning: "violations.scoring:QUESTIONING",
+        }
+    },
 )

@@ -23,6 +23,9 @@ _SOLIDS = {
     "sphere": Part(Kind.ELLIPSOID, (0.5,) * 3),
     "cone": Part(Kind.CYLINDER, (0.6,) * 3, rounding=0.03, ratio=0.06),
     "torus": Part(Kind.TORUS, (0.7, 0.7, 0.21), ratio=0.3),
+    # The fixtures of movi/violations.
+    "wall": Part(Kind.BOX, (0.12, 0.85, 0.42), rounding=0.01),
+    "screen": Part(Kind.BOX, (0.5,) * 3),
 }
 # The factors that bring the other shapes from the units of their sources to about the bulk of the solids above.
 _SCALES = {"gear": 1.2, "knot": 1.0, "sponge": 1.05, "cow": 1.4, "teapot": 0.62, "monkey": 0.8}

@@ -48,7 +48,7 @@ def _pose_at(clip: Record, name: str, time: Array) -> Array:
     return jnp.where(time < 0, before, jnp.where(time < len(path), inside, after))
 
 
-def _camera_at(clip: Record, time: Array) -> Camera:
+def camera_at(clip: Record, time: Array) -> Camera:
     """The camera at a frame number from −1 to T. Outside the clip, it keeps its velocity."""
 
     def along(path: Array) -> Array:
@@ -59,7 +59,7 @@ def _camera_at(clip: Record, time: Array) -> Camera:
     return Camera(position, target, clip.focal, np.array([0, 0, 1], np.float32))
 
 
-def _poses(models: Models, clip: Record, time: Array) -> tuple[Array, Array]:
+def model_poses(models: Models, clip: Record, time: Array) -> tuple[Array, Array]:
     """The world positions [O, 3] of the origins of the objects' models, and their rotations [O, 3, 3]."""
     positions, rotations = (_pose_at(clip, name, time) for name in ("positions", "rotations"))
     centers = jnp.asarray(models.solids.center, jnp.float32)[jnp.maximum(clip.variants, 0)]
@@ -94,8 +94,8 @@ class StudioStage:
     has_wall: bool
 
     def __call__(self, clip: Record, time: Array) -> Scene:
-        studio, camera = _studio(self.models.studio_shapes), _camera_at(clip, time)
-        position, rotation = _poses(self.models, clip, time)
+        studio, camera = _studio(self.models.studio_shapes), camera_at(clip, time)
+        position, rotation = model_poses(self.models, clip, time)
         material = rows_of(stack_records(_MATERIALS), jnp.maximum(clip.factors[:, -1], 0))._replace(color=clip.colors)
         objects = rows_of(studio.objects, jnp.maximum(clip.variants, 0))._replace(
             position=position, rotation=rotation, scale=clip.sizes, material=material, present=clip.object_present
@@ -125,12 +125,12 @@ class DaylightStage:
     folder: str = dataclasses.field(default="", compare=False)
 
     def __call__(self, clip: Record, time: Array) -> Scene:
-        catalogue, camera = self.models.catalogue, _camera_at(clip, time)
+        catalogue, camera = self.models.catalogue, camera_at(clip, time)
         assert catalogue is not None
         rows = jnp.asarray(self.models.catalogue_rows)[jnp.maximum(clip.variants, 0)]
         sides = jnp.asarray(catalogue.shapes.size)[rows]
         landscapes = np.array([*map(backgrounds.background_names(NATURAL).index, background_names(None))], np.int32)
-        positions, rotations = _poses(self.models, clip, time)
+        positions, rotations = model_poses(self.models, clip, time)
         frame = {name: clip[name] for name in ("focal", "terrain", "sun", "light")} | {
             "variants": jnp.where(clip.object_present, rows, -1),
             "sizes": sides * (clip.sizes / sides.max(axis=1))[:, None],
