@@ -114,6 +114,7 @@ nav:
           - Images and relations: metrics.md
           - Replies: scoring.md
           - World models: world-models.md
+          - Video models: video-scores.md
       - Measurements:
           - Baselines: baselines.md
           - Audits: audit.md

@@ -40,6 +40,9 @@ def main(results: Path = RESULTS) -> None:
                 cells += [spread(runs, f"{model}.mse.mean"), copying, spread(runs, f"{model}.lpips.mean", 3)]
                 cells.append(spread(runs, f"{model}.factors.changed", 0, 100))
             cells += [spread(runs, "scores.gap.mse.mean", 2), spread(runs, "segmentation.test_id.fg_ari.mean", 2)]
+        elif first["task"].startswith("movi/"):
+            cells = [f"`{name}`", str(len(runs))]
+            cells += [spread(runs, f"scores.model.{metric}.mean", 3) for metric in ("fg_ari", "mbo")]
         else:
             cells = [f"`{name}`", str(len(runs)), spread(runs, "scores.overall.accuracy", 1, 100)]
         if any(cells[2:]):

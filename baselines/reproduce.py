@@ -62,6 +62,7 @@ RUNS = {
         for model, count in (("interaction", 1024), ("keypoints", 512), ("latent-dynamics", 1024))
         for alpha in (ALPHAS[-1:] if model == "latent-dynamics" else ALPHAS[::-1])
     },
+    "video-slots": Run("video-slots", "movi/a", None),
 }
 
 

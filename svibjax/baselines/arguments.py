@@ -22,6 +22,7 @@ from svibjax.core.errors import ImageSize, SvibjaxError, check_image_size, check
 from svibjax.core.stream import MAX_BATCH, MAX_POOL
 from svibjax.core.types import Document, PathLike
 from svibjax.evaluation.problem import Forecast, Problem
+from svibjax.evaluation.video_problems import VideoProblem
 from svibjax.files.stores import absolute, as_path, is_remote, reporting_store_errors
 from svibjax.io.manifest import is_export
 from svibjax.registry import TaskName, as_task, problems_of
@@ -120,6 +121,8 @@ def _with_code(config: RunConfig, loader: Loader, model: UserModel) -> tuple[Run
     batch = jax.eval_shape(loader.inputs, loader.load(np.arange(config.recipe.batch_size) % loader.count))
     jax.eval_shape(network.validation_loss, network.initial, batch)
     has_masks = jax.eval_shape(network.masks, network.initial, batch) is not None
+    if isinstance(problem := own.baseline.problem, VideoProblem) and problem.scores_masks and not has_masks:
+        raise SvibjaxError(f"{config.task} scores a model's masks; return them as 'masks' in a dictionary.")
     code = code_of(model, network, {name: (field.dtype.name, field.shape) for name, field in batch.items()})
     return dataclasses.replace(config, own=dataclasses.replace(own, code=code, has_masks=has_masks)), loader
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ from svibjax.evaluation.provenance import Provenance
 from svibjax.evaluation.reports.accuracy_plots import write_confusion
 from svibjax.evaluation.reports.results import Result
 from svibjax.evaluation.scorers import provenance_of
+from svibjax.evaluation.video_problems import VideoProblem
 from svibjax.files.output import as_json, write_file
 from svibjax.files.stores import as_path, is_remote
 from svibjax.io.manifest import is_export
@@ -62,6 +64,7 @@ class Evaluation:
         provenance: The task, split and model that were scored.
         trained_on: The task that the run was trained on, which may be an earlier version.
         segmentation: For a model that returns masks, their scores on each split. Masks are not scored on a folder.
+            In MOVi, the masks' scores are the `scores` themselves.
     """
 
     model: str
@@ -96,6 +99,11 @@ class _Job:
             path, title = self.out / "predictions.png", str(self.provenance)
             write_predictions(path, title, self.config.baseline.problem, shape, inputs, outputs)
 
+    def show_first(self, loader: Loader, predict: Callable[[Rows], Array]) -> None:
+        """Call `show` on a loader's first batch."""
+        first = jax.jit(loader.inputs)(loader.load(np.arange(self.batch_size) % loader.count))
+        self.show(self.config.shape, first, predict(first))
+
 
 def _score_images(job: _Job, problem: ImagePrediction, trial: Trial) -> Result:
     if job.config.model == "oracle" and problem.shape(trial.task).factors != job.config.shape.factors:
@@ -115,8 +123,19 @@ def _score_forecasts(job: _Job, problem: Forecast, trial: Trial) -> Result:
         raise SvibjaxError(f"This network knows the factors of {job.config.task}; evaluate it in that world.")
     predict = functools.partial(jax.jit(job.network.predict), job.weights)
     scores, loader = problem.score(predict, trial), TaskLoader(job.config.baseline, trial.task)
-    first = jax.jit(loader.inputs)(loader.load(np.arange(job.batch_size)))
-    job.show(job.config.shape, first, predict(first))
+    job.show_first(loader, predict)
+    return scores
+
+
+def _score_videos(job: _Job, problem: VideoProblem, trial: Trial, mesh: Mesh) -> Result:
+    baseline = job.config.baseline._replace(annotations=())
+    answer = functools.partial(jax.jit(job.network.masks if problem.scores_masks else job.network.predict), job.weights)
+    if trial.folder is None:
+        loader: Loader = TaskLoader(baseline, trial.task)
+    else:
+        loader = folder_loader(baseline, trial.folder, trial.task, "test", job.config.shape.side, mesh)
+    scores = problem.score(answer, trial)
+    job.show_first(loader, lambda rows: answer({name: rows[name] for name in baseline.given}))
     return scores
 
 
@@ -215,6 +234,8 @@ def _score(job: _Job, trial: Trial, mesh: Mesh) -> Result:
         return _score_forecasts(job, problem, trial)
     if isinstance(problem, ImagePrediction):
         return _score_images(job, problem, trial)
+    if isinstance(problem, VideoProblem):
+        return _score_videos(job, problem, trial, mesh)
     assert isinstance(problem, Classification)
     if trial.folder is None:
         return _score_classifier(job, problem, TaskLoader(baseline, trial.task))
@@ -257,7 +278,8 @@ def evaluate(
         run: The folder `out` of `train`.
         task: A task, or anything that `svibjax.make` takes. The default is the run's own task.
         split: The split to score. The default is "test". For an SVIB or dynamics model, the default also scores
-            "test_id", which is in distribution, and reports the generalisation gap between the two.
+            "test_id", which is in distribution, and reports the generalisation gap between the two. In MOVi, it also
+            scores "test_id" if the task holds anything out.
         data: An export, or a folder of a published dataset, to score on in place of newly generated examples.
         count: Score only the first `count` examples of each split.
         batch_size: The number of examples in a batch, over all devices. The default is that of training.
@@ -285,7 +307,7 @@ def evaluate(
     run = as_path(run)
     config, network, weights, steps = open_run(run, model, checkpoint)
     problem, split = config.baseline.problem, None if split is None else match_name("split", split, _SPLITS)
-    if lpips is not None and isinstance(problem, Classification):
+    if lpips is not None and isinstance(problem, Classification | VideoProblem):
         raise SvibjaxError(f"--lpips compares images, and {config.model} predicts none; leave it out.")
     if check_image_size(options.get("image_size", config.shape.side)) != (config.shape.side,) * 2:
         raise SvibjaxError(f"The run takes images of {config.shape.side} pixels a side; leave --image-size out.")
@@ -303,7 +325,7 @@ def evaluate(
         job = _Job(config, network, weights, count, size, Path(scratch), provenance)
         trial = Trial(made, folder, split, count, size, lpips, job.out, config.model, config.baseline.is_oracle)
         scores, segmentation = _score(job, trial, mesh), None
-        if config.baseline.has_masks and folder is None:
+        if config.baseline.has_masks and folder is None and not isinstance(problem, VideoProblem):
             segmentation = score_masks(functools.partial(jax.jit(network.masks), weights), config.baseline, trial)
         if isinstance(scores, ImaginationReport | DynamicsReport):
             provenance = dataclasses.replace(provenance, split="test_id and test")

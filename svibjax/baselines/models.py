@@ -14,6 +14,7 @@ from svibjax.baselines.nets.invariant_slots import InvariantSlots
 from svibjax.baselines.nets.keypoints import KeypointDynamics
 from svibjax.baselines.nets.latent_dynamics import LatentDynamics
 from svibjax.baselines.nets.model import Model
+from svibjax.baselines.nets.recurrent_slots import RecurrentSlots
 from svibjax.baselines.nets.region_models import PprFcn, VipCnn, VTransE
 from svibjax.baselines.nets.state_space import Slots, Vae
 from svibjax.baselines.nets.symbolic import Coordinate, Language
@@ -100,6 +101,7 @@ MODELS: dict[str, Baseline] = {
     "interaction": Baseline("dynamics/states", InteractionNetwork, ("images",)),
     "latent-dynamics": Baseline("dynamics/pixels", LatentDynamics),
     "keypoints": Baseline("dynamics/sprites", KeypointDynamics),
+    "video-slots": Baseline("movi/segmentation", RecurrentSlots, has_masks=True),
 }
 
 

@@ -57,7 +57,7 @@ class UserModelAdapter(Model):
     def annotations(self) -> tuple[str, ...]:
         """The annotations that the model names in its attribute `loss_inputs`."""
         if (asked := getattr(self.model, "loss_inputs", ())) and not self.problem.annotations:
-            raise SvibjaxError("loss_inputs is for SVIB and dynamics tasks with pixels; remove it for this task.")
+            raise SvibjaxError("loss_inputs is for MOVi, SVIB and dynamics tasks with pixels; remove it for this task.")
         return match_names("loss input", asked, self.problem.annotations)
 
     def optimizer(self, recipe: Recipe) -> optax.GradientTransformation | None:
@@ -84,7 +84,9 @@ class UserModelAdapter(Model):
         if "masks" not in outputs:
             return outputs
         if TRUE_MASKS not in self.problem.annotations:
-            raise SvibjaxError("Masks are scored on SVIB and dynamics tasks with pixels; return none for this task.")
+            raise SvibjaxError(
+                "Masks are scored on MOVi, SVIB and dynamics tasks with pixels; return none for this task."
+            )
         return outputs | {"masks": as_labels(outputs["masks"], inputs["source"].shape[:-1])}
 
     def __call__(self, inputs: Inputs, rngs: nnx.Rngs) -> Array:

@@ -29,17 +29,18 @@ def score(
     id_field: str | None = None,
     json: bool = False,
 ) -> None:
-    """Score a model's predicted SVIB images, or its replies to captions, motion questions or STUPD questions.
+    """Score a model's predicted SVIB images, its masks or tracks of MOVi's clips, or its replies to questions.
 
     Args:
         references: The folder of an export, a mix or a published SVIB split, or a file of VSR or SuperDyn references.
         predictions: For SVIB, a folder of images named <episode>.png or <episode>/target.png.
+            For MOVi, a folder of files named <clip>.npz, with `masks`, or with `target_points` and `occluded`.
             Otherwise a file of replies: JSON, JSONL, CSV, Excel, Parquet, or text with one reply per line.
             Replies may be free text. For a mix, the folder that `svibjax ask` wrote.
         train: For replies, the training split, from which the blind baselines learn.
         plot: For replies, a PNG or PDF file in which to plot the report. Only an earlier plot is replaced.
         lpips: For images, a file of LPIPS weights. Without it, LPIPS is not computed.
-        count: For images, score only this many episodes, from the start of the split.
+        count: For images and clips, score only this many examples, from the start of the split.
         against: Another model's predictions, to report the paired difference from them with its interval.
         prediction_field: The column that holds the replies, or the part of the image names that marks the predictions.
             By default it is detected.

@@ -104,6 +104,7 @@ def train(
             For spatial relations: language, coordinate, drnet, vtranse, vip-cnn, ppr-fcn or marked-cnn.
             For temporal relations: time-only or time-image. For dynamics: interaction, keypoints or latent-dynamics.
             For captions and motion questions: caption or motion, each also with the suffix -blind or -image-only.
+            For MOVi: video-slots.
         out: The run's folder, on a disk or at a gs:// or s3:// URL.
         task: A task id.
             It may be omitted if --data is an export, a published SVIB folder, SpatialSense or ImageNet-VidVRD.

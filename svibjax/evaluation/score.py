@@ -10,6 +10,7 @@ from svibjax.core.errors import SvibjaxError, warning_once
 from svibjax.core.types import PathLike
 from svibjax.evaluation.metrics.accuracy import Report
 from svibjax.evaluation.metrics.image_scores import ImaginationScores
+from svibjax.evaluation.metrics.video_scores import ClipScores
 from svibjax.evaluation.predictions.origins import Digests
 from svibjax.evaluation.question_sets import QuestionSet, reply_files
 from svibjax.evaluation.reports.mix_table import MixScores
@@ -60,7 +61,7 @@ def _with_export(references: References, path: Path) -> References:
     return dataclasses.replace(references, task=task, digests=Digests.of(export.document["recipe"]))
 
 
-def _score(references: Path, predictions: Path, request: ScoreRequest) -> Report | ImaginationScores:
+def _score(references: Path, predictions: Path, request: ScoreRequest) -> Report | ImaginationScores | ClipScores:
     return _with_export(_read_references(references), references).score(predictions, request, _read_references)
 
 
@@ -87,8 +88,8 @@ def score(
     against: PathLike | None = None,
     prediction_field: str | None = None,
     id_field: str | None = None,
-) -> Report | ImaginationScores | MixScores:
-    """Score a model's predicted SVIB images, or its replies to captions, motion questions or STUPD questions.
+) -> Report | ImaginationScores | ClipScores | MixScores:
+    """Score a model's predicted SVIB images, its masks or tracks of MOVi's clips, or its replies to questions.
 
     Replies may be free text. One in which no answer can be found counts as wrong. If a reply is missing or was cut off
     by the token limit, `overall.accuracy` is None, and `answered` has the score on the other rows.
@@ -96,14 +97,14 @@ def score(
     Args:
         references: The true answers or images: the folder of an export, a mix or a published SVIB split, or a file of
             VSR's captions or of SuperDyn's answers to motion questions.
-        predictions: For SVIB, a folder of images named `<episode>.png` or `<episode>/target.png`. Otherwise a file of
-            replies: JSON, JSONL, CSV, Excel, Parquet, or text with one reply per line. For a mix, the folder that `ask`
-            wrote.
+        predictions: For SVIB, a folder of images named `<episode>.png` or `<episode>/target.png`. For MOVi, a folder
+            of files named `<clip>.npz`, as docs/video-scores.md describes. Otherwise a file of replies: JSON, JSONL,
+            CSV, Excel, Parquet, or text with one reply per line. For a mix, the folder that `ask` wrote.
         train: For replies: the training split, from which the blind baselines, which see no images, learn.
         plot: For replies: a PNG or PDF file in which to plot the report. An existing file is replaced only if it is an
             earlier plot.
         lpips: For images: a file of LPIPS weights. Without it, LPIPS is not computed.
-        count: For images: score only the first `count` episodes.
+        count: For images and clips: score only the first `count` examples.
         against: Another model's predictions. The result's `against` then has the paired difference from them.
         prediction_field: The column that holds the replies, or the part of the image names that marks the predictions.
             By default it is detected.
@@ -111,9 +112,9 @@ def score(
             By default it is detected.
 
     Returns:
-        A report of accuracies for replies, or image scores for SVIB. Either prints as a table. Its `provenance` names
-            the task and the model, and its `sources` say which files and columns were read. The result for a mix has
-            such a report for each of its `parts`.
+        A report of accuracies for replies, image scores for SVIB, or scores of clips for MOVi. Each prints as a table.
+            Its `provenance` names the task and the model, and its `sources` say which files and columns were read. The
+            result for a mix has such a report for each of its `parts`.
 
     Raises:
         SvibjaxError: If it is unclear which column holds the predictions or which reference a row answers, or if the

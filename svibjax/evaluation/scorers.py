@@ -15,6 +15,7 @@ from svibjax.core.errors import SvibjaxError, SvibjaxWarning
 from svibjax.core.types import Document
 from svibjax.evaluation.metrics.accuracy import Difference, Outcome, Report, Score, measure, paired_difference
 from svibjax.evaluation.metrics.image_scores import ImaginationScores
+from svibjax.evaluation.metrics.video_scores import ClipScores
 from svibjax.evaluation.predictions import Predictions, read_predictions
 from svibjax.evaluation.predictions.fields import REFERENCE_FIELDS
 from svibjax.evaluation.predictions.origins import Digests
@@ -98,7 +99,9 @@ class References(Protocol):
         >>> references: References = make_references([Question("0", "Is it red?", (), 1)], Path("truth.txt"))
     """
 
-    def score(self, predictions: Path, request: ScoreRequest, read: "Reader") -> Report | ImaginationScores:
+    def score(
+        self, predictions: Path, request: ScoreRequest, read: "Reader"
+    ) -> Report | ImaginationScores | ClipScores:
         """Score a model's predictions.
 
         Args:

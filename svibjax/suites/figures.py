@@ -8,7 +8,9 @@ from svibjax.evaluation.metrics.dynamics_scores import DynamicsReport, DynamicsS
 from svibjax.evaluation.metrics.estimates import Estimate
 from svibjax.evaluation.metrics.image_scores import ImaginationReport, ImaginationScores
 from svibjax.evaluation.metrics.segmentation import ReconstructionScores, Segmentation
+from svibjax.evaluation.metrics.video_scores import ClipReport, ClipScores
 from svibjax.evaluation.reports.results import Result
+from svibjax.evaluation.reports.video_report import CLIP_METRICS
 
 _DYNAMICS_METRICS = {"position_error": "Position error", "psnr": "PSNR, dB", "lpips": "LPIPS"}
 INSIDE, OUTSIDE = "in distribution", "held out"
@@ -83,6 +85,16 @@ def _masks(scores: Segmentation, split: str) -> list[Figure]:
     return _from_estimate("FG-ARI", split, scores.fg_ari) + _from_estimate("mBO", split, scores.mbo)
 
 
+def _clips(scores: ClipScores, split: str) -> list[Figure]:
+    return [
+        figure
+        for metric, (name, _) in CLIP_METRICS.items()
+        for figure in _from_estimate(
+            name, split, scores.model.get(metric), **{label: each.get(metric) for label, each in scores.floors.items()}
+        )
+    ]
+
+
 def figures_of(scores: Result, masks: Mapping[str, Segmentation]) -> list[Figure]:
     """Select the figures for a table from a report on a suite's task, and from the scores of any masks by split."""
     if isinstance(scores, ReconstructionScores):
@@ -101,6 +113,10 @@ def _of_report(scores: Result) -> list[Figure]:
         figures = _dynamics(scores.in_distribution, INSIDE) + _dynamics(scores.out_of_distribution, OUTSIDE)
         has_skill = scores.in_distribution.beats_floors.get("position_error")
         return figures + _from_estimate("Gap", "", scores.gap["position_error"] if has_skill else None)
+    if isinstance(scores, ClipReport):
+        return _clips(scores.in_distribution, INSIDE) + _clips(scores.out_of_distribution, OUTSIDE)
+    if isinstance(scores, ClipScores):
+        return _clips(scores, "")
     assert isinstance(scores, Report)
     floors = {"chance": scores.overall.chance} | {name: score.accuracy for name, score in scores.baselines.items()}
     return [_percent("Accuracy", "", scores.overall.accuracy, scores.overall.interval, floors)]

@@ -22,6 +22,7 @@ from svibjax.evaluation.metrics.segmentation import Segmentation
 from svibjax.evaluation.problem import Classification, Forecast, ImagePrediction, Trial, named_outputs
 from svibjax.evaluation.reports.results import Result
 from svibjax.evaluation.scorers import provenance_of
+from svibjax.evaluation.video_problems import VideoProblem
 from svibjax.suites.fingerprints import fingerprint
 from svibjax.tasks.task import remake
 
@@ -112,12 +113,14 @@ def _score_images(predict: Predict, baseline: Baseline, trial: Trial) -> tuple[R
 def check_scorable(baseline: Baseline) -> None:
     """Refuse a problem, such as a plug-in's, for which it is not known what a function may be shown."""
     is_known = baseline.problem_id in _SHOWN or baseline.problem_id.startswith("stupd/")
-    if not is_known and not isinstance(baseline.problem, ImagePrediction | Forecast):
+    if not is_known and not isinstance(baseline.problem, ImagePrediction | Forecast | VideoProblem):
         raise SvibjaxError(f"fit cannot be scored on {baseline.problem.tasks}; give a Flax model as model=.")
 
 
 def score_function(predict: Predict, baseline: Baseline, trial: Trial) -> tuple[Result, dict[str, Segmentation] | None]:
     """Score what `fit` returned. The result is the family's report, and the scores of any masks."""
+    if isinstance(baseline.problem, VideoProblem):
+        return baseline.problem.score_fitted(predict, trial), None
     if not callable(predict):
         raise SvibjaxError(f"fit returned {predict!r:.60}; return the function that makes the model's predictions.")
     if isinstance(baseline.problem, ImagePrediction):

@@ -25,6 +25,7 @@ from svibjax.evaluation.metrics.image_scores import ImaginationScores, compare
 from svibjax.evaluation.metrics.segmentation import Segmentation
 from svibjax.evaluation.problem import Classification, Forecast, Request, Trial, side_of
 from svibjax.evaluation.reports.results import Result
+from svibjax.evaluation.video_problems import VideoProblem
 from svibjax.files.output import as_json, write_file
 from svibjax.suites.cells import Cell
 from svibjax.suites.documents import CellResult
@@ -77,7 +78,8 @@ def _scored(cell: Cell, score: _Scorer) -> CellResult:
 def score_run(job: Job, cell: Cell, run: Path, count: int | None) -> CellResult:
     """Evaluate the run of a cell that the library's loop trained."""
     model, baseline = cell.contender.flax_model, read_config(run).baseline
-    lpips = job.lpips if baseline.needs_pixels and not isinstance(baseline.problem, Classification) else None
+    draws = baseline.needs_pixels and not isinstance(baseline.problem, Classification | VideoProblem)
+    lpips = job.lpips if draws else None
 
     def score(folder: Path | None, split: str | None) -> tuple[Result, dict[str, Segmentation] | None]:
         own = None if isinstance(model, str) else model

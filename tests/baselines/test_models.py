@@ -16,8 +16,8 @@ from svibjax.evaluation.problem import Shape
 
 COUNT, CLASSES = 6, tuple("abcdef")
 IMAGINERS = list_models()[:5]
-# World models need episodes that obey physics, so their family tests them.
-ON_MADE_UP = [name for name, baseline in MODELS.items() if not baseline.problem_id.startswith("dynamics")]
+# World models and video models need clips that obey physics, so their families test them.
+ON_MADE_UP = [name for name, baseline in MODELS.items() if not baseline.problem_id.startswith(("dynamics", "movi"))]
 # These programs take far longer to optimise than to run.
 quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
 

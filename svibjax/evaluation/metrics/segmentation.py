@@ -1,6 +1,7 @@
 """Metrics for slot masks: the adjusted Rand index (Hubert and Arabie, 1985), FG-ARI and mean best overlap."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +14,7 @@ from svibjax.evaluation.metrics.image_scores import Attributed
 
 MAX_SEGMENTS = 1024
 _FEW_LABELS = 64
+_GRID_SIDES = (1, 2, 3, 4, 6, 8)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,6 +97,27 @@ def _best_overlap(counts: np.ndarray) -> float:
     """The mean over a contingency table's true objects of each one's best IoU with a slot."""
     unions = counts[1:].sum(axis=1, keepdims=True) + counts.sum(axis=0) - counts[1:]
     return float((counts[1:] / unions).max(axis=1).mean()) if len(unions) else 1.0
+
+
+def grid_scores(truth: np.ndarray) -> dict[str, np.ndarray]:
+    """The `fg_ari` and `mbo` [B, grids] of fixed grids of slots on the true masks of clips [B, T, H, W].
+
+    There is a grid for every pair of a number of rows and a number of columns in `_GRID_SIDES`.
+    """
+    height, width = truth.shape[2:]
+    bands = ([np.eye(n)[np.arange(side) * n // side] for n in _GRID_SIDES] for side in (height, width))
+    grids, tables = list(itertools.product(*bands)), []
+    for clip in truth:
+        places = clip.astype(np.intp) * (height * width) + np.arange(height * width).reshape(height, width)
+        visits = np.bincount(places.ravel(), minlength=(int(clip.max()) + 1) * height * width).reshape(
+            -1, height, width
+        )
+        visits = np.concatenate([visits[:1], visits[1:][visits[1:].any(axis=(1, 2))]]).astype(np.float64)
+        tables.append([(rows.T @ visits @ columns).reshape(len(visits), -1) for rows, columns in grids])
+    return {
+        "fg_ari": np.array([[_adjusted_rand(counts[1:]) for counts in clip] for clip in tables]),
+        "mbo": np.array([list(map(_best_overlap, clip)) for clip in tables]),
+    }
 
 
 def ari(truth: Tensor, predicted: Tensor) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from svibjax.core.types import PathLike
 from svibjax.evaluation.metrics.dynamics_scores import (
+    Curves,
     DynamicsReport,
     DynamicsScores,
     PlanningReport,
@@ -15,6 +16,7 @@ from svibjax.evaluation.metrics.dynamics_scores import (
     Success,
 )
 from svibjax.evaluation.metrics.estimates import Estimate
+from svibjax.evaluation.metrics.video_scores import HorizonScores
 from svibjax.evaluation.reports.tables import aligned, estimate_text, percent_text, printable, with_header
 from svibjax.files.figures import check_figure_path, drawing
 from svibjax.files.stores import as_path
@@ -22,10 +24,12 @@ from svibjax.files.stores import as_path
 _SIGNATURE = "svibjax dynamics plot"
 _TITLE_WIDTH, _LABEL_WIDTH = 90, 28  # characters
 _PREDICTORS = {"model": "#1f5fa8", "last_frame": "#777777", "mean_properties": "#d1495b", "simulator": "#2a9d5c"}
+_COLORS = _PREDICTORS | {"ballistic": "#d1495b"}
 _PLANNERS = {"model": "#1f5fa8", "random": "#777777", "simulator": "#2a9d5c"}
 # Each metric's label, and the number of decimals that it is shown with.
-_METRICS = {
+STEP_METRICS = {
     "position_error": ("Position error", 4),
+    "image_position_error": ("Position error in image widths", 4),
     "untouched_position_error": ("Position error, first touched after the context", 4),
     "lost_objects": ("Share of objects faded, missing or doubled", 4),
     "fg_ari": ("FG-ARI", 3),
@@ -38,7 +42,7 @@ _METRICS = {
 _FLAGGED = "* The model does not beat both floors in distribution, so this gap says nothing about the rule."
 
 
-Result = DynamicsReport | DynamicsScores | PlanningReport | PlanningScores
+Result = DynamicsReport | DynamicsScores | HorizonScores | PlanningReport | PlanningScores
 
 
 def _splits(result: Result) -> dict[str, Any]:
@@ -46,21 +50,28 @@ def _splits(result: Result) -> dict[str, Any]:
     if isinstance(result, DynamicsReport | PlanningReport):
         outside = "Out of distribution" + ": held-out goals" * isinstance(result, PlanningReport)
         return {"In distribution": result.in_distribution, outside: result.out_of_distribution}
-    return {"All episodes": result}
+    return {"All clips" if isinstance(result, HorizonScores) else "All episodes": result}
 
 
 def _title(result: Result, legend: str) -> str:
     return f"{textwrap.fill(printable(str(result.provenance)), _TITLE_WIDTH)}\n{legend}"
 
 
-def _prediction_rows(title: str, scores: DynamicsScores) -> list[list[str]]:
+def _predictors(scores: DynamicsScores | HorizonScores) -> dict[str, Curves]:
+    """The curves of the model and of the methods that it is compared with, by name."""
+    if isinstance(scores, HorizonScores):
+        return {"model": scores.model} | scores.floors
+    return {name: getattr(scores, name) for name in _PREDICTORS}
+
+
+def prediction_rows(title: str, scores: DynamicsScores | HorizonScores) -> list[list[str]]:
     """One split's rows of the table: each metric at steps 1, 4, 8, 16, 64 and 256, and at the last step."""
-    rows = [[f"{title} (n = {scores.count:,})", *(name.replace("_", " ") for name in _PREDICTORS)]]
+    rows = [[f"{title} (n = {scores.count:,})", *(name.replace("_", " ") for name in _predictors(scores))]]
     for metric, curve in scores.model.items():
-        label, digits = _METRICS[metric]
+        label, digits = STEP_METRICS[metric]
         rows.append([f"  {label}"])
         for step in sorted({len(curve), *(step for step in (1, 4, 8, 16, 64, 256) if step < len(curve))}):
-            figures = (getattr(scores, name)[metric][step - 1] for name in _PREDICTORS)
+            figures = (curves[metric][step - 1] for curves in _predictors(scores).values())
             rows.append([f"    step {step}", *(estimate_text(figure, digits) for figure in figures)])
     return [*rows, []]
 
@@ -93,12 +104,14 @@ def format_dynamics(result: DynamicsReport | DynamicsScores) -> str:
             step 1 ...
             step 4 ...
     """
-    rows = [row for title, scores in _splits(result).items() for row in _prediction_rows(title, scores)]
+    rows = [row for title, scores in _splits(result).items() for row in prediction_rows(title, scores)]
     if not isinstance(result, DynamicsReport):
         return with_header(result.provenance, aligned(rows))
     flags = {metric: " *" * (not result.in_distribution.beats_floors.get(metric)) for metric in result.gap}
     rows.append([f"Gap at step {result.horizon}, ln(out / in)"])
-    rows += [[f"  {_METRICS[metric][0]}{flags[metric]}", estimate_text(gap, 3)] for metric, gap in result.gap.items()]
+    rows += [
+        [f"  {STEP_METRICS[metric][0]}{flags[metric]}", estimate_text(gap, 3)] for metric, gap in result.gap.items()
+    ]
     return with_header(result.provenance, aligned(rows) + f"\n\n{_FLAGGED}" * any(flags.values()))
 
 
@@ -159,21 +172,21 @@ def _band(curve: list[Estimate | None]) -> np.ndarray:
     return np.array([(each.mean, *(each.interval or [each.mean] * 2)) if each else [np.nan] * 3 for each in curve]).T
 
 
-def write_dynamics_plot(path: Path, result: DynamicsReport | DynamicsScores) -> None:
+def write_dynamics_plot(path: Path, result: DynamicsReport | DynamicsScores | HorizonScores) -> None:
     """Plot each metric against the steps ahead, with a column for each split. MSE is left out, as PSNR shows it."""
     splits = _splits(result)
     metrics = [name for name in next(iter(splits.values())).model if name != "mse"]
-    after = f"After {result.context} frames. " if isinstance(result, DynamicsReport) else ""
+    after = f"After {result.context} frames. " if isinstance(result, DynamicsReport | HorizonScores) else ""
     with drawing(path, (8, 0.9 + 2.2 * len(metrics)), _SIGNATURE) as figure:
         figure.suptitle(_title(result, f"{after}Bands: 95% intervals."), fontsize=10)
         figure.supxlabel("Steps ahead", fontsize=9)
         grid = figure.subplots(len(metrics), len(splits), sharey="row", squeeze=False)
         for metric, row in zip(metrics, grid, strict=True):
-            row[0].set_ylabel(textwrap.fill(_METRICS[metric][0], _LABEL_WIDTH))
+            row[0].set_ylabel(textwrap.fill(STEP_METRICS[metric][0], _LABEL_WIDTH))
             for axes, (title, scores) in zip(row, splits.items(), strict=True):
                 axes.set_title(title, fontsize=9)
-                for name, color in _PREDICTORS.items():
-                    mean, low, high = _band(getattr(scores, name)[metric])
+                for name, curves in _predictors(scores).items():
+                    (mean, low, high), color = _band(curves[metric]), _COLORS[name]
                     steps = range(1, len(mean) + 1)
                     axes.plot(steps, mean, ".-", color=color, label=name.replace("_", " "))
                     axes.fill_between(steps, low, high, color=color, alpha=0.2, linewidth=0)
