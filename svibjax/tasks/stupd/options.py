@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from svibjax.core.errors import SvibjaxError, match_name
-from svibjax.tasks.catalogue_scenes.task import SceneryOptions
+from svibjax.tasks.catalogue_scenes.task import DifficultyOptions, SceneryOptions
 from svibjax.tasks.flags import FRAME_NUMBERS, NAMES
 from svibjax.tasks.options import HoldOutOptions, Names, check_frames, choose_names, option
 from svibjax.tasks.stupd.labels.intervals import LONGEST, RULES, TEMPORAL
@@ -16,11 +16,13 @@ CLIP_LENGTHS = {"stupd/static": 1, "stupd/dynamic": FRAMES, "stupd/spatial": FRA
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class StupdOptions(SceneryOptions, HoldOutOptions):
+class StupdOptions(DifficultyOptions, SceneryOptions, HoldOutOptions):
     """The options of all four STUPD tasks."""
 
     relations: Names = option(None, "Draw only these relations. The default is all of the task's.", syntax=NAMES)
-    categories: Names = option(None, "Use only objects of these categories. The default is all.", syntax=NAMES)
+    categories: Names = option(
+        None, "Use only subjects and objects of these categories. The default is all.", syntax=NAMES
+    )
     frames: int | Iterable[int] | None = option(
         None, "Render only these frames of each clip, counted from 0. The default is all.", syntax=FRAME_NUMBERS
     )

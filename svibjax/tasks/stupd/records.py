@@ -13,9 +13,9 @@ STREAMS = "ABC"
 class Clips(Record):
     """A batch of stills or clips from a STUPD task. docs/stupd.md defines every field.
 
-    In the shapes, T counts a clip's frames, F the frames that were rendered, O the object slots and P the boxes round
-    an object's parts. `*B` is the batch's own axes. An example of `stupd/temporal` has up to three videos, the
-    *streams* A, B and C, so there `*batch` is [*B, 3]; elsewhere it is `*B`.
+    In the shapes, T counts a clip's frames, F the frames that were rendered, O the object slots, N the slots for
+    furniture and P the boxes round an object's parts. `*B` is the batch's own axes. An example of `stupd/temporal` has
+    up to three videos, the *streams* A, B and C, so there `*batch` is [*B, 3]; elsewhere it is `*B`.
 
     Attributes:
         relation: The spatial sense (one meaning of a preposition), as an index of `task.vocabulary["relation"]`. It is
@@ -23,6 +23,10 @@ class Clips(Record):
         subject: The subject's category, as an index of `task.vocabulary["category"]`.
         object: The object's category, or −1 if the sense has no object.
         dynamic: True for a clip, and false for a still.
+        named_color: Among look-alikes, the colour of the subject or of its landmark, as an index of
+            `task.vocabulary["color_name"]`. Otherwise −1.
+        landmark: The category of the object to which the subject is nearer than its look-alikes are, or −1.
+        margin: In the spatial tasks only: how far the example is from having another answer, in metres.
         labels: In `stupd/temporal` only: which of the ten `task.vocabulary["labels"]` hold.
         intervals: In `stupd/temporal` only: each stream's start and exclusive end, on a timeline of 150 frames.
         images: The rendered frames. `sample` leaves them out, and `render` and `batch` add them.
@@ -37,7 +41,7 @@ class Clips(Record):
         >>> task = svibjax.make("stupd/dynamic")
         >>> clips = jax.eval_shape(task.sample, np.arange(8))
         >>> isinstance(clips, svibjax.Clips), clips.relation.shape, clips.positions.shape
-        (True, (8,), (8, 30, 2, 3))
+        (True, (8,), (8, 30, 10, 3))
     """
 
     index: UInt32[Array, "*B 2"]
@@ -47,6 +51,11 @@ class Clips(Record):
     subject: Int[Array, "*batch"]
     object: Int[Array, "*batch"]
     dynamic: Bool[Array, "*batch"]
+    named_color: Int[Array, "*batch"]
+    landmark: Int[Array, "*batch"]
+    margin: Float[Array, "*B"]
+    image_margin: Float[Array, "*B"]
+    margin_pixels: Float[Array, "*B"]
     roles: Int[Array, "*batch O"]
     categories: Int[Array, "*batch O"]
     variants: Int[Array, "*batch O"]
@@ -64,6 +73,15 @@ class Clips(Record):
     focal: Float[Array, "*batch"]
     seconds: Float[Array, "*batch"]
     colors: Float[Array, "*batch O 4 3"]
+    color_names: Int[Array, "*batch O"]
+    place: Int[Array, "*batch"]
+    place_bounds: Float[Array, "*batch 2 2 3"]
+    wall_color: Float[Array, "*batch 3"]
+    furniture: Int[Array, "*batch N"]
+    furniture_sizes: Float[Array, "*batch N 3"]
+    furniture_positions: Float[Array, "*batch N 3"]
+    furniture_yaws: Float[Array, "*batch N"]
+    furniture_colors: Float[Array, "*batch N 2 3"]
     background: Int[Array, "*batch"]
     terrain: Float[Array, "*batch 3"]
     sun: Float[Array, "*batch 3"]

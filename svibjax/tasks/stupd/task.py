@@ -18,8 +18,15 @@ from svibjax.tasks.stupd.labels.intervals import LONGEST, TEMPORAL
 from svibjax.tasks.stupd.options import CLIP_LENGTHS, RELATIONS_OF, SpatialOptions, StupdOptions, TemporalOptions
 from svibjax.tasks.stupd.records import Clips
 from svibjax.tasks.stupd.render import count_drawn, over_window, render_chosen
-from svibjax.tasks.stupd.sampler.binds import Binds, spatial_binds, temporal_binds
-from svibjax.tasks.stupd.sampler.spatial import EVERYDAY_RETRIES, RETRIES, SceneSampler, Source, SpatialSampler
+from svibjax.tasks.stupd.sampler.binds import Binds, RelationSplit, spatial_binds, temporal_binds
+from svibjax.tasks.stupd.sampler.spatial import (
+    EVERYDAY_RETRIES,
+    RETRIES,
+    SceneSampler,
+    Source,
+    SpatialSampler,
+    rivals_among,
+)
 from svibjax.tasks.stupd.sampler.temporal import TemporalSampler, TemporalSource
 from svibjax.tasks.stupd.vocabulary import CATALOGUE, ROLES, SPATIAL
 from svibjax.tasks.task import Codes
@@ -38,13 +45,10 @@ class StupdTask(SceneryTask[Clips]):
     quantities = ("intervals", "frame_numbers")
     scene_fields, scene_field_rank = ("valid", "dynamic", *SCENE_FIELDS, *FRAME_FIELDS), 0
     _built_in = CATALOGUE
-    _setting_slots = 0  # nouns hint at the relation, so they must not choose the background
     _split: BindSplit
 
     def __init__(self, task_id: str, *, _only_reads: bool = False, **options: object) -> None:
         super().__init__(task_id, **options)
-        if task_id == "stupd/static":  # version 3 changed only the clips
-            self.version = 2
         self.split_sizes = {
             name: count * len(self.options["relations"]) for name, count in EXAMPLES_PER_RELATION.items()
         }
@@ -59,9 +63,9 @@ class StupdTask(SceneryTask[Clips]):
 
     @classmethod
     def from_stored(cls, task_id: str, version: int, options: Document) -> Self:
-        # Version 1 allowed selections for which this sampler has nothing to draw, such as a single category.
-        # A task of that version never samples, so it does without the binds.
-        return super().from_stored(task_id, version, options | {"_only_reads": version == 1})
+        # Earlier versions allowed selections for which this sampler has nothing to draw, such as a flying sheep.
+        # A task of such a version never samples, so it does without the binds.
+        return super().from_stored(task_id, version, options | {"_only_reads": version < cls.version})
 
     @abc.abstractmethod
     def _prepare_sampler(self) -> Binds:
@@ -82,7 +86,7 @@ class StupdTask(SceneryTask[Clips]):
                     f"The chosen categories leave no valid pair for {name!r}; add categories, or leave that relation "
                     f"out with relations=. svibjax.make({self.id!r}).binds lists the valid combinations."
                 )
-        split = BindSplit(
+        split = RelationSplit(
             binds.rows, binds.groups, options["split"], options["alpha"], options["split_seed"], binds.units
         )
         for name, size in zip(options["relations"], split.pools().sizes, strict=True):
@@ -111,6 +115,8 @@ class StupdTask(SceneryTask[Clips]):
     def codes(self) -> Codes:
         names = self.vocabulary
         categories = dict.fromkeys(("subject", "object", "categories"), names["category"])
+        if self._is_levelled:
+            categories |= {"landmark": names["category"], "named_color": names["color_name"]}
         return {**super().codes, **categories, "variants": names["variant"], "roles": ROLES}
 
     @property
@@ -168,15 +174,18 @@ class SpatialTask(StupdTask):
             retries=EVERYDAY_RETRIES if self.options["everyday"] else RETRIES,
             everyday=self.options["everyday"],
             catalogue=self.catalogue,
+            look_alikes=not self.options["everyday"],
         )
-        return spatial_binds(self.catalogue, self.options["relations"], self.options["categories"])
+        options = self.options
+        return spatial_binds(self.catalogue, options["relations"], options["categories"], options["everyday"])
 
     @property
     def frames_per_example(self) -> int:
         return len(self.options["frames"])
 
     def sampler(self, alpha: Alpha) -> tuple[SpatialSampler, Source]:
-        return SpatialSampler(self._scene_sampler), Source(self.root_key, self._split.pools(alpha))
+        level, rivals = np.array(self.level, np.int32), rivals_among(self.options["relations"])
+        return SpatialSampler(self._scene_sampler), Source(self.root_key, self._split.pools(alpha), level, rivals)
 
 
 class TemporalTask(StupdTask):
@@ -219,7 +228,8 @@ class TemporalTask(StupdTask):
         return 3 * len(self.options["frames"])
 
     def sampler(self, alpha: Alpha) -> tuple[TemporalSampler, TemporalSource]:
-        source = TemporalSource(self.root_key, self._split.pools(alpha), self._stills, self._actors.pools())
+        level = np.array(self.level, np.int32)
+        source = TemporalSource(self.root_key, self._split.pools(alpha), self._stills, self._actors.pools(), level)
         return TemporalSampler(
             SceneSampler(stills=True, clips=True, catalogue=self.catalogue), self.options["rules"]
         ), source

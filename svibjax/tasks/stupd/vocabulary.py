@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.catalogue import FLYERS, Catalogue
 
-CATALOGUE = Catalogue()
+CATALOGUE = Catalogue(added=FLYERS)
 FRAMES = 30  # in a spatial clip
 SLOTS = 10  # the subject, the object, and up to eight more of either
-ROLES = ("nobody", "subject", "object")
-NOBODY, SUBJECT, OBJECT = range(len(ROLES))
+ROLES = ("nobody", "subject", "object", "look-alike", "landmark")
+NOBODY, SUBJECT, OBJECT, LOOK_ALIKE, LANDMARK = range(len(ROLES))
 
 
 class Partner(enum.IntEnum):
@@ -54,6 +54,23 @@ class Sense(NamedTuple):
     swapped: bool = False
     backwards: bool = False
     opposed: bool = False
+
+    @property
+    def is_airborne(self) -> bool:
+        """Whether the sense has something in the air."""
+        return self.arrangement in ("stack", "toss", "leap", "land")
+
+    @property
+    def is_group(self) -> bool:
+        """Whether the sense needs several copies of the subject or of the object."""
+        return self.arrangement in ("flank", "crowd", "encircle", "line_up", "scatter")
+
+    @property
+    def most_pairs(self) -> int:
+        """How many pairs of the same nouns one picture has room for."""
+        if self.is_group or self.partner in (Partner.TRACK, Partner.TUNNEL):
+            return 1
+        return 2 if self.arrangement in ("toss", "land", "leap", "orbit") else 3
 
 
 def _clip(arrangement: str, partner: Partner, lifted: str = "subject", backwards: bool = False) -> Sense:
@@ -97,7 +114,8 @@ STATIC = tuple(name for name, sense in SENSES.items() if not sense.dynamic)
 DYNAMIC = tuple(name for name, sense in SENSES.items() if sense.dynamic)
 
 CHOICE_SETS = {
-    ("above", "below", "behind", "in_front_of", "beside"): 0.07,
+    ("above", "below"): 0.07,
+    ("behind", "in_front_of", "beside"): 0.07,
     ("between", "among", "around_static"): 0.06,
     ("on", "against_leaning"): 0.08,
     ("inside", "outside"): 0.08,
@@ -126,6 +144,6 @@ NAMED_PARTNERS = (Partner.PEER, Partner.SUPPORT, Partner.CONTAINER)
 
 
 def column(field: str) -> np.ndarray:
-    """[30]: one numeric field of `Sense` for every sense, in the order of `SPATIAL`."""
+    """[30]: one numeric field or property of `Sense` for every sense, in the order of `SPATIAL`."""
     values = np.array([getattr(sense, field) for sense in SENSES.values()])
     return values.astype({"f": np.float32, "i": np.int32, "b": bool}[values.dtype.kind])

@@ -337,7 +337,7 @@ def dynamic_relations(scene):
 def scene_of(example, supercategories, frames):
     """From the geometry of one example: nothing here names its relation."""
     sides = [], []
-    for slot in np.flatnonzero(example["roles"]):
+    for slot in np.flatnonzero(np.isin(example["roles"], (1, 2))):
         side, group = example["roles"][slot] - 1, supercategories[example["categories"][slot]]
         used = example["part_sizes"][side, :, 0] > 0
         thing = Thing(

@@ -33,9 +33,9 @@ def test_an_export_is_asked_and_scored_with_the_questions_that_it_had(version, n
     assert (report.overall.accuracy, report.provenance.version) == (1, version)
 
 
-def test_a_task_of_stills_from_version_2_still_samples():
-    task = svibjax.make("stupd/static")
-    np.testing.assert_array_equal(stored_task(task.id, 2, task.options).binds, task.binds)
+def test_a_stored_selection_that_can_no_longer_be_drawn_still_opens():
+    task = stored_task("stupd/dynamic", 2, {"relations": ["up"], "categories": ["sheep"]})
+    assert (task.version, task.options["difficulty"]) == (2, "easy")
 
 
 @pytest.mark.parametrize("name", ASKED)

@@ -8,7 +8,7 @@ from tasks.stupd.test_spatial import TASK, sample
 
 import svibjax
 from svibjax.tasks.stupd.audit import CHECKS
-from svibjax.tasks.stupd.prompts.choices import pictures, question
+from svibjax.tasks.stupd.prompts.choices import pictures, question, worded
 from svibjax.tasks.stupd.vocabulary import DYNAMIC, SPATIAL
 
 EVERY_FRAME = np.arange(30)
@@ -20,30 +20,30 @@ def clips():
     return scenes.select(scenes.dynamic)
 
 
-def shown_frames(clip, rendered=EVERY_FRAME):
+def shown_frames(clip, rendered=EVERY_FRAME, task=TASK):
     """Each frame's picture is its own number."""
-    return np.array(pictures(TASK, clip.replace(images=rendered, frame_numbers=rendered)))
+    return np.array(pictures(task, clip.replace(images=rendered, frame_numbers=rendered)))
 
 
-def is_true(option, nouns, text, positions):
-    """Judge an option by the places [pictures, 2, 3] of the subject and the object, as a viewer would."""
+def is_true(sense, offered, text, positions):
+    """Judge one of the `offered` senses by the places [pictures, 2, 3] of the subject and the object."""
     if "loop" in text:
         steps = np.linalg.norm(positions - np.roll(positions, 1, axis=0), axis=2).sum(axis=1)
         positions = np.roll(positions, -steps.argmax(), axis=0)
     (own, theirs), first_steps = positions[-1] - positions[0], np.linalg.norm(positions[1] - positions[0], axis=1)
     distances, returns = np.linalg.norm(positions[:, 0] - positions[:, 1], axis=1), (positions == positions[::-1]).all()
-    if "back" in option:
-        return returns == ("and then back" in option)
-    if "collide" in text:
-        return option.startswith(f"the {nouns[first_steps.argmax()]} runs")
+    if "into_crash" in offered:
+        return first_steps.argmax() == (sense == "foil")
+    if "foil" in offered:
+        return returns == (sense == "foil")
     return {
-        "towards it": (np.diff(distances) < 0).all(),
-        "away from it": (np.diff(distances) > 0).all(),
-        "along with it, in the same direction": own @ theirs > 0,
-        "in the opposite direction, passing it": own @ theirs < 0,
-        **dict.fromkeys(("down", "onto it", "into it"), own[2] < 0),
-        **dict.fromkeys(("up", "off it", "out of it"), own[2] > 0),
-    }[option]
+        "towards": (np.diff(distances) < 0).all(),
+        "from": (np.diff(distances) > 0).all(),
+        "with": own @ theirs > 0,
+        "against": own @ theirs < 0,
+        **dict.fromkeys(("down", "onto", "into"), own[2] < 0),
+        **dict.fromkeys(("up", "off", "out_of"), own[2] > 0),
+    }[sense]
 
 
 @pytest.mark.parametrize("rendered", [tuple(range(30)), (0, 7, 14, 22, 29)], ids=["every frame", "five frames"])
@@ -51,8 +51,8 @@ def test_a_viewer_of_the_pictures_finds_exactly_the_right_option(clips, rendered
     task = svibjax.make("stupd/spatial", frames=rendered)
     for clip in map(clips.select, range(640)):
         asked, frames = question(task, int(clip.index[1]), clip), shown_frames(clip, np.array(rendered))
-        nouns = [TASK.catalogue.categories[side].noun for side in (clip.subject, clip.object)]
-        holds = [is_true(option, nouns, asked.text, clip.positions[frames, :2]) for option in asked.options]
+        offered = worded(task, int(clip.index[1]), clip).options
+        holds = [is_true(sense, offered, asked.text, clip.positions[frames, :2]) for sense in offered]
         assert np.flatnonzero(holds).tolist() == [asked.answer], (SPATIAL[clip.relation], frames)
         if "loop" in asked.text:
             start = int(asked.rationale.removeprefix("The clip starts at picture ")[0]) - 1
@@ -66,7 +66,7 @@ def test_each_picture_is_as_likely_to_be_early_as_late_whichever_option_is_right
     for index in range(1200):
         numbered = clip.replace(index=np.array([0, index], np.uint32))
         asked = question(TASK, index, numbered)
-        counts[asked.options[asked.answer]].append(shown_frames(numbered))
+        counts[list(worded(TASK, index, numbered).options)[asked.answer]].append(shown_frames(numbered))
     assert [len(each) for each in counts.values()] == pytest.approx([1200] if name == "into" else [600] * 2, abs=60)
     shares = np.array([(np.array(each)[..., None] == EVERY_FRAME).mean(axis=0) for each in counts.values()])
     assert abs(shares - shares[:1, :, ::-1]).max() < 0.1

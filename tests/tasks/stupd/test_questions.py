@@ -15,10 +15,11 @@ from svibjax.evaluation.question_sets import QuestionSet
 from svibjax.evaluation.replies import read_reply
 from svibjax.files.text_rows import Row
 from svibjax.tasks.stupd.evaluation.replies import QUESTIONING
-from svibjax.tasks.stupd.prompts.choices import question
-from svibjax.tasks.stupd.prompts.wording import FOIL, SPATIAL_WORDINGS, TEMPORAL_WORDINGS
-from svibjax.tasks.stupd.vocabulary import CHOICE_SET_OF, CHOICE_SETS, DYNAMIC, SPATIAL
+from svibjax.tasks.stupd.prompts.choices import question, worded
+from svibjax.tasks.stupd.prompts.wording import FOIL, SPATIAL_PHRASINGS, TEMPORAL_WORDINGS
+from svibjax.tasks.stupd.vocabulary import CHOICE_SET_OF, CHOICE_SETS, SPATIAL
 
+MOVERS = ("bird", "drone", "car")
 # What each option says of the sets of pictures in which A, B and C show.
 MEANINGS = {
     "before every other event": lambda a, b, c: max(a) < min(b | c),
@@ -41,27 +42,29 @@ def true_options(asked, pictures):
 
 
 def spatial_question(task, bind, index=0):
-    subject, relation, other = bind
-    geometry = {"positions": np.zeros((30, 2, 3)), "sizes": np.ones((2, 3)), "camera_rotation": np.eye(3)[None]}
-    labels = {"subject": subject, "relation": relation, "object": other, "dynamic": SPATIAL[relation] in DYNAMIC}
-    roles = np.array([1, 2 * (other >= 0)])
-    return question(task, index, svibjax.Clips(geometry | labels, roles=roles, index=np.array([0, index])))
+    """The text of a bind's question, and its options by sense."""
+    text, options = worded(task, index, svibjax.Clips(relation=bind[1]))
+    nouns = [*(category.noun for category in task.catalogue.categories), ""]
+    own, theirs = nouns[bind[0]], nouns[bind[2]]
+    words = {"subject": own, "object": theirs, "subjects": f"{own}s", "objects": f"{theirs}s"}
+    return text.format(**words), {name: option.format(**words) for name, option in options.items()}
 
 
 def test_every_sense_is_offered_with_those_that_share_its_nouns_or_else_with_a_foil():
     expected = [senses if len(senses) > 1 else (*senses, FOIL) for senses in CHOICE_SETS]
-    assert [tuple(wording.options) for wording in SPATIAL_WORDINGS] == expected
+    for wordings in SPATIAL_PHRASINGS:
+        assert [tuple(wording.options) for wording in wordings] == expected
     assert sorted(sum(CHOICE_SETS, ())) == list(SPATIAL)
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        {"categories": ["mug", "ball", "book", "bag", "cat", "stool", "table", "tree", "crate", "track", "tunnel"]},
+        {"categories": ["mug", "ball", "book", "bag", "cat", "stool", "table", "crate", "track", "tunnel", *MOVERS]},
         {"alpha": 0.03},
         {"alpha": 0.03, "split": "test"},
         {"alpha": 0.0, "everyday": True, "split_seed": 3},
-        {"alpha": 0.1, "relations": ["above", "beside", "on", "against_leaning"]},
+        {"alpha": 0.1, "relations": ["behind", "beside", "on", "against_leaning"]},
     ],
 )
 def test_given_the_words_every_option_is_equally_likely(options):
@@ -72,8 +75,8 @@ def test_given_the_words_every_option_is_equally_likely(options):
     task, chances = svibjax.make("stupd/spatial", **options), collections.defaultdict(collections.Counter)
     binds = task.binds[[len(CHOICE_SET_OF[SPATIAL[relation]]) > 1 for relation in task.binds[:, 1]]]
     for bind, share in zip(binds, 1 / np.bincount(binds[:, 1])[binds[:, 1]], strict=True):
-        asked = spatial_question(task, bind)
-        chances[asked.text, frozenset(asked.options)][asked.options[asked.answer]] += share
+        text, options = spatial_question(task, bind)
+        chances[text, frozenset(options.values())][options[SPATIAL[bind[1]]]] += share
     for (text, offered), answers in chances.items():
         assert set(answers) == offered, text
         assert np.ptp([*answers.values()]) < 1e-12, text
@@ -87,8 +90,21 @@ def test_the_two_nouns_of_a_question_differ():
 
 def test_the_words_of_against_say_that_the_two_pass():
     task = svibjax.make("stupd/dynamic", relations=["against", "up"])
-    asked = spatial_question(task, task.binds[0])
-    assert (asked.options[asked.answer], len(asked.options)) == ("in the opposite direction, passing it", 2)
+    offered = [spatial_question(task, task.binds[0], index)[1] for index in range(20)]
+    assert {len(options) for options in offered} == {2}
+    assert "in the opposite direction, passing it" in {options["against"] for options in offered}
+
+
+@pytest.mark.parametrize("name", ["stupd/spatial", "stupd/temporal"])
+def test_one_phrasing_of_every_question_occurs_only_in_test(name):
+    def texts(split, record):
+        task = svibjax.make(name, split=split)
+        return {worded(task, index, record).text for index in range(30)}
+
+    for number in range(10 if name == "stupd/temporal" else 30):
+        record = svibjax.Clips({"intervals": 0, "drawn_for": number} if "temporal" in name else {"relation": number})
+        assert [len(texts(split, record)) for split in ("train", "test_id", "test")] == [2, 2, 3]
+        assert texts("train", record) == texts("val", record) < texts("test", record)
 
 
 @pytest.mark.parametrize("rules", ["clean", "published"])
@@ -101,10 +117,10 @@ def test_one_temporal_option_holds_of_the_pictures_and_each_is_right_equally_oft
         assert true_options(asked, pictures) == [asked.answer], intervals
         assert "no C" not in asked.text or not pictures[2]
         assert "B is an instant" not in asked.text or len(pictures[1]) == 1
-        answers[asked.text, frozenset(asked.options), asked.options[asked.answer]] += 1
+        answers[frozenset(asked.options), asked.options[asked.answer]] += 1
         letters += [asked.answer] * (len(asked.options) == 4)
     assert list(answers.values()) == [1000] * 10
-    assert sum(map(len, {offered for _, offered, _ in answers})) == 10
+    assert sum(map(len, {offered for offered, _ in answers})) == 10
     assert np.bincount(letters) == pytest.approx([1000] * 4, abs=110)
 
 
@@ -137,8 +153,11 @@ def test_a_perfect_reader_of_what_ask_sends_gets_the_ceiling(tmp_path):
 
 
 def test_every_option_is_read_as_itself_by_its_letter_or_its_text():
-    for wording in (*SPATIAL_WORDINGS, *TEMPORAL_WORDINGS):
-        options = tuple(option.format(subject="car", object="horse") for option in wording.options.values())
+    for wording in (*sum(SPATIAL_PHRASINGS, ()), *TEMPORAL_WORDINGS):
+        options = tuple(
+            option.format(subject="car", object="horse", subjects="cars", objects="horses")
+            for option in wording.options.values()
+        )
         for place, (letter, text) in enumerate(zip("ABCDEF", options, strict=False)):
             for reply in (letter, text, f"{letter}. {text}", f"The answer is {letter}."):
                 assert read_reply(reply, options).answer == place, reply

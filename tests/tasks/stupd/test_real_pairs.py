@@ -159,7 +159,7 @@ def test_damaged_media_are_named(photos, videos):
 
 def test_missing_pyav_names_the_extra(videos, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(SvibjaxError, match=r"svibjax\[video\]"):
+    with pytest.raises(SvibjaxError, match=r"\[video\]"):
         read_vidvrd(videos, "train").pictures((8, 8))
 
 

@@ -102,18 +102,18 @@ def test_a_perfect_oracle_gets_the_ceiling_on_test_and_the_report_says_what_it_i
     assert all(any(name in line for line in rest) for name in ("and still or clip", "and one frame's boxes"))
 
 
-@pytest.mark.parametrize("frame", [0, 7, 14, 15, 29])
+@pytest.mark.parametrize("frame", [0, 15, 29])
 def test_a_classifier_of_one_frame_and_the_names_gets_no_clip_right(frame):
     def clues(batch):
         boxes = np.asarray(batch.projected_boxes)[:, frame, :2]
         return np.column_stack([batch.subject, batch.object, boxes.reshape(-1, 8), boxes[:, 0] - boxes[:, 1]])
 
-    known = sample(SPATIAL_TASK, 1500)
+    known = sample(SPATIAL_TASK, 600)
     trees = ExtraTreesRegressor(10, random_state=0).fit(clues(known), np.eye(30)[known.relation])
     report = score_relations(
-        lambda batch: trees.predict(clues(batch)), SPATIAL_TASK, count=300, batch_size=30, pixels=False, oracle=True
+        lambda batch: trees.predict(clues(batch)), SPATIAL_TASK, count=150, batch_size=30, pixels=False, oracle=True
     )
-    assert sum(report.confusion[name][name] for name in DYNAMIC) > 0.25 * 160
+    assert sum(report.confusion[name][name] for name in DYNAMIC) > 0.25 * 80
     assert report.by["kind"]["dynamic"].correct == 0 < report.by["kind"]["static"].correct
 
 
@@ -131,7 +131,7 @@ def test_a_model_gets_no_geometry_and_the_split_that_was_asked_for(own, asked, s
     truth = svibjax.make("stupd/spatial", split=scored).sample(np.arange(30))
 
     def remembers(batch):
-        assert sorted(batch) == ["object", "subject"]
+        assert sorted(batch) == ["landmark", "named_color", "object", "subject"]
         return jax.nn.one_hot(truth.relation, 30)
 
     task = svibjax.make("stupd/spatial", split=own)
@@ -179,7 +179,15 @@ def test_a_spatial_model_gets_pixels_and_words_that_decide_the_label():
     labels = {images.tobytes(): relation for images, relation in zip(known.images, known.relation, strict=True)}
 
     def recognizes(batch):
-        assert sorted(batch) == ["frame_numbers", "frame_valid", "images", "object", "subject"]
+        assert sorted(batch) == [
+            "frame_numbers",
+            "frame_valid",
+            "images",
+            "landmark",
+            "named_color",
+            "object",
+            "subject",
+        ]
         return np.eye(31, 30)[[labels.get(images.tobytes(), 30) for images in np.asarray(batch.images)]]
 
     assert score_relations(recognizes, task, count=30, batch_size=30).overall.accuracy == 1

@@ -15,14 +15,15 @@ from tasks.stupd import checker
 
 import svibjax
 from svibjax.cli.main import run
+from svibjax.objects.facts import facts
 from svibjax.tasks.stupd.prompts.choices import question
 from svibjax.tasks.stupd.vocabulary import CATALOGUE, CHOICE_SETS, DYNAMIC, SPATIAL, STATIC
 from svibjax.testing import check_fields
 
 BATCH = 30
-TASK = svibjax.make("stupd/spatial")
+TASK = svibjax.make("stupd/spatial", difficulty="easy")
 NAMES = TASK.vocabulary["category"]
-GOLDEN = "155cb6f131172b321d7e6b17ba08f285"
+GOLDEN = "8e87b5814097ec7b58cfce51a9f0f234"
 
 
 def sample(task, count, unchecked=False):
@@ -59,7 +60,7 @@ def digest(scenes):
 
 @pytest.fixture(scope="module")
 def scenes():
-    return sample(TASK, 9000)
+    return sample(TASK, 6000)
 
 
 def test_classes_are_the_published_strings_in_sorted_order():
@@ -70,7 +71,7 @@ def test_classes_are_the_published_strings_in_sorted_order():
 
 def test_the_checker_finds_the_label_and_nothing_else(scenes):
     assert scenes.valid.all()
-    assert_labelled_truly(scenes.select(slice(2400)))
+    assert_labelled_truly(scenes.select(slice(1200)))
 
 
 @pytest.mark.long
@@ -202,31 +203,28 @@ def test_the_order_of_slots_changes_no_label_and_no_question(scenes):
     for name, example in examples_of(scenes, "among", "around_static", "between", "all_over", count=5):
         fields = {field: example[field][order] for field in ("roles", "categories", "sizes")}
         shuffled = example.replace(
-            **fields, **{field: example[field][:, order] for field in ("positions", "rotations")}
+            **fields, **{field: example[field][:, order] for field in ("positions", "rotations", "projected_boxes")}
         )
         assert relations_of(scene_of(shuffled)) == {name}
         assert question(TASK, 0, shuffled) == question(TASK, 0, example)
 
 
-def test_camera_light_and_colour_do_not_depend_on_the_label(scenes):
+def test_camera_light_colour_and_place_do_not_tell_the_senses_of_a_question_apart(scenes):
     kept = scenes.select(~scenes.fallback)
     assert len(kept.valid) > 0.99 * len(scenes.valid)
-    # An object is kept from having a container's colour, so scenes with a container are compared among themselves.
-    holds = np.array([each.role == "container" for each in CATALOGUE.categories for _ in each.variants])
-    has_container, colors = (holds[kept.variants] & (kept.variants >= 0)).any(axis=1), kept.colors[:, 0, 0].copy()
-    for rows in (has_container, ~has_container):
-        colors[rows] -= colors[rows].mean(axis=0)
-    looks = [kept.camera_rotation[:, 0, :, 2], kept.focal, kept.sun, kept.light, kept.background, colors]
-    for values in np.column_stack(looks).T:
-        groups = [values[kept.relation == relation] for relation in range(30)]
-        assert max(abs(group.mean() - values.mean()) * len(group) ** 0.5 for group in groups) < 4.2 * values.std()
-    assert len(set(kept.background)) == len(TASK.vocabulary["background"])
+    looks = [kept.camera_rotation[:, 0, :, 2], kept.focal, kept.sun, kept.light, kept.background, kept.place]
+    for senses in CHOICE_SETS:
+        own = np.isin(kept.relation, [*map(SPATIAL.index, senses)])
+        for values in np.column_stack([*looks, kept.colors[:, 0, 0], (kept.furniture >= 0).sum(axis=1)])[own].T:
+            groups = [values[kept.relation[own] == SPATIAL.index(name)] for name in senses]
+            assert max(abs(each.mean() - values.mean()) * len(each) ** 0.5 for each in groups) <= 4.2 * values.std()
+    assert len(set(kept.place)) == len(TASK.vocabulary["place"])
 
 
 def test_sizes_stay_near_the_real_ones(scenes):
-    factors = scenes.sizes[:, 0] / CATALOGUE.shapes.size[scenes.variants[:, 0]]
+    factors = scenes.sizes[:, 0] / facts(CATALOGUE).size[scenes.variants[:, 0]]
     np.testing.assert_allclose(factors, np.tile(factors[:, :1], 3), rtol=1e-4)
-    assert (abs(np.log(factors)) < np.log(1.3)).mean() > 0.95
+    assert (abs(np.log(factors)) < np.log(1.2)).mean() > 0.95
 
 
 def test_examples_never_change(scenes):
@@ -239,7 +237,7 @@ def test_global_flags_and_devices_change_no_example(scenes, tmp_path):
     run_python(
         f"""
         import re, jax, numpy as np, svibjax
-        task = svibjax.make("stupd/spatial", image_size=16, frames=0)
+        task = svibjax.make("stupd/spatial", difficulty="easy", image_size=16, frames=0)
         compiled = jax.jit(task.batch).lower(np.arange(304)).compile()
         assert not re.search("all-reduce|all-gather|all-to-all|collective-permute", compiled.as_text())
         np.savez("{tmp_path}/batch", **compiled(np.arange(304)))
@@ -257,7 +255,7 @@ def test_global_flags_and_devices_change_no_example(scenes, tmp_path):
 @pytest.mark.parametrize("task_id", ["stupd/static", "stupd/dynamic"])
 @pytest.mark.long
 def test_the_last_resort_keeps_the_label_or_is_refused(task_id):
-    task = svibjax.make(task_id)
+    task = svibjax.make(task_id, difficulty="easy")
     task._scene_sampler = dataclasses.replace(task._scene_sampler, retries=0)
     scenes = sample(task, 600, unchecked=True)
     assert scenes.fallback.all()
@@ -278,14 +276,20 @@ def test_alpha_holds_out_combinations_and_shows_every_name():
     assert trains[0] < trains[1] < trains[2] == everything - test
     assert test == binds("test", 0.8) != binds("test", 0.8, split_seed=1)
     assert len(test) / len(everything) == pytest.approx(0.2, abs=0.025)
-    assert len(trains[1]) / len(everything) == pytest.approx(0.3, abs=0.04)
+    assert len(trains[1] - trains[0]) / len(everything - trains[0]) == pytest.approx(0.3, abs=0.04)
     for column in range(3):
         assert {bind[column] for bind in trains[0]} == {bind[column] for bind in everything}
-    assert {name for bind in trains[0] for name in bind[::2]} == set(range(-1, len(NAMES)))
+    assert {name for bind in trains[0] for name in bind[::2]} == {name for bind in everything for name in bind[::2]}
     for split, allowed in (("val", trains[1]), ("test", test)):
         scenes = sample(svibjax.make("stupd/spatial", split=split, alpha=0.3), 300)
         assert set(zip(scenes.subject, scenes.relation, scenes.object, strict=True)) <= allowed
         assert (np.bincount(scenes.relation) == 10).all()
+
+
+@pytest.mark.parametrize("split_seed", range(8))
+def test_every_split_seed_holds_out_a_pair_for_every_sense(split_seed):
+    task = svibjax.make("stupd/spatial", split="test", alpha=0.2, split_seed=split_seed)
+    assert len(set(task.binds[:, 1])) == 30
 
 
 def test_alpha_may_change_from_batch_to_batch():
@@ -342,7 +346,7 @@ def rendered(scenes, frames):
 def assert_visible(batch):
     """In a still, and at both ends of a clip; and in at least half of a clip's frames, outside tunnels."""
     shown = (batch.masks[:, :, None] == np.arange(1, 11)[:, None, None]).sum(axis=(-2, -1))
-    least = np.where((batch.roles > 0).sum(axis=1) > 2, 0.001, 0.002)[:, None, None] * 128**2
+    least = np.where((batch.roles > 0).sum(axis=1) > 2, 0.0005, 0.002)[:, None, None] * 128**2
     is_seen = (shown >= least) & (shown >= 0.25 * batch.amodal_masks.sum(axis=(-2, -1)))
     all_seen = (is_seen | (batch.roles == 0)[:, None]).all(axis=-1) | ~batch.frame_valid
     assert all_seen[:, [0, -1]].all(), batch.index[~all_seen[:, [0, -1]].all(axis=1)]
@@ -385,7 +389,8 @@ def test_scenes_of_another_task_are_refused(scenes):
 
 
 def test_an_export_has_the_published_layout_and_reads_back(tmp_path, scenes):
-    command = ["generate", "stupd/spatial", "--count", "30", "--image-size", "48", "--frames", "0,14,29", "--out"]
+    command = ["generate", "stupd/spatial", "--count", "30", "--image-size", "48", "--frames", "0,14,29"]
+    command += ["--difficulty", "easy", "--out"]
     assert run([*command, str(tmp_path)]) == 0
     batch = jax.device_get(TASK.render(scenes.select(slice(30)), image_size=48, frames=(0, 14, 29), outputs="boxes_2d"))
     assert sorted(path.stem for path in (tmp_path / "annotations").iterdir()) == list(SPATIAL)

@@ -14,11 +14,11 @@ from svibjax.core.records import Record
 from svibjax.tasks.stupd.evaluation.floors import blind_guesses
 from svibjax.tasks.stupd.records import Clips
 from svibjax.tasks.stupd.task import StupdTask
-from svibjax.tasks.stupd.vocabulary import NOBODY, SPATIAL
+from svibjax.tasks.stupd.vocabulary import CHOICE_SET_OF, NOBODY, SPATIAL
 from svibjax.tasks.task import remake
 
 # The least share of its own silhouette that an object must show, and the least share of the image that it must cover.
-_LEAST_OF_OUTLINE, _LEAST_OF_IMAGE, _LEAST_OF_IMAGE_IN_GROUP = 0.25, 0.002, 0.001
+_LEAST_OF_OUTLINE, _LEAST_OF_IMAGE, _LEAST_OF_IMAGE_IN_GROUP = 0.25, 0.002, 0.0005
 
 
 def frames(task: StupdTask) -> int:
@@ -99,7 +99,17 @@ def _blind(sample: AuditSample[StupdTask], is_temporal: bool) -> Iterator[Check]
         for name, guess in blind_guesses(sample.tasks["test"].binds, test).items():
             note = f"chance is {chance:.1%}; `score_relations` shows this floor"
             yield finding(Topic.BLIND, f"Right among all senses by {name}", guess == test.relation, note)
-    first, second = (examples.background.reshape(len(examples.valid), -1)[:, :1] for examples in (train, test))
+    # The place follows from the nouns, so it may hint at the choice set. It must not tell the senses of one set apart.
+    sets = np.array([SPATIAL.index(CHOICE_SET_OF[name][0]) for name in SPATIAL])
+    first, second = (
+        np.column_stack(
+            [each.background.reshape(len(binds), -1)[:, 0], 0 * binds[:, 1] if is_temporal else sets[binds[:, 1]]]
+        )
+        for each, binds in ((train, known), (test, asked))
+    )
+    if not is_temporal:
+        chosen = [SPATIAL.index(name) for name in task.options["relations"]]
+        chance = float(np.mean(1 / np.bincount(sets[chosen])[second[:, 1]]))
     by_background = score_guesses(look_up(first, known[:, 1], second), asked[:, 1], chance)
     yield blind("Right by a lookup of the background", [by_background])
 

@@ -6,7 +6,7 @@ from svibjax.auditing.views import Layout, View
 from svibjax.core.records import Record
 from svibjax.tasks.stupd.labels.intervals import FRAMES_PER_PICTURE, TEMPORAL, WINDOW
 from svibjax.tasks.stupd.prompts.playback import PICTURES, playback
-from svibjax.tasks.stupd.prompts.wording import SPATIAL_WORDINGS, TEMPORAL_WORDINGS, Wording
+from svibjax.tasks.stupd.prompts.wording import SPATIAL_PHRASINGS, TEMPORAL_WORDINGS, Wording
 from svibjax.tasks.stupd.records import Clips
 from svibjax.tasks.stupd.task import StupdTask
 from svibjax.tasks.stupd.vocabulary import FRAMES, NAMED_PARTNERS, OBJECT, SPATIAL, SUBJECT, column
@@ -38,7 +38,7 @@ def _side_boxes(boxes: np.ndarray, roles: np.ndarray) -> np.ndarray:
 
 def _spatial(task: StupdTask, scenes: Record) -> Layout:
     """The layout of spatial examples: the subjects' box and the objects' box in each picture that a question shows."""
-    kinds, rows = _kinds(SPATIAL_WORDINGS, SPATIAL), np.arange(len(scenes.relation))
+    kinds, rows = _kinds(SPATIAL_PHRASINGS[0], SPATIAL), np.arange(len(scenes.relation))
     frames = np.zeros((len(rows), min(scenes.positions.shape[1], PICTURES)), int)
     for row in rows[scenes.dynamic]:
         clip = Clips(index=scenes.index[row], relation=scenes.relation[row])

@@ -24,7 +24,7 @@ from svibjax.tasks.stupd.vocabulary import DYNAMIC, FRAMES, OBJECT, SUBJECT
 from svibjax.tasks.task import Task
 
 _ANSWERS = ("relation", "labels", "drawn_for")
-_PIXELS_AND_WORDS = ("images", "frame_numbers", "frame_valid", "subject", "object")
+_PIXELS_AND_WORDS = ("images", "frame_numbers", "frame_valid", "subject", "object", "named_color", "landmark")
 _TIMED = ("images", "masks", "projected_boxes", *FRAME_FIELDS)  # the fields that a foil reorders
 _SPATIAL_BATCH, _TEMPORAL_BATCH = 64, 8
 _FIRST_MIDDLE_LAST = np.array([0, FRAMES // 2, FRAMES - 1])
@@ -76,7 +76,7 @@ def report_spatial(
     by_class = measure_by(outcomes, names)
     counts = np.bincount(labels * len(classes) + predictions, minlength=len(classes) ** 2).reshape(len(classes), -1)
     majority = int(counts.sum(axis=1).argmax())
-    guesses = {f"majority ({classes[majority]})": majority, **floors}
+    guesses: dict[str, np.ndarray | int] = {f"majority ({classes[majority]})": majority, **floors}
     plain = {"accuracy_without_foils": predictions}
     if BY_ONE_FRAME in floors:
         plain["one_frame_without_foils"] = floors[BY_ONE_FRAME]
@@ -180,9 +180,10 @@ def score_relations(
 
     Args:
         predict: The model, as a function of one batch. In a spatial task, the batch has `images`, `frame_numbers`,
-            `frame_valid` and the categories `subject` and `object`, and the result is scores [B, 30] in the order of
-            `task.vocabulary["relation"]`. In the temporal task, the batch has `videos` [B, 3, 150, H, W, 3], and the
-            result is probabilities [B, 10] in the order of `task.vocabulary["labels"]`.
+            `frame_valid`, the categories `subject` and `object`, and `named_color` and `landmark`, which tell the
+            subject from its look-alikes. The result is scores [B, 30] in the order of `task.vocabulary["relation"]`.
+            In the temporal task, the batch has `videos` [B, 3, 150, H, W, 3], and the result is probabilities [B, 10]
+            in the order of `task.vocabulary["labels"]`.
         task: A STUPD task.
         split: The split to score. By default it is the task's own, but "test" if the task's is "train".
         count: How many examples to score, from the split's first. By default, all of them.

@@ -17,7 +17,7 @@ from svibjax.tasks.stupd.io.reader import ANNOTATIONS, FRAME_FOLDER, SIDES, TEMP
 from svibjax.tasks.stupd.prompts.captions import temporal_labels
 from svibjax.tasks.stupd.records import STREAMS, Clips, streams_of
 from svibjax.tasks.stupd.task import StupdTask
-from svibjax.tasks.stupd.vocabulary import NOBODY, SPATIAL
+from svibjax.tasks.stupd.vocabulary import NOBODY, OBJECT, ROLES, SPATIAL
 
 OUTPUTS = ("boxes_2d",)
 
@@ -40,11 +40,12 @@ class _Instance(TypedDict):
 
 def _instance(catalogue: Catalogue, episode: Clips, slot: int, rows: np.ndarray) -> _Instance:
     """Describe the object in one slot. `rows` are the indices of the written frames among the rendered ones."""
-    side, frames = episode.roles[slot] - 1, episode.frame_numbers[rows]
-    is_part = episode.part_sizes[side, :, 0] > 0
+    role, frames = episode.roles[slot], episode.frame_numbers[rows]
+    side = int(role == OBJECT)
+    is_part = (episode.part_sizes[side, :, 0] > 0) & (role <= OBJECT)  # look-alikes and landmarks have no part boxes
     boxes = episode.boxes_2d[rows, slot].astype(float).tolist()
     return {
-        "role": SIDES[side],
+        "role": ROLES[role],
         "variant": catalogue.variant_names[episode.variants[slot]],
         "mask_id": slot + 1,
         "size": rounded(episode.sizes[slot]),

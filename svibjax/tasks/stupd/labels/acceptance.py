@@ -46,7 +46,7 @@ def _as_blocks(bodies: Body) -> Body:
     return bodies._replace(parts=block, kinds=jnp.full(half.shape[:2], Kind.BOX, jnp.int32))
 
 
-def _visibility(
+def visibility(
     bodies: Body,
     positions: Array,
     rotations: Array,
@@ -68,7 +68,7 @@ def _visibility(
     return jnp.where(present, scores.min(axis=0), jnp.inf).min()
 
 
-def _view_cosine(camera: Pinhole, target: Array, offset: Array, bearing: Scalar) -> Array:
+def view_cosine(camera: Pinhole, target: Array, offset: Array, bearing: Scalar) -> Array:
     """The cosine of the angle, seen from above, between `offset` and the direction `bearing`.
 
     `bearing` is in degrees, anticlockwise from the right-hand side of the camera's line of sight to `target`.
@@ -98,12 +98,12 @@ def score_still(
     holds = layout.holds & (is_exempt | (gaps > _CLEAR * jnp.minimum(radii[_FIRST], radii[_SECOND]))).all()
 
     # The bearing is judged from the lines of sight to both, so that the converse relation holds too.
-    cosine = _view_cosine(camera, positions[:2], positions[0] - positions[1], actors.bearing)
-    is_aimed = (jnp.where(actors.bearing == 0, jnp.abs(cosine), cosine) > (0.75 if is_everyday else 0.88)).all()
+    cosine = view_cosine(camera, positions[:2], positions[0] - positions[1], actors.bearing)
+    is_aimed = (jnp.where(actors.bearing == 0, jnp.abs(cosine), cosine) > (0.75 if is_everyday else 0.9)).all()
     is_aimed |= actors.partner == Partner.CONTAINER
     holds &= ~arrangement["stand"] | (is_aimed & ((gaps[0] < 1.9 * actors.span) | (actors.bearing != 0)))
     holds &= ~arrangement["flank"] | (
-        jnp.abs(_view_cosine(camera, positions[1], positions[2] - positions[1], 0.0)) > 0.75
+        jnp.abs(view_cosine(camera, positions[1], positions[2] - positions[1], 0.0)) > 0.75
     )
     seen = camera.project(jnp.where(present[:, None], positions, positions[0]))
     offsets = seen[:, None] - floats([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)]) / 3
@@ -112,10 +112,10 @@ def score_still(
 
     def in_group() -> Array:
         bodies = jax.tree.map(lambda field: field[sides], pair._replace(probes=pair.probes[:, ::2]))
-        return _visibility(bodies, positions, rotations, present, camera, _LEAST_AREA_IN_GROUP, actors.are_peers)
+        return visibility(bodies, positions, rotations, present, camera, _LEAST_AREA_IN_GROUP, actors.are_peers)
 
     def in_pair() -> Array:
-        return _visibility(pair, positions[:2], rotations[:2], present[:2], camera, _LEAST_AREA, actors.are_peers)
+        return visibility(pair, positions[:2], rotations[:2], present[:2], camera, _LEAST_AREA, actors.are_peers)
 
     return camera, lax.switch(holds * (1 + present[2].astype(jnp.int32)), [lambda: jnp.float32(0), in_pair, in_group])
 
@@ -145,12 +145,12 @@ def score_clip(actors: Actors, framing: Framing, action: Action) -> tuple[Pinhol
     holds = action.holds & ((gaps[0] > _CLEAR) | (action.clear_until < _TIMES)).all()
     holds &= ((gaps[1:] > -_MOST_OVERLAP) | (action.apart_until < _TIMES)).all()
 
-    def visibility() -> Array:
+    def over_keyframes() -> Array:
         def keyframe_score(places: Array, turns: Array) -> Array:
-            return _visibility(pair, places, turns, present, camera, _LEAST_AREA, actors.are_peers)
+            return visibility(pair, places, turns, present, camera, _LEAST_AREA, actors.are_peers)
 
         scores = jax.vmap(keyframe_score)(positions[_KEYFRAMES], rotations[_KEYFRAMES])
         mostly = jnp.where(action.may_hide, jnp.inf, jnp.sort(scores)[2])
         return jnp.minimum(mostly, jnp.minimum(scores[0], scores[-1]))
 
-    return camera, lax.cond(holds, visibility, lambda: jnp.float32(0))
+    return camera, lax.cond(holds, over_keyframes, lambda: jnp.float32(0))

@@ -10,6 +10,7 @@ import re
 
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from svibjax.core.errors import SvibjaxError
 from svibjax.core.records import Record
@@ -26,6 +27,8 @@ from svibjax.evaluation.problem import (
     spread,
     vocabulary_of,
 )
+from svibjax.objects.facts import facts
+from svibjax.objects.paints import COLOR_NAMES
 from svibjax.tasks.abilities import Tile
 from svibjax.tasks.stupd.evaluation.floors import BY_NAMES, BY_ONE_FRAME, guess_by_one_frame, guess_by_other_half
 from svibjax.tasks.stupd.evaluation.foils import beats_foils, foils_of
@@ -33,6 +36,7 @@ from svibjax.tasks.stupd.evaluation.relations import named_boxes, report_spatial
 from svibjax.tasks.stupd.io.reader import SpatialRow, read_stupd
 from svibjax.tasks.stupd.io.real_pairs import RealPairs
 from svibjax.tasks.stupd.problems.folders import find_reader, frame_size, part_of, pictures_of
+from svibjax.tasks.stupd.sampler.casting import can_be_landmark
 from svibjax.tasks.stupd.task import SpatialTask
 from svibjax.tasks.stupd.vocabulary import DYNAMIC, OBJECT, SPATIAL, SUBJECT
 from svibjax.tasks.task import Task
@@ -55,10 +59,32 @@ def _encoded(phrases: list[Phrase]) -> tuple[tuple[str, ...], np.ndarray]:
     return words, np.array([[ids[word] for word in each] for each in phrases], np.int32)
 
 
-def _category_words(task: Task) -> tuple[tuple[str, ...], np.ndarray]:
-    """The vocabulary, and the token ids [C + 1, 2] of the C categories. The last row is empty, for category −1."""
+def _category_words(task: Task) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
+    """The vocabulary, the token ids [C + 1, 2] of the C categories, and those [C + 1, colours] of the qualifiers.
+
+    The last rows are for category −1. A qualifier's row is its landmark's category, and its column is its colour.
+    """
+    assert isinstance(task, SpatialTask)
     categories, supercategories = (map(str, task.vocabulary[name]) for name in ("category", "supercategory"))
-    return _encoded([*map(phrase, categories, supercategories), ("", "")])
+    nouns = [*map(phrase, categories, supercategories), ("", "")]
+    landmarks = [*(f"nearest to the {name} that is " for name, _ in nouns[:-1]), ""]
+    colors = facts(task.catalogue).colors & can_be_landmark(task.catalogue)[:, None]
+    is_used = np.vstack([colors, np.ones_like(colors[0])]) & ("color_name" in task.vocabulary)
+    qualifiers = [
+        ("", (landmarks[row] + COLOR_NAMES[color]) * int(used)) for (row, color), used in np.ndenumerate(is_used)
+    ]
+    words, ids = _encoded(nouns + qualifiers)
+    return words, ids[: len(nouns)], ids[len(nouns) :, 1].reshape(is_used.shape)
+
+
+def _words(task: Task, batch: Record) -> Array:
+    """[B, 2, 2]: the tokens of the subject and the object. Among look-alikes, the subject's second is its qualifier."""
+    _, nouns, qualifiers = _category_words(task)
+    words = jnp.asarray(nouns)[jnp.stack([batch["subject"], batch["object"]], axis=1)]
+    if "named_color" not in batch:
+        return words
+    qualifier = jnp.asarray(qualifiers)[batch["landmark"], batch["named_color"]]
+    return words.at[:, 0, 1].set(jnp.where(batch["named_color"] < 0, words[:, 0, 1], qualifier))
 
 
 def _frames(task: Task) -> np.ndarray:
@@ -132,7 +158,7 @@ class Spatial(Classification):
         frames, chosen = _frames(task), np.array([SPATIAL.index(name) for name in task.options["relations"]])
         rows = {
             "label": jnp.argmax(batch["relation"][:, None] == chosen, axis=1).astype(jnp.int32),
-            "words": jnp.asarray(_category_words(task)[1])[jnp.stack([batch["subject"], batch["object"]], axis=1)],
+            "words": _words(task, batch),
             "boxes": named_boxes(batch, frames),
         }
         if "images" in batch:

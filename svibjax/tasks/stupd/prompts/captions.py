@@ -4,6 +4,7 @@ import numpy as np
 
 from svibjax.tasks.abilities import Texts, Tile
 from svibjax.tasks.stupd.labels.intervals import TEMPORAL, WINDOW
+from svibjax.tasks.stupd.prompts.evidence import names_of
 from svibjax.tasks.stupd.records import Clips, streams_of
 from svibjax.tasks.stupd.task import StupdTask
 from svibjax.tasks.stupd.vocabulary import SPATIAL
@@ -20,7 +21,9 @@ def _phrase(task: StupdTask, episode: Clips) -> str:
     """Describe one still or clip, as in "cat ON table"."""
     names = task.vocabulary["category"]
     other = f" {names[episode.object]}" if episode.object >= 0 else ""
-    return f"{names[episode.subject]} {SPATIAL[episode.relation].upper()}{other}"
+    named = names_of(task, episode, phrasing=1)
+    subject = named.subject.removeprefix("the ") if named.has_look_alikes else names[episode.subject]
+    return f"{subject} {SPATIAL[episode.relation].upper()}{other}"
 
 
 def texts(task: StupdTask, example: Clips) -> Texts:

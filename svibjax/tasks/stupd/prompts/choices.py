@@ -2,54 +2,38 @@
 
 import numpy as np
 
-from svibjax.core.keys import permutation
-from svibjax.tasks.catalogue_scenes.wording import seen_offset
-from svibjax.tasks.questions import Question
+from svibjax.core.keys import host_integers, permutation
+from svibjax.tasks.questions import Evidence, Fact, Question
 from svibjax.tasks.stupd.labels.intervals import FRAMES_PER_PICTURE, WINDOW, picture_spans
 from svibjax.tasks.stupd.prompts import version_1, version_2
-from svibjax.tasks.stupd.prompts.playback import check_rendered, keeps_order, playback
+from svibjax.tasks.stupd.prompts.evidence import evidence, names_of
+from svibjax.tasks.stupd.prompts.playback import Playback, check_rendered, keeps_order, playback
+from svibjax.tasks.stupd.prompts.rationales import rationale
 from svibjax.tasks.stupd.prompts.wording import (
     FOIL,
     IN_A_LOOP,
     IN_ORDER,
-    SPATIAL_WORDINGS,
-    TEMPORAL_WORDINGS,
+    PHRASINGS,
+    SPATIAL_PHRASINGS,
+    TEMPORAL_PHRASINGS,
     Wording,
     wording_of,
 )
 from svibjax.tasks.stupd.records import Clips, relation_of, streams_of
 from svibjax.tasks.stupd.task import StupdTask
-from svibjax.tasks.stupd.vocabulary import SUBJECT
-
-
-def _spatial_rationale(record: Clips, names: dict[str, str], frames: np.ndarray) -> str:
-    """Explain a spatial answer by the counts of the objects, or their offsets in the first, middle and last `frames`.
-
-    `names` has the two nouns.
-    """
-    ends = record.positions[frames[[0, len(frames) // 2, -1]]] / record.sizes[0].max()
-    lead, rotation = f"In lengths of the {names['subject']},", record.camera_rotation[0]
-    own, others = np.count_nonzero(record.roles == SUBJECT), np.count_nonzero(record.roles > SUBJECT)
-    if own > 1 or others > 1:
-        spread = np.ptp(ends[0, record.roles == SUBJECT], axis=0).max() + 1
-        counted = f"{own} of the {names['subject']}" + f" and {others} of the {names['object']}" * bool(others)
-        return f"There are {counted}." + f" {lead} its copies spread over {spread:.1f}." * bool(own > 1)
-    if not others:
-        return f"{lead} it ends {seen_offset(ends[-1, 0] - ends[0, 0], rotation)}."
-    first, middle, last = (seen_offset(frame[0] - frame[1], rotation) for frame in ends)
-    moved = f"The {names['object']} moves {np.linalg.norm(ends[-1, 1] - ends[0, 1]):.1f}."
-    lead += f" from the centre of the {names['object']},"
-    return (
-        f"{lead} it starts {first}; midway it is {middle}; it ends {last}. {moved}"
-        if record.dynamic
-        else f"{lead} it is {first}."
-    )
 
 
 def _temporal_rationale(record: Clips) -> str:
     """Explain a temporal answer by the pictures in which each stream shows."""
     spans = zip(streams_of(record), picture_spans(record.intervals) + 1, strict=False)
     return f"The panels show {', and '.join(f'{name} in pictures {first} to {last}' for name, (first, last) in spans)}."
+
+
+def _phrasing(task: StupdTask, index: int) -> int:
+    """Which phrasing a question has. Earlier versions have only the first, and only the split "test" has the last."""
+    split = task.options["split"]
+    count = 1 if keeps_order(task) else PHRASINGS - (split != "test")
+    return int(host_integers(count, (1,), "phrasing", split, task.options["seed"], index)[0])
 
 
 def worded(task: StupdTask, index: int, record: Clips) -> Wording:
@@ -65,8 +49,9 @@ def worded(task: StupdTask, index: int, record: Clips) -> Wording:
     if task.version == 1:
         text, options = version_1.wording(record, shuffled)
     else:
-        spatial = version_2.SPATIAL_WORDINGS if task.version == 2 else SPATIAL_WORDINGS
-        wordings = TEMPORAL_WORDINGS if "intervals" in record else spatial
+        phrasing = _phrasing(task, index)
+        spatial = version_2.SPATIAL_WORDINGS if task.version == 2 else SPATIAL_PHRASINGS[phrasing]
+        wordings = TEMPORAL_PHRASINGS[phrasing] if "intervals" in record else spatial
         text, options = wording_of(relation_of(record), wordings, task.options["relations"])
     return Wording(text, {name: options[name] for name in shuffled(list(options))})
 
@@ -76,18 +61,21 @@ def question(task: StupdTask, index: int, record: Clips) -> Question:
     name, right = f"{task.options['split']}-{index:08d}", relation_of(record)
     text, options = worded(task, index, record)
     if "intervals" in record:
-        return Question(name, text, tuple(options.values()), list(options).index(right), _temporal_rationale(record))
-    nouns = {side: task.catalogue.categories[record[side]].noun for side in ("subject", "object")}
-    frames, is_foil, loop_start = np.arange(len(record.positions)), False, None
-    if record.dynamic and not keeps_order(task):
-        frames, is_foil, loop_start = playback(task, record, task.options["frames"])
-    rationale = _spatial_rationale(record, nouns, frames)
-    if loop_start is not None:
-        text, rationale = f"{IN_A_LOOP} {text}", f"The clip starts at picture {loop_start + 1}. {rationale}"
-    elif record.dynamic:
-        text = f"{IN_ORDER} {text}"
-    offered = tuple(option.format(**nouns) for option in options.values())
-    return Question(name, text.format(**nouns), offered, list(options).index(FOIL if is_foil else right), rationale)
+        others = " and ".join(list(streams_of(record))[1:])
+        found = Evidence((), tuple(Fact("A", each, others, each == right) for each in options))
+        answer, reason = list(options).index(right), _temporal_rationale(record)
+        return Question(name, text, tuple(options.values()), answer, reason, evidence=found)
+    names = names_of(task, record, _phrasing(task, index))
+    played = playback(task, record, task.options["frames"]) if record.dynamic else Playback(np.zeros(1, int))
+    order = "" if not record.dynamic else IN_ORDER if played.loop_start is None else IN_A_LOOP
+    text = " ".join(filter(None, [order, names.introduction, text.format(**names.nouns)]))
+    right, offered = FOIL if played.is_foil else right, tuple(each.format(**names.nouns) for each in options.values())
+    if keeps_order(task):
+        return Question(name, text, offered, list(options).index(right), version_2.rationale(record, names.nouns))
+    start = "" if played.loop_start is None else f"The clip starts at picture {played.loop_start + 1}. "
+    reason = start + rationale(record, names.nouns, played.frames)
+    found = evidence(task, record, names, played.shown, {each: each == right for each in options if each != FOIL})
+    return Question(name, text, offered, list(options).index(right), reason, evidence=found)
 
 
 def _panel(stream: Clips, picture: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Decide which categories can be the subject and the object of a sense, and scale them to suit each other.
+"""Decide which categories have the sizes to be the subject and the object of a sense, and draw their scales.
 
 The *actors* are the subject and the object, and in this package `other` is the sentence's object. An object's *radius*
 is half the diagonal of its bounding box, and its *bulk* is the square root of its silhouette's area. *Peers* are a
@@ -15,14 +15,18 @@ from jax import Array
 
 from svibjax.core.types import Tensor
 from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.facts import facts
 from svibjax.objects.modelling import Box
 from svibjax.renderers.scene import array_module
 from svibjax.tasks.catalogue_scenes.bodies import Body
 from svibjax.tasks.catalogue_scenes.rng import Rng
 from svibjax.tasks.catalogue_scenes.visibility import outline_area
+from svibjax.tasks.stupd.sampler.casting import cast_of, flying_variants, go_together
 from svibjax.tasks.stupd.vocabulary import SENSES, Partner
 
-_JITTER = 0.12  # sizes vary at random by this share
+_JITTER = 0.1  # sizes vary at random by this share
+_LEEWAY = 1.3  # a pair is allowed if it suits once the ratio of its real sizes is changed by up to this factor
+_CONTAINER_WIDTHS = (0.45, 1.7)  # the least and the greatest factor by which a container may need to be widened
 # The least ratio of the smaller peer's bulk to the larger's, so that the smaller can show from behind the larger.
 _EVENNESS = 0.42
 # The least bulk of either object, as a share of the sum of their radii.
@@ -30,7 +34,7 @@ _LEAST_BULK = {Partner.PEER: 0.3, Partner.SUPPORT: 0.17}
 
 
 class Dimensions(NamedTuple):
-    """The measurements of one variant, or of many, at its size in the catalogue.
+    """The measurements of one variant, or of many, at its real size.
 
     Attributes:
         half: [3]: the half sides of its bounding box.
@@ -76,6 +80,7 @@ def all_dimensions(catalogue: Catalogue) -> Dimensions:
     views = np.array([[0.45, 0.79, 0.42], [0.79, 0.45, 0.42]])
     area = np.mean([outline_area(parts, shapes.parts.kind, shapes.parts.ratio, half, view) for view in views], axis=0)
     lengths = half, np.linalg.norm(half, axis=1), np.sqrt(area), shapes.seat[:, 1], shapes.cavity[:, 1]
+    lengths = tuple((length.T * facts(catalogue).scale).T for length in lengths)
     groups = np.array([category.supercategory for category in owners])
     is_flat = (groups == "small objects") & (half[:, 2] < 0.8 * half[:, :2].min(axis=1))
     travels = np.isin(groups, ("person", "vehicles"))
@@ -86,6 +91,12 @@ def all_dimensions(catalogue: Catalogue) -> Dimensions:
 
 def dimensions_of(catalogue: Catalogue, variant: Array) -> Dimensions:
     return jax.tree.map(lambda field: jnp.asarray(field)[variant], all_dimensions(catalogue))
+
+
+def body_of(catalogue: Catalogue, variant: Array, stretch: Array | float = 1.0) -> Body:
+    """A variant's body at its real size, times the factors `stretch` [3]."""
+    scale = jnp.asarray(facts(catalogue).scale)[variant]
+    return Body.of(catalogue.shapes, variant).stretched(jnp.broadcast_to(scale * stretch, 3))
 
 
 def _ratio_range(
@@ -134,41 +145,34 @@ def _variant_pairs(catalogue: Catalogue, partner: Partner) -> Tensor:
     )
     if partner in _LEAST_BULK:
         low, high = _ratio_range(subject, other, partner)
-        suited = (low <= high) & (low <= 1.7) & (high >= 1 / 1.7)
-        if partner == Partner.SUPPORT:
-            # A pair that cannot lean serves only for resting on, and must fit the seat over a wider range of scales.
-            suited &= _can_lean(catalogue) | ((low <= 0.9) & (high >= 1.3))
-        return suited
+        return (low <= high) & (low <= _LEEWAY) & (high >= 1 / _LEEWAY)
     if partner == Partner.CONTAINER:
         with np.errstate(all="ignore"):  # most objects have no cavity
             across, up = _container_stretch(subject, other)
             is_seen = (subject.bulk > 0.19 * other.radius * across) & (
                 subject.half[..., 2] > 0.7 * up * other.cavity[..., 2]
             )
-        return is_seen & (across > 0.5) & (across < 2.2)
+        return is_seen & (across > _CONTAINER_WIDTHS[0]) & (across < _CONTAINER_WIDTHS[1])
     return np.ones((len(subject.radius),) * 2, bool)
 
 
 @functools.cache
-def allowed_pairs(catalogue: Catalogue, relation: str) -> np.ndarray:
+def allowed_pairs(catalogue: Catalogue, relation: str, is_everyday: bool = False) -> np.ndarray:
     """[N, 2]: the (subject, object) categories that can show a sense in all their variants. −1 means no object.
 
     The two categories always differ, since otherwise the words could not say which object is the subject.
     """
-    sense, categories = SENSES[relation], catalogue.categories
-    roles, starts = np.array([item.role for item in categories]), [item.variants.start for item in categories]
-    movable, upright = roles == "solid", np.isin(roles, ("solid", "grounded"))
-    subjects = movable if sense.lifted in ("subject", "both") else upright
+    sense, (subjects, objects) = SENSES[relation], cast_of(catalogue, relation, is_everyday)
+    starts, share_a_place = [category.variants.start for category in catalogue.categories], subjects @ objects.T
     if sense.partner == Partner.NONE:
-        return np.stack([np.flatnonzero(subjects), np.full(subjects.sum(), -1)], axis=1)
-    objects = {Partner.PEER: movable if sense.lifted in ("object", "both") else upright, Partner.SUPPORT: upright}.get(
-        sense.partner, roles == sense.partner.name.lower()
-    )
+        return np.insert(np.argwhere(share_a_place[:, -1]), 1, -1, axis=1)
     suited = _variant_pairs(catalogue, sense.partner)
+    if sense.is_airborne:
+        suited = suited[flying_variants(catalogue)]
     if sense.arrangement == "lean":
         suited = suited & _can_lean(catalogue)
     suited = np.logical_and.reduceat(np.logical_and.reduceat(suited, starts, axis=0), starts, axis=1)
-    return np.argwhere(suited & subjects[:, None] & objects & ~np.eye(len(categories), dtype=bool))
+    return np.argwhere(suited & share_a_place[:, :-1] & go_together(catalogue, relation))
 
 
 def half_route(rng: Rng, half_length: Array, radius: Array) -> Array:
@@ -180,18 +184,18 @@ def half_route(rng: Rng, half_length: Array, radius: Array) -> Array:
 
 
 def draw_stretches(rng: Rng, partner: Array, subject: Dimensions, other: Dimensions) -> Array:
-    """[2, 3]: draw the factors by which the subject and the object are scaled along their own axes."""
+    """[2, 3]: draw the factors by which the subject and the object are scaled from their real sizes."""
     own, theirs = rng.near(1.0, 1 - _JITTER, 1 + _JITTER, (2,))
     widening, lengthening = rng.near(1.0, 1.0, 1.25), rng.near(1.0, 1.0, 1.35)
     length, width, height = subject.travelling * own
 
     def matched(partner: Partner) -> tuple[Array, Array]:
-        limits = _ratio_range(subject, other, partner, _EVENNESS + 0.3 * (1 - rng.temperature))
+        limits = _ratio_range(subject, other, partner, _EVENNESS + 0.15 * (1 - rng.temperature))
         change = jnp.sqrt(jnp.clip(own / theirs, *limits) * theirs / own)
         return own * change, jnp.full(3, theirs / change)
 
     across, up = _container_stretch(subject, other)
-    across *= rng.uniform(1.0, 1.35)
+    across *= rng.uniform(1.0, 1.25)
     road = widening * jnp.maximum(1.5 * width, 0.4 * subject.radius * own) / other.seat[1]
     route = half_route(rng, length, subject.radius * own)
     bore = widening * jnp.maximum(1.3 * width / other.cavity[1], 1.15 * height / other.cavity[2])
@@ -219,6 +223,7 @@ class Actors(NamedTuple):
         dimensions: The subject's dimensions before scaling.
         other_dimensions: The object's dimensions before scaling.
         is_anchored: Whether the object is fixed to the ground, as a tree is.
+        narrowing: From 0 on the easy level to 1 on the hard one: how much nearer a still comes to another sense.
 
     `partner`, `bearing`, `swapped`, `backwards` and `opposed` are the fields of the same names in `Sense`.
     """
@@ -228,6 +233,7 @@ class Actors(NamedTuple):
     dimensions: Dimensions
     other_dimensions: Dimensions
     is_anchored: Array
+    narrowing: Array
     partner: Array
     bearing: Array
     swapped: Array

@@ -6,11 +6,15 @@ The nouns that a question names occur with every answer that it offers, equally 
 nouns say nothing about the answer.
 """
 
+import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from svibjax.auditing.rows import number_rows, occurs_in
+from svibjax.core.pools import BindSplit
+from svibjax.core.splits import SplitFamily
 from svibjax.objects.catalogue import Catalogue
 from svibjax.tasks.stupd.labels.intervals import TEMPORAL
 from svibjax.tasks.stupd.sampler.actors import allowed_pairs
@@ -31,17 +35,35 @@ class Binds(NamedTuple):
     units: np.ndarray
 
 
-def spatial_binds(catalogue: Catalogue, relations: tuple[str, ...], categories: tuple[str, ...]) -> Binds:
+class RelationSplit(BindSplit):
+    """A `BindSplit` whose split "test" has some bind of every relation, unless training needs them all.
+
+    Few things can fly, so a random fifth of all units would often have none for a sense such as `into`.
+    """
+
+    @functools.cached_property
+    def _family(self) -> SplitFamily:
+        family = super()._family
+        test = family.test
+        for units in (self._units[group] for group in self._groups):
+            if not np.isin(units, test).any():
+                test = np.union1d(test, family.rest[np.isin(family.rest, units)][-1:])
+        return dataclasses.replace(family, test=test, rest=family.rest[~np.isin(family.rest, test)])
+
+
+def spatial_binds(
+    catalogue: Catalogue, relations: tuple[str, ...], categories: tuple[str, ...], is_everyday: bool = False
+) -> Binds:
     """The binds (subject, relation, object) of a spatial task.
 
     A unit is a pair of nouns in either order, or the subject alone where the question names no object.
     """
     kept, tables = [-1, *map(catalogue.names.index, categories)], []
     for name in relations:
-        pairs = allowed_pairs(catalogue, name)
+        pairs = allowed_pairs(catalogue, name, is_everyday)
         if SENSES[name].partner in NAMED_PARTNERS:
             for rival in set(CHOICE_SET_OF[name]) & set(relations):
-                pairs = pairs[occurs_in(pairs, allowed_pairs(catalogue, rival))]
+                pairs = pairs[occurs_in(pairs, allowed_pairs(catalogue, rival, is_everyday))]
         tables.append(np.insert(pairs[np.isin(pairs, kept).all(axis=1)], 1, SPATIAL.index(name), axis=1))
     rows = np.concatenate(tables)
     named_objects = np.where(np.isin(column("partner")[rows[:, 1]], NAMED_PARTNERS), rows[:, 2], -1)

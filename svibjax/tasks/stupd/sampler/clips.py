@@ -1,8 +1,9 @@
 """The arrangements of the dynamic senses: each function plans the motion for one attempt at a clip.
 
 `down`, `from`, `off` and `out_of` are `up`, `towards`, `onto` and `into` run backwards. Except on a track or in a
-tunnel, objects face any way, so that no single frame shows where they are going. Time runs from 0 to 1 over a clip, and
-a *bearing* is a horizontal direction in radians, anticlockwise from the camera's right.
+tunnel, a moving object is as likely to face backwards as forwards, so that no single frame shows where it is going.
+Time runs from 0 to 1 over a clip, and a *bearing* is a horizontal direction in radians, anticlockwise from the camera's
+right.
 """
 
 from collections.abc import Sequence
@@ -72,6 +73,13 @@ def _glide(
     return Motion(starts, jnp.stack(list(yaws)), jnp.stack([jnp.stack([velocity, other_velocity])] * 2))
 
 
+def _course(rng: Rng, actors: Actors, most: float, both_move: bool = False) -> tuple[Array, Array]:
+    """Draw a bearing as `course` does, and the two yaws. Whatever moves points along the bearing, or against it."""
+    bearing, turns = course(rng, most), jnp.stack([actors.dimensions.turn, actors.other_dimensions.turn])
+    lengthwise = bearing + turns + QUARTER * (1 + jnp.stack([rng.sign(), rng.sign()]))
+    return bearing, lengthwise if both_move else lengthwise.at[1].set(any_yaw(rng))
+
+
 def _abreast(actors: Actors, yaws: Array | Sequence[Array], bearing: Scalar) -> Array:
     """The distance between the two centres, along `bearing`, at which the boxes are `actors.clearance` apart."""
     return extent(actors.subject, yaws[0], bearing) + extent(actors.other, yaws[1], bearing) + actors.clearance
@@ -100,7 +108,7 @@ def toss(rng: Rng, actors: Actors) -> Action:
 
 def approach(rng: Rng, actors: Actors) -> Action:
     """`towards` and `from`: the subject glides straight at the object, and stops short of it."""
-    bearing, yaws = course(rng, 40.0), any_yaw(rng, (2,))
+    bearing, yaws = _course(rng, actors, 40.0)
     end = _abreast(actors, yaws, bearing) + actors.span * rng.near(0.0, 0.0, 0.15)
     start = jnp.maximum(end / 0.56, end + 1.06 * actors.span) * rng.near(1.0, 1.0, 1.15)
     aside = heading(bearing + QUARTER) * end * rng.near(0.0, -0.15, 0.15)
@@ -116,7 +124,7 @@ def _crossing(rng: Rng, actors: Actors, yaws: Array | Sequence[Array], bearing: 
 
 def go_past(rng: Rng, actors: Actors) -> Action:
     """`by`: the subject glides past the object in a straight line."""
-    bearing, yaws = course(rng, 40.0), any_yaw(rng, (2,))
+    bearing, yaws = _course(rng, actors, 40.0)
     path, moment = _crossing(rng, actors, yaws, bearing)
     velocity = heading(bearing) * path
     return Action(_glide(actors, _lane(rng, actors, yaws, bearing) - velocity * moment, velocity, yaws))
@@ -124,7 +132,7 @@ def go_past(rng: Rng, actors: Actors) -> Action:
 
 def leap(rng: Rng, actors: Actors) -> Action:
     """`over`: the subject flies in a ballistic arc whose top is over the object."""
-    bearing, yaws = course(rng, 40.0), any_yaw(rng, (2,))
+    bearing, yaws = _course(rng, actors, 40.0)
     path, moment = _crossing(rng, actors, yaws, bearing)
     sag = path * rng.near(0.08, 0.05, 0.16)
     top = 2 * actors.other.half[2] + actors.clearance + sag * rng.near(1.5, 0.9, 1.6)
@@ -139,7 +147,7 @@ def travel(rng: Rng, actors: Actors) -> Action:
     In `with`, the subject leads or trails by as much as it does at a random time of `against`. So one frame of either
     could be a frame of the other.
     """
-    bearing, yaws = course(rng, 40.0), any_yaw(rng, (2,))
+    bearing, yaws = _course(rng, actors, 40.0, both_move=True)
     theirs = heading(bearing) * actors.span * rng.near(1.15, 1.15, 1.4)
     own, lead = theirs * rng.uniform(0.93, 1.07), theirs * rng.uniform(-1.0, 1.0)
     middle = _lane(rng, actors, yaws, bearing) + own * rng.near(0.0, -0.25, 0.25)
@@ -152,7 +160,7 @@ def orbit(rng: Rng, actors: Actors) -> Action:
     """`around`: the subject circles the object about once."""
     radius = actors.subject.footprint + actors.other.footprint + actors.clearance + actors.span * rng.uniform(0.0, 0.4)
     way, phase, sweep = rng.sign(), rng.angle(0.0), rng.angle(350.0, 290.0, 400.0)
-    motion = _glide(actors, _STILL, _STILL, any_yaw(rng, (2,)))
+    motion = _glide(actors, _STILL, _STILL, (phase + actors.dimensions.turn + QUARTER * rng.sign(), any_yaw(rng)))
     return Action(motion._replace(radius=radius, phase=phase, sweep=way * sweep))
 
 
@@ -206,8 +214,8 @@ def land(rng: Rng, actors: Actors) -> Action:
 
 def crash(rng: Rng, actors: Actors) -> Action:
     """`into_crash`: the subject slides head-on into the object, without friction. They meet exactly at a frame."""
-    subject, other, bearing = actors.subject, actors.other, course(rng, 35.0)
-    yaws, left = any_yaw(rng, (2,)), heading(bearing + QUARTER)
+    subject, other, (bearing, yaws) = actors.subject, actors.other, _course(rng, actors, 35.0, both_move=True)
+    left = heading(bearing + QUARTER)
     moving, fixed = (
         placed(body.boxes, grounded(body), about_z(yaw)) for body, yaw in zip((subject, other), yaws, strict=True)
     )

@@ -14,6 +14,10 @@ from svibjax.tasks.stupd.sampler.actors import Actors
 from svibjax.tasks.stupd.vocabulary import CHOICE_SET_OF, CHOICE_SETS, SPATIAL
 
 _LEAST_APPARENT_SIZES = floats([CHOICE_SETS[CHOICE_SET_OF[name]] for name in SPATIAL])
+# How much more steeply the camera looks down for each sense: to see ground that fills the image, or into a container.
+_STEEPER = {"along_position": 12, "inside": 6}
+_STEEPENING = np.radians(floats([_STEEPER.get(CHOICE_SET_OF[name][0], 0) for name in SPATIAL]))
+_LEAST_STEEP = np.radians(np.float32(26))
 _SIZE_RANGE = 1.2  # the greatest apparent size over the least
 _FULL = 0.98  # the largest share of the image's side that a scene may fill
 
@@ -96,6 +100,8 @@ class Lens(NamedTuple):
     def draw(rng: Rng, relation: Array, is_everyday: bool) -> "Lens":
         low, high = ([1, -8, 25], [25, 8, 70]) if is_everyday else ([26, -5, 24], [34, 5, 36])
         elevation, roll, field_of_view = rng.angle(0.0, floats(low), floats(high), (3,))
+        steepening = jnp.asarray(_STEEPENING)[relation]
+        elevation = jnp.where(steepening > 0, jnp.maximum(elevation, _LEAST_STEEP) + steepening, elevation)
         apparent_size = jnp.asarray(_LEAST_APPARENT_SIZES)[relation] * rng.uniform(1.0, _SIZE_RANGE)
         return Lens(elevation, roll, 0.5 / jnp.tan(field_of_view / 2), apparent_size, rng.uniform(-1.0, 1.0, (2,)))
 
@@ -106,7 +112,7 @@ class Lens(NamedTuple):
         """
         elevation = self.elevation
         if is_everyday:  # from low down, a container or a crowd hides what it holds
-            elevation += (1 - rng.temperature) * (np.radians(np.float32(28)) - elevation)
+            elevation += (1 - rng.temperature) * jnp.maximum(np.radians(np.float32(28)) - elevation, 0)
         view = looking(jnp.where(rng.is_late, jnp.radians(rng.uniform(32.0, 48.0)), elevation), self.roll)
         if is_everyday:
             fill = rng.near(jnp.where(rng.uniform() < 0.6, 0.96, 0.62), 0.4, _FULL)

@@ -7,7 +7,6 @@ scene is turned by a random angle afterwards.
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -91,11 +90,15 @@ def stand(rng: Rng, actors: Actors, framing: Framing) -> Layout:
     """
     (yaw, other_yaw), side = any_yaw(rng, (2,)), rng.sign()
     # Keep off the line of sight, along which the farther object would seem to stand on the nearer one.
-    swing = jnp.radians(rng.uniform(jnp.where(actors.bearing == 0, 0.0, 6.0), 22.0)) * rng.sign()
+    narrowing = actors.narrowing * rng.temperature
+    least = jnp.maximum(jnp.where(actors.bearing == 0, 0.0, 6.0), 18 * narrowing)
+    swing = jnp.radians(rng.uniform(least, 22 + 2 * narrowing)) * rng.sign()
     bearing = jnp.where(actors.bearing == 0, QUARTER * (1 + side), jnp.radians(actors.bearing)) + swing
     distance = extent(actors.subject, yaw, bearing) + extent(actors.other, other_yaw, bearing) + actors.clearance
     # Late attempts stand further apart, so that the nearer object hides less.
-    distance += actors.span * rng.uniform() * (0.5 + 3 * (1 - rng.temperature) * jnp.abs(jnp.sin(bearing)))
+    distance += (
+        actors.span * rng.uniform() * (0.5 - 0.4 * narrowing + 3 * (1 - rng.temperature) * jnp.abs(jnp.sin(bearing)))
+    )
     offset = heading(bearing) * distance
     layout = pair_layout(grounded(actors.subject) + offset, about_z(yaw), grounded(actors.other), other_yaw, False)
     return layout._replace(elsewhere=offset * (actors.partner == Partner.CONTAINER))
@@ -105,7 +108,7 @@ def stack(rng: Rng, actors: Actors, framing: Framing) -> Layout:
     """`above` and `below`: one object stands on the ground, and the other hovers over it."""
     yaw, other_yaw = any_yaw(rng, (2,))
     lower_half = jnp.where(actors.swapped, actors.subject.half[2], actors.other.half[2])
-    gap = actors.clearance + actors.span * rng.near(0.25, 0.1, 0.45)
+    gap = actors.clearance + actors.span * rng.near(0.25, 0.1, 0.45) * (1 - 0.7 * actors.narrowing)
     aside = (actors.subject.half[2] + actors.other.half[2] + gap) * rng.near(0.0, 0.0, 0.25)
     lift = UP * (2 * lower_half + gap) + heading(rng.angle(0.0)) * aside
     position, other = grounded(actors.subject) + lift * ~actors.swapped, grounded(actors.other) + lift * actors.swapped
@@ -132,7 +135,7 @@ def lean(rng: Rng, actors: Actors, framing: Framing) -> Layout:
     other_yaw += 2 * QUARTER * (jnp.sin(other_yaw) > 0)
     thickness, height = actors.dimensions.leaning
     tilt = jnp.arctan(thickness / height) + rng.angle(4.0, 3.0, 10.0)
-    tilt = jnp.clip(tilt, rng.angle(30.0, 16.0, 30.0), np.radians(np.float32(43)))
+    tilt = jnp.clip(tilt, rng.angle(30.0, 16.0, 30 - 12 * actors.narrowing), np.radians(np.float32(43)))
     is_long_in_x, on_end = subject.half[0] >= subject.half[1], actors.dimensions.stands_on_end
     spin = jnp.where(is_long_in_x == on_end, 0, QUARTER) + QUARTER * (1 + rng.sign())
     turn = compose(about_z(bearing), compose(rotation(y=tilt - QUARTER * on_end), about_z(spin)))
@@ -209,17 +212,16 @@ def line_up(rng: Rng, actors: Actors, framing: Framing) -> Layout:
 
 
 def scatter(rng: Rng, actors: Actors, framing: Framing) -> Layout:
-    """`all_over`: six to nine copies of the subject hang in the air, in a 3 × 3 grid that faces the camera."""
-    radius, shape = actors.subject.radius, _MEMBERS.shape
-    cells = jnp.asarray(_CELLS)[jnp.argsort(rng.near(_MEMBERS / 9, 0.0, 1.0, shape))]
-    seen = jnp.pad(cells, ((0, 0), (0, 1))) + rng.near(0.0, -0.22, 0.22, (*shape, 3))
-    pitch = jnp.maximum(radius * rng.near(2.7, 2.5, 2.9), 0.3 * framing.side)
-    positions = turned(framing.view.T, seen * pitch)
-    count = _count(rng, 6, 9)
-    positions += UP * (1.05 * radius - jnp.where(count > _MEMBERS, positions[:, 2], jnp.inf).min())
-    rolls, pitches = rng.angle(0.0, -35.0, 35.0, (2, *shape))
-    turns = jax.vmap(rotation)(rolls, pitches, any_yaw(rng, shape))
-    layout = _layout(positions, turns, count, (positions[0], turns[0]), SUBJECT, False, True)
+    """`all_over`: six to nine copies of the subject stand on the ground, in the cells of a 3 × 3 grid in the image."""
+    cells = jnp.asarray(_CELLS)[jnp.argsort(rng.near(_MEMBERS / 9, 0.0, 1.0, _MEMBERS.shape))]
+    seen = (cells + rng.near(0.0, -0.2, 0.2, _CELLS.shape)) / 3
+    # Find where the rays through those points meet the ground, for a camera whose image spans `side` at the origin.
+    side = jnp.maximum(actors.subject.radius * rng.near(9.0, 8.5, 10.0), framing.side)
+    rays = turned(framing.view.T, jnp.pad(seen / framing.focal, ((0, 0), (0, 1)), constant_values=1))
+    eye = -framing.view[2] * side * framing.focal
+    positions = eye - rays * eye[2] / rays[:, 2:] + grounded(actors.subject)
+    turns = about_z(any_yaw(rng, _MEMBERS.shape))
+    layout = _layout(positions, turns, _count(rng, 6, 9), (positions[0], turns[0]), SUBJECT, False, True)
     return layout._replace(roles=layout.roles.at[1].set(NOBODY))
 
 

@@ -18,6 +18,18 @@ from svibjax.tasks.stupd.sampler.timing import WORDS, draw_intervals
 # Where the example's block of random uint32 words is split: for the intervals, the time points, the senses and the
 # categories.
 _BLOCKS = np.cumsum([WORDS, 2, 2, 3])
+# The fields that are −1 in an absent stream.
+_NAMES = (
+    "relation",
+    "subject",
+    "object",
+    "categories",
+    "variants",
+    "furniture",
+    "color_names",
+    "named_color",
+    "landmark",
+)
 
 
 class TemporalSource(NamedTuple):
@@ -28,12 +40,14 @@ class TemporalSource(NamedTuple):
         kinds: The combinations (A's sense, relation, B's sense), with one pool for each relation.
         stills: The senses that C may show, in a single pool.
         actors: The combinations (subject, sense, object), with one pool for each of the 30 senses.
+        level: The difficulty, from 0 to 2.
     """
 
     root: np.ndarray
     kinds: Pools
     stills: Pools
     actors: Pools
+    level: np.ndarray
 
 
 def draw_timing(source: TemporalSource, index: Array, words: Array, rules: str) -> tuple[Array, Array, Array, Array]:
@@ -67,15 +81,14 @@ class TemporalSampler:
         @jax.jit  # so that `absent` and the `cond` share one trace
         def sample_stream(number: Array, sense: Array, word: Array, length: Array) -> Clips:
             times = jnp.minimum(jnp.arange(LONGEST, dtype=jnp.float32) / jnp.maximum(length - 1, 1), 1.0)
-            return self.scene_sampler(
-                jax.random.fold_in(key, 2**16 + number), source.actors.draw(sense, word)[0], times
-            )
+            bind = source.actors.draw(sense, word)[0]
+            return self.scene_sampler(jax.random.fold_in(key, 2**16 + number), bind, times, jnp.asarray(source.level))
 
         def absent(*stream: Array) -> Clips:
             blank = jax.tree.map(
                 lambda field: jnp.zeros(field.shape, field.dtype), jax.eval_shape(sample_stream, *stream)
             )
-            nobody = {name: blank[name] - 1 for name in ("relation", "subject", "object", "categories", "variants")}
+            nobody = {name: blank[name] - 1 for name in _NAMES}
             return blank.replace(valid=jnp.bool(True), **nobody)
 
         streams = jnp.arange(3, dtype=jnp.int32), senses, words[_BLOCKS[-2] :], intervals[:, 1] - intervals[:, 0]
