@@ -9,6 +9,7 @@ from svibjax.physics.rigid.probes import Probes, sphere_directions
 from svibjax.renderers.meshes.triangles import unit
 
 POSES = 32
+_SETTLING_TURNS = 40
 _NUDGE = 0.1  # radians; a pose from which such a tilt lowers the centre of mass is too precarious
 
 
@@ -48,6 +49,23 @@ def _landings(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return normals[is_stable], np.bincount(following, _solid_angles(corners), len(faces))[is_stable]
 
 
+def _heights(probes: Probes, downs: np.ndarray) -> np.ndarray:
+    """How high the origin is above the floor when each of the directions [..., 3] points down."""
+    return probes.reach(downs.reshape(-1, 3))[0].max(axis=0).reshape(downs.shape[:-1])
+
+
+def _settled(probes: Probes, downs: np.ndarray, noise: float) -> np.ndarray:
+    """Tilt each pose [P, 3] for as long as that lowers the origin by over `noise`. The hull's faces are too coarse."""
+    steps, rows = np.full(len(downs), _NUDGE), np.arange(len(downs))
+    for tilts in sphere_directions(12 * _SETTLING_TURNS).reshape(12, -1, 3).swapaxes(0, 1):
+        tilted = unit(downs[:, None] + steps[:, None, None] * np.r_[np.zeros((1, 3)), tilts])
+        best = (_heights(probes, tilted) + noise * (np.arange(13) > 0)).argmin(axis=1)
+        downs, steps = tilted[rows, best], np.minimum(steps * np.where(best > 0, 1.5, 0.5), 2 * _NUDGE)
+        if steps.max() < 1e-3:
+            break
+    return downs
+
+
 def resting_poses(probes: Probes, center: np.ndarray) -> Resting:
     """The poses of one shape, each about as often as it ends so when it is set down gently in a random rotation."""
     probes, directions = probes._replace(center=probes.center - center), sphere_directions(1000)
@@ -58,10 +76,12 @@ def resting_poses(probes: Probes, center: np.ndarray) -> Resting:
     likeliest = np.argsort(-shares, kind="stable")[: 2 * POSES]
     downs, shares = downs[likeliest], shares[likeliest]
     tilted = unit(downs[:, None] + _NUDGE * np.r_[np.zeros((1, 3)), sphere_directions(12)])
-    heights = probes.reach(tilted.reshape(-1, 3))[0].max(axis=0).reshape(len(downs), -1)
+    heights = _heights(probes, tilted)
     drops = heights[:, 0] - heights.min(axis=1)
     shares = np.cumsum(shares * (drops <= max(drops.min(), 5e-4 * reach.max())))
     chosen = np.searchsorted(shares, (np.arange(POSES) + 0.5) / POSES * shares[-1])
-    x, y, z = downs[chosen].T
+    distinct, chosen = np.unique(chosen, return_inverse=True)
+    downs = _settled(probes, downs[distinct], 1e-6 * reach.max())[chosen]
+    x, y, z = downs.T
     quaternions = np.where(z[:, None] < 1 - 1e-9, unit(np.c_[1 - z, -y, x, 0 * z]), (0, 1, 0, 0))
-    return Resting(quaternions, heights[chosen, 0] + downs[chosen] @ center)
+    return Resting(quaternions, _heights(probes, downs) + downs @ center)
