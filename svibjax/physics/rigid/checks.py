@@ -9,10 +9,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # it loads each of its modules on first use
 
 from svibjax.physics.rigid.pieces import Piece
 from svibjax.physics.rigid.probes import sphere_directions
+from svibjax.physics.rigid.quaternions import Quaternion
 from svibjax.physics.rigid.records import Bodies, State, World
 from svibjax.physics.rigid.shapes import Shapes
 from svibjax.renderers.meshes.triangles import unit
@@ -21,7 +21,9 @@ _POINTS = 400  # about how many points stand for a shape's surface
 _PAIRS_AT_ONCE = 1024
 _MOMENTS = np.linspace(0, 1, 17)[1:]  # the shares of the time between two frames at which a path is tested
 
-_length = functools.partial(np.linalg.norm, axis=-1)
+
+def _length(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
 
 
 def _turned(rotations: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -29,8 +31,7 @@ def _turned(rotations: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 
 def _matrices(quaternions: np.ndarray) -> np.ndarray:
-    rotations = scipy.spatial.transform.Rotation.from_quat(quaternions.reshape(-1, 4)[:, [1, 2, 3, 0]])
-    return rotations.as_matrix().reshape(*quaternions.shape[:-1], 3, 3)
+    return np.stack([np.stack([*row], axis=-1) for row in Quaternion.of(quaternions).matrix], axis=-2)
 
 
 class _Course(NamedTuple):
@@ -64,7 +65,9 @@ class _Course(NamedTuple):
         """[B, T, N, N]: the distances between the bodies' balls, which are infinite where there is no pair."""
         present = self.bodies.present
         is_pair = present[..., None] & present[:, :, None] & ~np.eye(present.shape[2], dtype=bool)
-        distances = _length(self.center[:, :, :, None] - self.center[:, :, None])
+        squares = (self.center**2).sum(axis=3)
+        products = self.center @ self.center.swapaxes(2, 3)
+        distances = np.sqrt(np.maximum(squares[..., None] + squares[:, :, None] - 2 * products, 0))
         return np.where(is_pair, distances - self.radius[..., None] - self.radius[:, :, None], np.inf)
 
     @property
@@ -192,12 +195,21 @@ def tunnels(shapes: Shapes, bodies: Bodies, states: State, touched: np.ndarray) 
     course = _Course.of(shapes, bodies, states)
     (shape, scale), (position, quaternion) = course.bodies[:2], course.states[:2]
     cores, is_movable = _landmarks(shapes)[1][shape] * scale[..., None], course.bodies.mass < np.inf
-    is_under = ((position + _turned(course.rotation, cores))[..., 2] < 0) & course.bodies.present & is_movable
+    deep_points = position + _turned(course.rotation, cores)
+    is_under = (deep_points[..., 2] < 0) & course.bodies.present & is_movable
     ways = _length(np.diff(course.center, axis=1)) + 2 * _length(np.diff(quaternion, axis=1)) * course.radius[:, 1:]
     touched = np.asarray(touched, bool)[:, 1:]
     strays, closing = ways / 2 * touched.any(axis=3), ways[..., None] + ways[:, :, None]
     is_tested = ~touched[..., :-1] & (is_movable[..., None] | is_movable[:, :, None])[:, 1:] & (closing > 0)
     scenes, frames, firsts, seconds = np.nonzero(is_tested & (course.clearances[:, 1:] < closing))
+    # Few pairs are left once the point must come near the target's box, and the box must be thick enough.
+    own, targets = (scenes, frames, firsts), (scenes, frames, seconds)
+    offsets = _turned(course.rotation[targets].swapaxes(1, 2), deep_points[own] - position[targets])
+    low, high = shapes.bounds[shape[targets]].swapaxes(0, 1) * scale[targets][:, None]
+    least = strays[own] + strays[targets]
+    is_possible = _length(offsets - offsets.clip(low, high)) < ways[own] + ways[targets]
+    is_possible &= (high - low).min(axis=1) > 2 * least
+    scenes, frames, firsts, seconds, least = (each[is_possible] for each in (scenes, frames, firsts, seconds, least))
 
     def poses(rows: np.ndarray, body: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         before, after = ((scenes[rows], frames[rows] + each, body[rows]) for each in (0, 1))
@@ -212,8 +224,8 @@ def tunnels(shapes: Shapes, bodies: Bodies, states: State, touched: np.ndarray) 
         offsets = place + _turned(rotation, cores[scenes[rows], 0, firsts[rows], None]) - origin
         return _turned(axes.swapaxes(-1, -2), offsets) / scale[scenes[rows], 0, seconds[rows], None, None]
 
-    own, targets = (scenes, frames, firsts), (scenes, frames, seconds)
-    is_inside = _deepest(shapes, shape[targets], points_of) * scale[targets] > strays[own] + strays[targets]
+    targets = scenes, frames, seconds
+    is_inside = _deepest(shapes, shape[targets], points_of) * scale[targets] > least
     return is_under.sum(axis=(1, 2)) + np.bincount(scenes[is_inside], minlength=len(shape))
 
 

@@ -20,6 +20,7 @@ from svibjax.physics.rigid.probes import Probes
 from svibjax.physics.rigid.shapes import PART_BITS, PROBE_BITS, Geometry
 from svibjax.renderers.geometry.vectors import TINY, Matrix, Vec, choose, clamp, larger, mix, positive, smaller
 
+_ZERO = Vec(0.0, 0.0, 0.0)
 CONTACTS = 4  # the most that are kept of one body's probes against another body
 _BISECTIONS = 5
 _FLAT_SEGMENT, _FLAT_ARC = 0.05, 0.35  # the sine of the tilt up to which a probe lies flat on a surface
@@ -48,6 +49,7 @@ class _Tangent(NamedTuple):
     t: Scalar
     normal: Vec
     offset: Scalar
+    distance: Scalar
     slope: Scalar  # how quickly the probe leaves the plane as t grows
 
 
@@ -63,13 +65,13 @@ def _is_capsule(probe: PyTree) -> Scalar:
 
 
 def _nearest(
-    probe: PyTree, distance_to: Callable[[Vec], tuple[Scalar, Vec]], rounding: Scalar
+    probe: PyTree, distance_to: Callable[[Vec], tuple[Scalar, Vec]], rounding: Scalar, within: Scalar
 ) -> tuple[Contact, Scalar]:
     """Find where a probe is nearest to a part, by bisection. Also returns whether that place is a contact.
 
     An end of a probe is no contact unless the probe lies flat there, because the next probe then comes nearer. The
     normal is the blend of the last two tangent planes that is perpendicular to the probe, which is exact where an edge
-    crosses an edge.
+    crosses an edge. A probe that proves to be farther away than `within` has no contact.
     """
 
     def point_at(t: Scalar) -> Vec:
@@ -77,10 +79,14 @@ def _nearest(
 
     def tangent_at(t: Scalar) -> _Tangent:
         distance, normal = distance_to(point := point_at(t))
-        return _Tangent(t, normal, distance - normal.dot(point), normal.dot(probe.along - probe.out * (probe.bend * t)))
+        return _Tangent(
+            t, normal, distance - normal.dot(point), distance, normal.dot(probe.along - probe.out * (probe.bend * t))
+        )
 
     def brackets(ends: tuple[_Tangent, _Tangent]) -> Scalar:
-        return (ends[0].slope < 0) & (ends[1].slope > 0)
+        """Whether the probe is nearest between two tangents, and may come within reach there."""
+        least = 0.5 * (ends[0].distance + ends[1].distance - (ends[1].t - ends[0].t) * pace)
+        return (ends[0].slope < 0) & (ends[1].slope > 0) & (least < within + probe.radius)
 
     def narrow(turn: Value, ends: tuple[_Tangent, _Tangent]) -> tuple[_Tangent, _Tangent]:
         """The first two turns measure the ends."""
@@ -89,7 +95,8 @@ def _nearest(
         is_low, is_high = (turn == 0) | (is_inner & (new.slope < 0)), (turn == 1) | (is_inner & (new.slope > 0))
         return choose(is_low, new, ends[0]), choose(is_high, new, ends[1])
 
-    blank, is_curve = _Tangent(0.0, Vec(0.0, 0.0, 0.0), 0.0, 0.0), probe.along.dot(probe.along) > 0
+    pace = ops.sqrt(probe.along.dot(probe.along))  # the most that the probe moves as t grows by 1
+    blank, is_curve = _Tangent(0.0, _ZERO, 0.0, 0.0, 0.0), pace > 0
     low, high = ends = repeat_while(
         2 + _BISECTIONS,
         lambda turn, ends: (turn == 0) | ((turn == 1) & is_curve) | brackets(ends),
@@ -97,7 +104,7 @@ def _nearest(
         (blank, blank),
     )
     share = ops.where(brackets(ends), low.slope / (low.slope - high.slope - TINY), ops.to_float(low.slope < 0))
-    t, blend, offset, slope = (mix(*pair, share) for pair in zip(low, high, strict=True))
+    t, blend, offset, _, slope = (mix(*pair, share) for pair in zip(low, high, strict=True))
     point, length = point_at(t), blend.length()
     normal = choose(length > 0.05, blend * (1 / length), low.normal)
     gap = (offset + blend.dot(point) + rounding) / larger(length, 0.05) - rounding - probe.radius
@@ -142,37 +149,43 @@ class _Pair(NamedTuple):
         def form_of(number: Value) -> Form:
             return row_of(self.geometry.forms, self.target.outline.first_part + number)
 
-        def is_near(number: Value) -> Scalar:
-            form = form_of(number)
+        def can_reach(form: Form, center: Vec, radius: Scalar) -> Scalar:
+            """Whether a ball can come within the margin of a part's box."""
             beyond = form.axes.transposed.apply(center - form.center).map(abs) - form.box
-            return (number < self.target.outline.parts) & _is_within(beyond.map(positive), radius + self.reach)
+            return _is_within(beyond.map(positive), radius + self.reach)
 
-        parts = listed(self.limits.parts, is_near)
-        found, best = Rows(parts), Total("max")
-        for number, case in sweep_by_case(parts, lambda number: form_of(number).case, self.limits.cases):
+        def is_near(number: Value) -> Scalar:
+            return (number < self.target.outline.parts) & can_reach(form_of(number), center, radius)
+
+        def case_if_near(number: Value) -> Scalar:
             form = form_of(number)
-            own = _mapped(
-                probe._replace(center=probe.center - form.center), form.axes.transposed, Vec(0.0, 0.0, 0.0), 1.0
-            )
+            return ops.where(ops.any_lane(can_reach(form, middle, extent)), form.case, -1)
+
+        middle, extent = probe.center + probe.out, ops.sqrt(probe.along.dot(probe.along)) + probe.radius
+        parts = listed(self.limits.parts, is_near)
+        scores, found, best = Rows(parts, start=0), Rows(parts), Total("max")
+        for number, case in sweep_by_case(parts, case_if_near, self.limits.cases):
+            form = form_of(number)
+            own = _mapped(probe._replace(center=probe.center - form.center), form.axes.transposed, _ZERO, 1.0)
             local, is_contact = _nearest(
                 own,
                 lambda point, form=form, case=case: surface(form, case, self.geometry.grids, point, probe.radius),  # type: ignore[misc,arg-type]
                 form.rounding * smaller(form.stretch.y, smaller(form.stretch.z, 1.0)),
+                self.reach,
             )
             if has_probes_all_over(case):  # its normal is not accurate enough to tell a cylinder's side from its cap
                 is_contact &= ~(_is_capsule(probe) & (local.gap < -0.01 * probe.radius))
             contact = Contact(form.axes.apply(local.point) + form.center, form.axes.apply(local.normal), local.gap)
             score = _tagged(ops.where(is_contact, self.margin - self.left(contact), 0.0), number, PART_BITS)
-            found[number] = score, contact
+            scores[number], found[number] = score, contact
             best.include(score)
+
+        def is_best(number: Value) -> Scalar:
+            return (scores[number] == best.value) & (best.value > 0)
+
         chosen = Total()
-        for number in sweep(parts):
-            score, contact = found[number]
-            chosen.include(
-                jax.tree.map(
-                    lambda leaf, score=score: ops.where((score == best.value) & (score > 0), leaf, 0.0), contact
-                )
-            )
+        for number in sweep(parts, only=lambda number: ops.any_lane(is_best(number))):
+            chosen.include(choose(is_best(number), found[number], Contact(_ZERO, _ZERO, 0.0)))
         return best.value, chosen.value
 
 
