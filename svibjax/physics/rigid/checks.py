@@ -189,17 +189,21 @@ def drawn_overlap(shapes: Shapes, bodies: Bodies, states: State) -> np.ndarray:
 def tunnels(shapes: Shapes, bodies: Bodies, states: State, touched: np.ndarray) -> np.ndarray:
     """Count the times that a body's deepest point is under the floor, or passes into a body that it does not touch.
 
-    Between two frames, the bodies are taken to move and turn evenly. A body that collides there strays from that path
-    by up to half of its way, so the point must then be deeper by that much.
+    Between two frames, the bodies are taken to move and turn evenly. A body that collides there, or turns by over a
+    radian, strays from that path by up to half of its way, so the point must then be deeper by that much.
     """
     course = _Course.of(shapes, bodies, states)
     (shape, scale), (position, quaternion) = course.bodies[:2], course.states[:2]
     cores, is_movable = _landmarks(shapes)[1][shape] * scale[..., None], course.bodies.mass < np.inf
     deep_points = position + _turned(course.rotation, cores)
     is_under = (deep_points[..., 2] < 0) & course.bodies.present & is_movable
-    ways = _length(np.diff(course.center, axis=1)) + 2 * _length(np.diff(quaternion, axis=1)) * course.radius[:, 1:]
+    # A quaternion and its negative are the same rotation. Each takes the sign that is nearer to the frame before.
+    is_flipped = np.logical_xor.accumulate((quaternion[:, 1:] * quaternion[:, :-1]).sum(axis=3) < 0, axis=1)
+    quaternion[:, 1:][is_flipped] *= -1
+    turns = 2 * _length(np.diff(quaternion, axis=1))
+    ways = _length(np.diff(course.center, axis=1)) + turns * course.radius[:, 1:]
     touched = np.asarray(touched, bool)[:, 1:]
-    strays, closing = ways / 2 * touched.any(axis=3), ways[..., None] + ways[:, :, None]
+    strays, closing = ways / 2 * (touched.any(axis=3) | (turns > 1)), ways[..., None] + ways[:, :, None]
     is_tested = ~touched[..., :-1] & (is_movable[..., None] | is_movable[:, :, None])[:, 1:] & (closing > 0)
     scenes, frames, firsts, seconds = np.nonzero(is_tested & (course.clearances[:, 1:] < closing))
     # Few pairs are left once the point must come near the target's box, and the box must be thick enough.
@@ -213,11 +217,11 @@ def tunnels(shapes: Shapes, bodies: Bodies, states: State, touched: np.ndarray) 
 
     def poses(rows: np.ndarray, body: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         before, after = ((scenes[rows], frames[rows] + each, body[rows]) for each in (0, 1))
-        places, turns = (
+        places, quaternions = (
             field[before][:, None] + _MOMENTS[:, None] * (field[after] - field[before])[:, None]
             for field in (position, quaternion)
         )
-        return places, _matrices(unit(turns))
+        return places, _matrices(unit(quaternions))
 
     def points_of(rows: np.ndarray) -> np.ndarray:
         (place, rotation), (origin, axes) = poses(rows, firsts), poses(rows, seconds)

@@ -24,7 +24,7 @@ _ZERO = Vec(0.0, 0.0, 0.0)
 CONTACTS = 4  # the most that are kept of one body's probes against another body
 _BISECTIONS = 5
 _FLAT_SEGMENT, _FLAT_ARC = 0.05, 0.35  # the sine of the tilt up to which a probe lies flat on a surface
-_SHALLOW = 0.003  # a contact that the step leaves this far open counts half when the contacts are chosen
+_SHALLOW = 0.003  # a candidate that the step leaves this far open counts a quarter when the contacts are chosen
 
 
 class Contact(NamedTuple):
@@ -190,25 +190,27 @@ class _Pair(NamedTuple):
 
 
 def _spread_out(pair: _Pair, clusters: WorkList, candidates: Rows, apart: Scalar) -> list[tuple[Scalar, Contact]]:
-    """Choose the deepest candidate, and then those that are far from the chosen ones and are about to close.
+    """Choose the deepest candidate, and then those that are far from the chosen ones and close almost as much.
 
     Returns:
         For each of `CONTACTS` choices, whether there was a candidate left that is at least `apart` from the others, and
         that candidate.
     """
     lanes, chosen = current_scope().lanes, list[tuple[Scalar, Contact]]()
+    sinking: Scalar = 0.0  # how deep the first choice would sink in this step
     for _ in range(CONTACTS):
         best = Total("max")
         for number in sweep(clusters, only=lambda _: chosen[-1][0] if chosen else True):
             score, contact = candidates[number]
             if chosen:
-                opening = positive(pair.margin - score) * pair.target.body.scale * (1 / _SHALLOW)
+                opening = positive(pair.margin + sinking - score) / (_SHALLOW / pair.target.body.scale + sinking / 4)
                 score = ops.where(score > 0, 1 / (1 + opening) ** 2, 0.0)
             for _, earlier in chosen:
                 square = (contact.point - earlier.point).dot(contact.point - earlier.point)
                 score = ops.where(square > apart * apart, score * square, 0.0)
             best.include(_tagged(score, number * lanes + lane_number(), PROBE_BITS))
         score = ops.largest_lane(best.value)
+        sinking = sinking if chosen else positive(score - pair.margin)
         number, lane = divmod(ops.bitcast(score) & 2**PROBE_BITS - 1, lanes)
         chosen.append(
             (score > 0, jax.tree.map(lambda leaf, lane=lane: ops.from_lane(leaf, lane), candidates[number][1]))

@@ -24,7 +24,7 @@ from svibjax.physics.rigid.contacts import CONTACTS, Contact
 from svibjax.renderers.geometry.vectors import TINY, Vec, choose, clamp, inverse_root, larger, positive, smaller
 
 _MOST_TURNS = 128
-_MOST_ITERATIONS = 50
+_MOST_ITERATIONS = 200  # few steps need many: those in which a heavy body presses on a very light one
 # An impulse that would change a contact's velocity by less than this is not applied. So bodies that have converged
 # stay exactly as they are, for however many iterations others need.
 _CONVERGED = 5e-4
