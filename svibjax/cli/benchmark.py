@@ -58,7 +58,7 @@ def benchmark(
     exit status is 1 if a cell fails.
 
     Args:
-        suite: svib, stupd, vsr, motion, dynamics, movi or smoke; or a suite's TOML file.
+        suite: svib, stupd, vsr, motion, dynamics, movi, violations or smoke; or a suite's TOML file.
         model: A baseline's name, or module:function for your own Flax model. Separate several with commas.
         fit: module:function for a function fit(task, seed) that trains a model in any framework, and returns a predict.
         out: The folder for the runs and the results, on a disk or at a gs:// or s3:// URL.

@@ -20,7 +20,7 @@ from svibjax.registry import TaskName, as_task, make, problems_of
 from svibjax.suites.documents import PUBLISHED_IMAGES, StoredEntry, StoredSuite
 from svibjax.tasks.task import Task
 
-SUITES = ("svib", "stupd", "vsr", "motion", "dynamics", "movi", "smoke")
+SUITES = ("svib", "stupd", "vsr", "motion", "dynamics", "movi", "violations", "smoke")
 SUITE_FORMAT = 1
 MOST_CELLS = 10_000
 

@@ -115,8 +115,8 @@ def benchmark(
     with the unfinished cells. If a cell fails, it is listed in the result's `failed`, and the others still run.
 
     Args:
-        suite: "svib", "stupd", "vsr", "motion", "dynamics", "movi" or "smoke"; the path of a suite's TOML file, or a
-            dictionary with the same keys; or a task that `svibjax.make` returned, or a list of tasks.
+        suite: "svib", "stupd", "vsr", "motion", "dynamics", "movi", "violations" or "smoke"; the path of a suite's
+            TOML file, or a dictionary with the same keys; or a task that `svibjax.make` returned, or a list of tasks.
         model: A baseline's name, a path `module:function` to your own model, or a model that `baselines.train` takes.
             It may also be a list of these, or a dictionary that names them. A baseline runs on only the tasks that it
             fits.

@@ -24,6 +24,7 @@ FAMILY = Family(
             Prompts: "violations.prompts:PROMPTS",
             AuditChecks: "violations.audit:CHECKS",
             Questioning: "violations.scoring:QUESTIONING",
+            FileScoring: None,
         }
     },
 )

@@ -1,4 +1,4 @@
-"""MOVi as training problems: what all problems on clips share, and that of finding the objects in a clip."""
+"""MOVi as training problems: find the objects in a clip, and tell how surprising a clip is."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +12,7 @@ from matplotlib import colormaps
 
 from svibjax.core.errors import SvibjaxError, unknown_name
 from svibjax.core.records import Record
+from svibjax.evaluation.metrics.accuracy import Report
 from svibjax.evaluation.metrics.video_scores import ClipReport, ClipScores, merged
 from svibjax.evaluation.problem import Rows, Shape, Trial, annotations_of, as_picture, outputs_for, side_of
 from svibjax.evaluation.scorers import provenance_of
@@ -23,6 +24,9 @@ from svibjax.tasks.movi.evaluation.prediction import score_prediction
 from svibjax.tasks.movi.evaluation.segmentation import mask_tables, score_segmentation
 from svibjax.tasks.movi.evaluation.tracking import score_tracking
 from svibjax.tasks.movi.sets import MoviTask
+from svibjax.tasks.movi.violations.surprise import check_clips, report_surprise, score_surprise
+from svibjax.tasks.movi.violations.task import ViolationTask
+from svibjax.tasks.movi.violations.vocabulary import TASK_ID
 from svibjax.tasks.task import Task
 
 _SHOWN_FRAMES = 4
@@ -124,4 +128,44 @@ class Segmentation(ClipProblem):
         return [Tile("frames, and their " + ("slots" if is_masks else "reconstructions"), both)]
 
 
-PROBLEMS = Problems({"segmentation": Segmentation()})
+class Surprise(ClipProblem):
+    """The problem of telling how surprising each clip is, as [B]. Training shows only possible clips."""
+
+    tasks = TASK_ID
+    scores_masks = False
+
+    def fits(self, task: Task) -> bool:
+        return isinstance(task, ViolationTask)
+
+    def truth(self, shape: Shape, rows: Rows) -> Array:
+        return jnp.zeros(len(rows["source"]), jnp.float32)
+
+    def losses(self, output: Array, truth: Array, rows: Rows) -> Array:
+        raise SvibjaxError(
+            "Every training clip is possible, so a surprise has no label to learn from; give the model a method "
+            "`loss`, such as its error in predicting the next frame."
+        )
+
+    def score(self, answer: Callable[[Rows], Array], trial: Trial) -> Report:
+        def surprise(frames: Array) -> Array:
+            return answer({"source": frames})
+
+        if trial.folder is None:
+            return self.score_fitted(surprise, trial)
+        stored, task = _stored_clips(trial), Dataset(trial.folder).task
+        assert isinstance(task, ViolationTask)
+        check_clips(task, stored.count)
+        report = report_surprise(surprise, stored.load, stored.count, stored.size)
+        return dataclasses.replace(report, provenance=provenance_of(trial.task, trial.model))
+
+    def score_fitted(self, fitted: Any, trial: Trial) -> Report:
+        if not callable(fitted):
+            raise SvibjaxError(f"fit returned {fitted!r:.60}; return a function from frames to each clip's surprise.")
+        split, size = trial.split or "test", trial.batch_size
+        return score_surprise(fitted, trial.task, split=split, count=trial.count, batch_size=size, name=trial.model)
+
+    def tiles(self, shape: Shape, example: Rows, output: np.ndarray) -> list[Tile]:
+        return [Tile(f"surprise {output:.3g}", some_frames(example["source"]))]
+
+
+PROBLEMS = Problems({"segmentation": Segmentation(), "surprise": Surprise()})

@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from svibjax.core.errors import SvibjaxError, check_integer
+from svibjax.core.records import Record
 from svibjax.core.stream import MAX_POOL, check_batch_size
 from svibjax.core.types import Tensor
 from svibjax.evaluation.metrics.accuracy import Outcome, Report, measure, measure_by
@@ -22,6 +23,9 @@ from svibjax.tasks.movi.violations.vocabulary import (
     TASK_ID,
 )
 from svibjax.tasks.task import Task
+
+Surprise = Callable[[Array], Tensor]
+"""A model, as a function from the frames of a batch of clips to how surprising each clip is."""
 
 _BATCH = 8
 _LABELS = ("possible", "worlds", "principle", "difference")
@@ -82,8 +86,13 @@ class SurpriseKey:
         )
 
 
-def _check_frames(frames: Sequence[int]) -> None:
-    """Refuse a choice of frames in which an impossible clip might look possible."""
+def check_clips(task: ViolationTask, count: int) -> None:
+    """Refuse to score the first `count` clips of a task unless they are whole scenes that show their violations."""
+    if not task.has_twins:
+        raise SvibjaxError("The split train has only possible clips; score val or test.")
+    if count % CLIPS_PER_SCENE:
+        raise SvibjaxError(f"count is {count}, and a scene has {CLIPS_PER_SCENE} clips; give a multiple of that.")
+    frames = task.options["frames"] or range(LENGTH)
     if frames[0] > 0 or frames[-1] < SHOWN_FRAMES[-1] or np.diff(frames).max() > SHOWN_FRAMES[1]:
         raise SvibjaxError(
             f"The frames {', '.join(map(str, frames))} may miss a violation; leave frames out, or take at least every "
@@ -91,19 +100,41 @@ def _check_frames(frames: Sequence[int]) -> None:
         )
 
 
-def _measured(surprise: Callable[[Array], Tensor], frames: Array) -> np.ndarray:
-    """[B]: a model's surprise at each clip of a batch."""
-    values = np.asarray(whole(surprise(frames)), np.float64)
-    if values.ndim not in (1, 2) or len(values) != len(frames) or not values.size or not np.isfinite(values).all():
+def _measured(surprise: Surprise, clips: Record) -> dict[str, np.ndarray]:
+    """The labels of a batch of clips, and a model's surprise [B] at each."""
+    values, count = np.asarray(whole(surprise(clips.frames)), np.float64), len(clips.frames)
+    if values.ndim not in (1, 2) or len(values) != count or not values.size or not np.isfinite(values).all():
         raise SvibjaxError(
-            f"surprise gave shape {values.shape}, NaN or infinity; give a finite number for each of the {len(frames)} "
+            f"surprise gave shape {values.shape}, NaN or infinity; give a finite number for each of the {count} "
             "clips, or a row of numbers for each."
         )
-    return values.reshape(len(frames), -1).mean(axis=1)
+    return {field: whole(clips[field]) for field in _LABELS} | {"surprise": values.reshape(count, -1).mean(axis=1)}
+
+
+def report_surprise(surprise: Surprise, load: Callable[[np.ndarray], Record], count: int, batch_size: int) -> Report:
+    """Score a model on the first `count` clips that `load(indices)` gives, which are whole scenes.
+
+    Each batch takes one clip from each of several scenes. A short batch repeats its last clip to fill up.
+    """
+    scenes = count // CLIPS_PER_SCENE
+    batches = [
+        place + CLIPS_PER_SCENE * np.minimum(start + np.arange(batch_size), scenes - 1)
+        for place in range(CLIPS_PER_SCENE)
+        for start in range(0, scenes, batch_size)
+    ]
+    _, rows = np.unique(batches, return_index=True)
+    found = joined(_measured(surprise, load(indices)) for indices in batches)
+    key = SurpriseKey(
+        found["possible"][rows].tolist(),
+        found["worlds"][rows, 0].tolist(),
+        [PRINCIPLES[each] for each in found["principle"][rows]],
+        [DIFFERENCES[each] for each in found["difference"][rows]],
+    )
+    return key.report(found["surprise"][rows])
 
 
 def score_surprise(
-    surprise: Callable[[Array], Tensor],
+    surprise: Surprise,
     task: Task,
     *,
     split: str | None = None,
@@ -115,7 +146,7 @@ def score_surprise(
 
     A *pair* is a possible and an impossible clip that begin alike, so each scene of four clips has two pairs. A pair is
     right if its impossible clip has the greater surprise. A scene with a tie in either pair counts as chance, which is
-    one pair right. No batch holds two clips of one scene. With several processes, each gets the whole report.
+    one pair right. No batch holds two different clips of one scene. With several processes, each gets the whole report.
 
     Args:
         surprise: The model, as a function of uint8 frames [B, T, H, W, 3]. It returns how surprising each clip is, such
@@ -148,30 +179,8 @@ def score_surprise(
     if not isinstance(task, ViolationTask):
         raise SvibjaxError(f"{getattr(task, 'id', task)!r} has no impossible clips; make the task {TASK_ID}.")
     task = on_scored_split(task, split)
-    if not task.has_twins:
-        raise SvibjaxError("The split train has only possible clips; score val or test.")
-    _check_frames(task.options["frames"] or range(LENGTH))
     batch_size, _ = check_batch_size(batch_size, None)
     count = len(task) if count is None else check_integer("count", count, CLIPS_PER_SCENE, MAX_POOL)
-    if count % CLIPS_PER_SCENE:
-        raise SvibjaxError(f"count is {count}, and a scene has {CLIPS_PER_SCENE} clips; give a multiple of that.")
-
-    def scored(indices: np.ndarray) -> dict[str, np.ndarray]:
-        clips = task.batch(indices)
-        labels = {field: whole(clips[field]) for field in _LABELS}
-        return labels | {"index": indices, "surprise": _measured(surprise, clips.frames)}
-
-    # The last batch is filled with further scenes, whose results are dropped.
-    found = joined(
-        scored(start + place + CLIPS_PER_SCENE * np.arange(batch_size))
-        for place in range(CLIPS_PER_SCENE)
-        for start in range(0, count, CLIPS_PER_SCENE * batch_size)
-    )
-    found = {field: values[np.argsort(found["index"])[:count]] for field, values in found.items()}
-    key = SurpriseKey(
-        found["possible"].tolist(),
-        found["worlds"][:, 0].tolist(),
-        [PRINCIPLES[each] for each in found["principle"]],
-        [DIFFERENCES[each] for each in found["difference"]],
-    )
-    return dataclasses.replace(key.report(found["surprise"]), provenance=provenance_of(task, name or surprise))
+    check_clips(task, count)
+    report = report_surprise(surprise, task.batch, count, batch_size)
+    return dataclasses.replace(report, provenance=provenance_of(task, name or surprise))

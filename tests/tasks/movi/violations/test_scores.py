@@ -66,10 +66,8 @@ def test_a_perfect_model_is_always_right_and_never_sees_twins_together(task, cli
     known = {digest(clip.frames): (index // 4, float(~clip.possible)) for index, clip in enumerate(clips)}
 
     def knowing(frames):
-        scenes, surprises = zip(
-            *(known.get(digest(clip), (-1 - row, 0.0)) for row, clip in enumerate(frames)), strict=True
-        )
-        assert len(set(scenes)) == len(scenes)
+        scenes, surprises = zip(*(known[digest(clip)] for clip in frames), strict=True)
+        assert len(set(scenes)) == len({*map(digest, frames)})
         return np.array(surprises)
 
     report = metrics.score_surprise(knowing, svibjax.make("movi/violations", image_size=32), count=COUNT)
