@@ -9,7 +9,7 @@ FAMILY = Family(
     credit="VSR (Liu, Emerson and Collier, arXiv:2205.00363)",
     export_size=416,
     abilities={
-        Prompts: "prompts:PROMPTS",
+        Prompts: "prompts.questions:PROMPTS",
         NativeLayout: "io.writer:LAYOUT",
         AuditChecks: "audit:CHECKS",
         FileScoring: "evaluation:SCORING",

@@ -12,13 +12,14 @@ from svibjax.auditing.sample import SIDE, AuditSample, pixels_of
 from svibjax.auditing.views import Layout
 from svibjax.core.records import Record
 from svibjax.tasks.abilities import AuditChecks
+from svibjax.tasks.vsr.prompts.evidence import image_boxes
 from svibjax.tasks.vsr.records import Captions
 from svibjax.tasks.vsr.task import CaptionTask
 from svibjax.tasks.vsr.vocabulary.grammar import MEASURED_ROWS, RELATIONS, TRUE_IN
 
 # The least share of its own silhouette that an object must show, and the least share of the image that it must cover.
 _LEAST_OF_OUTLINE, _LEAST_OF_IMAGE = 0.3, 0.0015
-_NAMED_SLOTS = [0, 1, 3, 4]  # all but the props, which the zero-shot splits share
+_NAMED_SLOTS = [0, 1, 3, 4, 6, 7, 8]  # all but the props, which the zero-shot splits share
 
 
 def frames(task: CaptionTask) -> int:
@@ -114,10 +115,9 @@ def _blind_pictures(sample: AuditSample[CaptionTask]) -> Check:
         placed = np.concatenate([examples.positions, examples.rotations[..., 0], examples.variants[..., None]], axis=-1)
         pictures, labels = _runs(np.sort(placed, axis=1), 4), _runs(examples.label, 4)
         is_same = (pictures[:, :, None] == pictures[:, None]).all(axis=(-2, -1))
-        has_twin = (is_same & (labels[:, :, None] != labels[:, None])).any(axis=2)
-        return ~has_twin[_runs(examples.variants[:, 3:].max(axis=1) >= 0, 4)]
+        return ~(is_same & (labels[:, :, None] != labels[:, None])).any(axis=2).ravel()
 
-    return never(Topic.BLIND, "Pictures of two couples that are not once true and once false", sample.joined(is_uneven))
+    return never(Topic.BLIND, "Pictures that are not once true and once false", sample.joined(is_uneven))
 
 
 def _hidden(pictures: Record) -> np.ndarray:
@@ -125,16 +125,9 @@ def _hidden(pictures: Record) -> np.ndarray:
     return (pictures.shown < _LEAST_OF_IMAGE * SIDE**2) | (pictures.shown < _LEAST_OF_OUTLINE * pictures.outlines)
 
 
-_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
-
-
 def layout(task: CaptionTask, scenes: Captions) -> Layout:
-    """The 2D box round each slot's projected 3D box. A type of question is a relation in one frame of reference."""
-    corners = np.einsum("noij,nocj->noci", scenes.rotations, scenes.sizes[:, :, None] * _CORNERS)
-    corners += (scenes.positions - scenes.camera_position[:, None])[:, :, None]
-    seen = np.einsum("nij,nocj->noci", scenes.camera_rotation, corners)
-    image = 0.5 + seen[..., :2] / seen[..., 2:] * scenes.focal[:, None, None, None]
-    boxes = np.where(scenes.variants[..., None] < 0, np.nan, np.concatenate([image.min(2), image.max(2)], axis=-1))
+    """The 2D box round each slot's parts. A type of question is a relation in one frame of reference."""
+    boxes = image_boxes(task, scenes)
     named, kinds = np.tile([0, 1], (len(boxes), 1)), scenes.relation * len(TRUE_IN) + scenes.true_in
     return Layout(boxes[:, None], named, np.asarray(kinds), cameras=np.asarray(scenes.camera_rotation[:, None, 2]))
 

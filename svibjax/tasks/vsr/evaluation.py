@@ -1,6 +1,7 @@
 """Score replies to true-or-false captions."""
 
 import collections
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,9 +11,16 @@ from svibjax.files.text_rows import Row, find_split_file, read_rows
 from svibjax.tasks.abilities import FileScoring, Questioning
 from svibjax.tasks.vsr.io.reader import CaptionRow, caption_rows
 from svibjax.tasks.vsr.io.writer import table_row
-from svibjax.tasks.vsr.prompts import pictures, question
+from svibjax.tasks.vsr.prompts.questions import pictures, question
 
 reference_row = table_row
+# The bands of margins that a report tells apart, by the number of pixels at which each ends.
+_MARGINS = {12: "under 12 px", 24: "12 to 24 px", 48: "24 to 48 px", math.inf: "48 px or more"}
+
+
+def _margin_band(row: CaptionRow) -> str | None:
+    pixels = row.margin_pixels
+    return None if pixels is None else next(name for end, name in _MARGINS.items() if pixels < end)
 
 
 def _outcomes(rows: Sequence[CaptionRow], answers: Iterable[int | None]) -> list[Outcome]:
@@ -49,9 +57,13 @@ def report_captions(
     pairs = [Outcome(all(pair), 0.25) for pair in group_pairs(outcomes) if len(pair) == 2]
     categories = measure_by(outcomes, [row.category or "Unlisted" for row in rows])
     relations = measure_by(outcomes, [row.relation for row in rows])
+    margins = measure_by(outcomes, [_margin_band(row) for row in rows])
     by = {
         "category": dict(sorted(categories.items(), key=lambda item: -item[1].accuracy)),
         "frame": measure_by(outcomes, [row.true_in for row in rows]),
+        "difficulty": measure_by(outcomes, [row.difficulty for row in rows]),
+        "cue": measure_by(outcomes, [row.cue for row in rows]),
+        "margin": {name: margins[name] for name in _MARGINS.values() if name in margins},
         "relation": dict(sorted(relations.items(), key=lambda item: -item[1].count)),
     }
     return Report(

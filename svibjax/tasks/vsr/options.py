@@ -4,7 +4,7 @@ import dataclasses
 from typing import Self
 
 from svibjax.core.errors import SvibjaxError, match_name
-from svibjax.tasks.catalogue_scenes.task import SceneryOptions
+from svibjax.tasks.catalogue_scenes.task import DifficultyOptions, SceneryOptions
 from svibjax.tasks.flags import NAMES
 from svibjax.tasks.options import HoldOutOptions, Names, choose_names, option
 from svibjax.tasks.vsr.vocabulary.grammar import MEASURED_ROWS, PLAIN_RELATIONS, REFERENCE_FRAMES, RELATIONS
@@ -25,7 +25,7 @@ def _chosen_relations(names: Names, mix: str, offered: tuple[str, ...]) -> tuple
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class CaptionOptions(SceneryOptions, HoldOutOptions):
+class CaptionOptions(DifficultyOptions, SceneryOptions, HoldOutOptions):
     """The options of `vsr/random`, `vsr/zeroshot` and `vsr/plain`."""
 
     relations: Names = option(None, "Draw only these relations. The default is all of the task's.", syntax=NAMES)

@@ -23,11 +23,16 @@ from svibjax.tasks.task import Codes, ExampleSampler
 from svibjax.tasks.vsr.options import PLAIN, CaptionOptions
 from svibjax.tasks.vsr.records import Captions
 from svibjax.tasks.vsr.sampler.binds import allowed_binds
-from svibjax.tasks.vsr.sampler.captions import SLOTS, CaptionSampler, Source
+from svibjax.tasks.vsr.sampler.captions import CaptionSampler
+from svibjax.tasks.vsr.sampler.casting import Source
+from svibjax.tasks.vsr.sampler.levels import LEVELS
 from svibjax.tasks.vsr.sampler.splits import CaptionSplit
+from svibjax.tasks.vsr.sampler.zero_shot import zero_shot_nouns
+from svibjax.tasks.vsr.vocabulary.cues import CUES
 from svibjax.tasks.vsr.vocabulary.grammar import MEASURED_ROWS, REFERENCE_FRAMES, RELATIONS, TRUE_IN
 from svibjax.tasks.vsr.vocabulary.nouns import CATALOGUE, nouns
 from svibjax.tasks.vsr.vocabulary.tokens import decode, words
+from svibjax.tasks.vsr.vocabulary.wordings import WORDINGS
 
 _SINGULARS = {"images": "image", "masks": "mask"}
 
@@ -67,14 +72,13 @@ class CaptionTask(SceneryTask[Captions]):
         (70, ('left of', 'under'))
     """
 
-    version = 2
+    version = 3
     split_sizes = SPLIT_SIZES
     record_type = Captions
     options_type = CaptionOptions
-    quantities = ("pair",)
+    quantities = ("pair", "wording")
     scene_fields = ("tokens", *SCENE_FIELDS, *FRAME_FIELDS)
     _built_in = CATALOGUE
-    _setting_slots = SLOTS  # all slots vote, so that the background does not depend on which couple is named
 
     def __init__(self, task_id: str, **options: object) -> None:
         super().__init__(task_id, **options)
@@ -91,13 +95,15 @@ class CaptionTask(SceneryTask[Captions]):
     def vocabulary(self) -> dict[str, tuple[str | None, ...]]:
         """The names behind the integer fields.
 
-        The keys are `token`, `relation`, `noun`, `true_in`, `variant`, `background` and `part_kind`.
+        The keys are `token`, `relation`, `noun`, `true_in`, `cue`, `variant`, `background`, `place`, `furniture`,
+        `color_name` and `part_kind`.
         """
         return {
-            "token": words(self.catalogue, has_frames=self.version > 1),
+            "token": words(self.catalogue, self.version),
             "relation": RELATIONS,
             "noun": nouns(self.catalogue),
             "true_in": TRUE_IN,
+            **({"cue": CUES} if self._is_levelled else {}),
             **self._scenery_names,
             "part_kind": tuple(kind.name.lower() for kind in Kind),
         }
@@ -140,14 +146,21 @@ class CaptionTask(SceneryTask[Captions]):
         return render_pictures(self._rendered_catalogue, self.mesh, scenes, request)
 
     @functools.cached_property
+    def _nouns(self) -> np.ndarray:
+        """For each category, whether this split's captions may name it."""
+        if self._is_zero_shot:
+            return zero_shot_nouns(self.catalogue, self.options["split"], self.options["split_seed"])
+        return np.ones(len(self.catalogue.categories), bool)
+
+    @functools.cached_property
     def _split(self) -> BindSplit:
         """This split's binds: the combinations of subject, relation and object that it draws from.
 
         They cover all relations, so the option `relations` cannot change what is held out.
         """
         options = self.options
-        cut = (options["split"], options["split_seed"]) if self._is_zero_shot else None
-        binds = allowed_binds(self.catalogue, options["reference_frame"], cut, self.id == PLAIN)
+        binds = allowed_binds(self.catalogue, options["reference_frame"], self.id == PLAIN)
+        binds = binds[self._nouns[binds[:, [0, 2]]].all(axis=1)]
         groups, alpha = binds[:, 1] == np.c_[: len(RELATIONS)], None if self._ignores_alpha else options["alpha"]
         return CaptionSplit(binds, groups, options["split"], alpha, options["split_seed"])
 
@@ -200,6 +213,9 @@ class CaptionTask(SceneryTask[Captions]):
             np.resize(self._relation_order, _ORDER_LENGTH),
             np.uint32(len(self._relation_order)),
             np.int32(REFERENCE_FRAMES.index(options["reference_frame"])),
+            self._nouns,
+            np.int32(WORDINGS if options["split"] == "test" else WORDINGS - 1),
+            LEVELS[self.level],
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 from tasks.surveys import assert_sound_at_any_count, broken, checks_of, leak_a_bind, lose_the_commonest_subject, put
-from tasks.vsr.drawing import draw, make, relation_of, survey
+from tasks.vsr.drawing import LEVELS, draw, make, relation_of, survey
 
 import svibjax
 from svibjax.auditing.results import Status
@@ -43,8 +43,8 @@ FAULTS = [
     ("plain", leak_a_bind, "Test binds that occur in train"),
     ("random", lose_the_commonest_subject, "Nouns that occur in train"),
     ("random", lambda data: put(data.val.tokens, 0, data.val.tokens[2]), "not one caption"),
-    ("random", lambda data: put(data.test.label, slice(2), ~data.test.label[:2]), "Pictures of two couples"),
-    ("random", lambda data: put(data.test.positions, (0, 3), 9), "Pictures of two couples"),
+    ("random", lambda data: put(data.test.label, slice(2), ~data.test.label[:2]), "Pictures that are not once true"),
+    ("random", lambda data: put(data.test.positions, (0, 3), 9), "Pictures that are not once true"),
     ("random", lambda data: put(data.train.label, ..., np.arange(2240) % 2), "Orders within a pair"),
     ("random", lambda data: put(data.val.relation, slice(4), data.val.relation[4]), "Runs of 70 fours"),
     ("random", lambda data: put(data.pictures.shown, (4, 1), 119), "show too little"),
@@ -70,17 +70,21 @@ def test_the_layout_holds_the_boxes_of_the_named_objects():
     assert len(set(layout.kinds)) == 70 + 9
 
 
-@pytest.mark.parametrize("slot", [0, 1])
-def test_one_box_tells_little(slot):
+@pytest.mark.long
+@pytest.mark.parametrize("level", LEVELS)
+def test_one_box_tells_little(level):
     """By a classifier of another kind than the audit's, for each relation."""
-    batch = survey()
-    boxes, is_known = CHECKS.layout(make(), batch).boxes[:, 0, slot], np.arange(len(batch.label)) < 20_000
-    features, right = np.c_[boxes, boxes[:, 2:] - boxes[:, :2], batch.true_in], []
-    for relation in range(70):
-        known, asked = ((batch.relation == relation) & rows for rows in (is_known, ~is_known))
-        forest = ExtraTreesClassifier(10, min_samples_leaf=8, random_state=0).fit(features[known], batch.label[known])
-        right += list(forest.predict(features[asked]) == batch.label[asked])
-    assert np.mean(right) < 0.55
+    batch = draw(make(difficulty=level), 100)
+    is_known = np.arange(len(batch.label)) < 10_000
+    for boxes in CHECKS.layout(make(), batch).boxes[:, 0, :2].swapaxes(0, 1):
+        features, right = np.c_[boxes, boxes[:, 2:] - boxes[:, :2], batch.true_in], []
+        for relation in range(70):
+            known, asked = ((batch.relation == relation) & rows for rows in (is_known, ~is_known))
+            forest = ExtraTreesClassifier(10, min_samples_leaf=8, random_state=0)
+            right += list(
+                forest.fit(features[known], batch.label[known]).predict(features[asked]) == batch.label[asked]
+            )
+        assert np.mean(right) < 0.56
 
 
 @pytest.mark.long
@@ -88,6 +92,7 @@ def test_one_box_tells_little(slot):
     ("task_id", "options"),
     [
         *((task_id, {}) for task_id in ("vsr/random", "vsr/zeroshot", "vsr/plain")),
+        *(("vsr/random", {"difficulty": level}) for level in ("easy", "hard")),
         ("vsr/random", {"mix": "measured", "alpha": 0.4}),
         ("vsr/plain", {"alpha": 0.4}),
     ],

@@ -17,7 +17,7 @@ def test_only_plain_relations_and_plausible_nouns_are_named(frame):
     plain = captions_of(make("vsr/plain", reference_frame=frame))
     relations = {relation for _, relation, _ in plain}
     assert (len(relations), relations & {"to", "from", "with", "has as a part"}) == (59, set())
-    assert {("cat", "on", "sofa"), ("bowl", "contains", "ball"), ("car", "near", "bus")} <= plain
+    assert {("bag", "on", "sofa"), ("basket", "contains", "ball"), ("person", "near", "table")} <= plain
     assert not {("cow", "on", "table"), ("fridge", "near", "elephant"), ("dog", "connected to", "lamp")} & plain
     with pytest.raises(SvibjaxError, match="Unknown relation 'toward'"):
         make("vsr/plain", relations="toward")

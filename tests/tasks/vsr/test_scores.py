@@ -5,15 +5,15 @@ import json
 import numpy as np
 import pytest
 from tasks.vsr import checker
-from tasks.vsr.drawing import BATCH, draw, frame_in, make, relation_of, scene_of, survey
+from tasks.vsr.drawing import BATCH, frame_in, make, relation_of, scene_of, survey
 
 import svibjax
 from svibjax import metrics
 from svibjax.evaluation.problem import Request
 from svibjax.evaluation.question_sets import QuestionSet
-from svibjax.tasks.vsr import prompts
 from svibjax.tasks.vsr.io.writer import table_row
 from svibjax.tasks.vsr.problems import CaptionTruth
+from svibjax.tasks.vsr.prompts import questions as prompts
 
 pytestmark = pytest.mark.xdist_group("captions")
 
@@ -53,6 +53,8 @@ def test_perfect_replies_get_every_ceiling(references, perfect, tmp_path, spelli
     report = metrics.score(references, tmp_path / "replies.json")
     assert (accuracies(report), report.overall.count, report.pairs.count) == ({1}, COUNT, COUNT // 2)
     assert (len(report.by["relation"]), set(report.by["frame"])) == (70, {"viewer", "object"})
+    assert set(report.by["difficulty"]) == {"medium"} and set(report.by["cue"]) >= {"color", "side", "distance"}
+    assert sum(score.count for score in report.by["margin"].values()) == COUNT
 
 
 def test_perfect_lines_in_vsrs_own_format_get_every_ceiling(references, perfect, tmp_path):
@@ -80,22 +82,13 @@ def test_the_frame_reaches_questions_texts_rows_and_baselines(batch, references)
         texts = prompts.texts(task, example)
         worded = prompts.question(task, row, example).text, texts["caption"], texts["prompt"]
         for text in (*worded, rows[row].caption, rows[row].prompt):
-            assert f", from the {owner}'s perspective." in text
+            assert frame_in(text) == frame and f" {owner}'s " in text
         assert rows[row].true_in == frame
         given = (
             words[problem.inputs(task, batch)["words"][row]],
             np.array(published.shape.words)[published.example(row)["words"]],
         )
-        assert all(" ".join(each).strip().endswith(f"from the {owner} 's perspective") for each in given)
-
-
-def test_a_rationale_speaks_of_the_named_frame_alone():
-    task = make(relations="left of")
-    batch = draw(task)
-    for row in range(BATCH):
-        rationale = prompts.question(task, row, batch.select(row)).rationale
-        assert ("to its left" in rationale or "to its right" in rationale) == (batch.true_in[row] == 2)
-        assert ("to its left" if batch.true_in[row] == 2 else "to the left") in rationale or not batch.label[row]
+        assert all(frame_in(" ".join(each).strip().replace(" 's", "'s") + ".") == frame for each in given)
 
 
 @pytest.mark.long
@@ -103,4 +96,4 @@ def test_a_rationale_speaks_of_the_named_frame_alone():
 def test_every_export_asks_with_the_frame(tmp_path, layout):
     svibjax.export("vsr/plain", tmp_path, format=layout, relations="behind", count=4, image_size=32)
     questions = QuestionSet(tmp_path)
-    assert all("'s perspective." in questions.question(row).prompt() for row in range(4))
+    assert all(frame_in(questions.question(row).prompt()) for row in range(4))

@@ -16,7 +16,7 @@ from svibjax.tasks.vsr.vocabulary.grammar import MEASURED_ROWS, RELATIONS
 pytestmark = pytest.mark.xdist_group("captions")
 
 SPLITS = ("train", "val", "test")
-GOLDEN = {"vsr/random": "efc582bd26649cbc", "vsr/zeroshot": "2499050123ca1bd4", "vsr/plain": "2c2c8a88c805406b"}
+GOLDEN = {"vsr/random": "61021ffb85cf354b", "vsr/zeroshot": "ce98de9f6e26e53e", "vsr/plain": "3dd3b4eb6f52c2dc"}
 
 
 def triples(source):
@@ -71,7 +71,9 @@ def test_splits_are_whole_fours_and_repeat_no_scene():
 
 
 def test_zero_shot_splits_share_no_noun():
-    shown = [set(draw(make("vsr/zeroshot", split=split), 3).categories[:, [0, 1, 3, 4]].ravel()) for split in SPLITS]
+    shown = [
+        set(draw(make("vsr/zeroshot", split=split), 3).categories[:, [0, 1, 3, 4, 6, 7, 8]].ravel()) for split in SPLITS
+    ]
     assert shown[0] & shown[1] | shown[0] & shown[2] | shown[1] & shown[2] <= {-1}
     assert len(shown[0]) > len(shown[2]) > len(shown[1]) > 15
 
@@ -116,7 +118,7 @@ def test_alpha_thins_only_the_training_split_of_zero_shot():
 
 
 def test_mixes():
-    counts = np.bincount(draw(make(mix="measured"), 40).relation[::4], minlength=70)
+    counts = np.bincount(draw(make(mix="measured"), 20).relation[::4], minlength=70)
     expected = np.array([MEASURED_ROWS[name] for name in RELATIONS]) * counts.sum() / 9875
     assert (np.abs(counts - expected) <= 4 * np.sqrt(expected) + (expected > 0)).all()
     chosen = draw(make(relations=["Under", "on"]), 2).relation
@@ -132,6 +134,7 @@ def test_mixes():
         ({"relations": ["left"]}, "Did you mean 'left of'"),
         ({"relations": []}, "No relation is chosen"),
         ({"reference_frame": "camera"}, "either, viewer, object"),
+        ({"difficulty": "extreme"}, "easy, medium, hard"),
         ({"mix": "real"}, "uniform, measured"),
         ({"mix": "measured", "relations": ["on", "up"]}, "'up' has no rows in VSR"),
         ({"categories": ["cat"]}, "Unknown option 'categories'"),

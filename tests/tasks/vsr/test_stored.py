@@ -9,8 +9,8 @@ from helpers import ROOT
 import svibjax
 from svibjax import metrics
 from svibjax.evaluation.question_sets import QuestionSet
-from svibjax.tasks.vsr import prompts
 from svibjax.tasks.vsr.problems import CaptionTruth
+from svibjax.tasks.vsr.prompts.questions import texts
 
 EXPORT = ROOT / "tests/fixtures/captions-2"
 ROWS = [json.loads(line) for line in (EXPORT / "test.jsonl").read_text().splitlines()]
@@ -30,8 +30,8 @@ def test_its_words_keep_their_ids_and_their_number():
     export = svibjax.load(EXPORT)
     stored, today = (CaptionTruth().shape(task).words for task in (export.task, svibjax.make("vsr/random")))
     assert list(stored) == export.manifest["vocabulary"]["token"]
-    assert today == (*stored, ",", "viewer", "'s", "perspective")
-    assert prompts.texts(export.task, export[0])["caption"] == ROWS[0]["caption"]
+    assert today[: len(stored) + 4] == (*stored, ",", "viewer", "'s", "perspective")
+    assert texts(export.task, export[0])["caption"] == ROWS[0]["caption"]
 
 
 @pytest.mark.long
@@ -45,5 +45,6 @@ def test_a_pickle_of_the_plain_task_opens_and_samples_nothing():
     stored = b"csvibjax.core.task\n_rebuild\n(csvibjax.tasks.vsr.task\nPlainTask\nVvsr/plain\n(dVsplit\nVval\nstR."
     task = pickle.loads(stored)
     assert (task.version, len(task), task.options["alpha"], task.options["look"]) == (1, 1096, None, "flat")
-    with pytest.raises(svibjax.SvibjaxError, match="samples only version 2"):
+    assert task.options["difficulty"] == "easy"
+    with pytest.raises(svibjax.SvibjaxError, match="samples only version 3"):
         task.sample([0])

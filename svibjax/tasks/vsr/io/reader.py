@@ -22,9 +22,9 @@ class CaptionRow:
         image: The name of the image's file.
         caption: The sentence.
         label: Whether the caption is true of the image.
-        subj: The subject, parsed from the caption.
-        relation: The relation, parsed from the caption.
-        obj: The object, parsed from the caption.
+        subj: The subject's noun. In VSR's files, it is parsed from the caption, as are the next two.
+        relation: The relation, by VSR's name for it.
+        obj: The object's noun.
         category: The relation's category in VSR, or None for a relation outside VSR's list.
         pair_id: In an export, an id shared by the caption's true row and its false row.
         true_in: In an export, the frame of reference that the caption names: "viewer" or "object". Version 1 also has
@@ -35,6 +35,10 @@ class CaptionRow:
         vote_true_validator_id: In VSR, the people who judged it true.
         vote_false_validator_id: In VSR, the people who judged it false.
         reference_frame: VSR's code for the frame of reference. Only true captions have one, so it gives the label away.
+        difficulty: In an export of version 3, the level: "easy", "medium" or "hard".
+        cue: In such an export, what tells the subject from the other couple's, such as "color".
+        margin: In such an export, how far the scene is from having the other label, in metres.
+        margin_pixels: The same in pixels.
     """
 
     id: str
@@ -53,6 +57,10 @@ class CaptionRow:
     vote_true_validator_id: tuple[int, ...]
     vote_false_validator_id: tuple[int, ...]
     reference_frame: int | None
+    difficulty: str | None = None
+    cue: str | None = None
+    margin: float | None = None
+    margin_pixels: float | None = None
 
 
 def read_vsr(path: PathLike) -> list[CaptionRow]:
@@ -89,13 +97,20 @@ def caption_rows(records: list[Row]) -> list[CaptionRow]:
     return rows
 
 
-def _row(record: Row, position: int) -> CaptionRow:
-    caption = record.required_text("caption")
+def _parts(record: Row, caption: str) -> tuple[str, str, str]:
+    """A row's subject, relation and object."""
+    if record.text("cue"):  # the captions of such an export have many wordings
+        return record.required_text("subj"), record.required_text("relation"), record.required_text("obj")
     try:
         # Parse the caption, because some published `subj` and `obj` fields lack their first letter.
-        subj, relation, obj = parse_caption(caption)
+        return parse_caption(caption)
     except SvibjaxError:
         raise record.refusal("caption", "VSR's template, as in 'The cat is on the bed.'") from None
+
+
+def _row(record: Row, position: int) -> CaptionRow:
+    caption = record.required_text("caption")
+    subj, relation, obj = _parts(record, caption)
     if (label := _LABELS.get(record.required_text("label").casefold())) is None:
         raise record.refusal("label", "1 for true or 0 for false")
     if (true_in := record.text("true_in").casefold()) and true_in not in _FRAMES:
@@ -117,7 +132,19 @@ def _row(record: Row, position: int) -> CaptionRow:
         vote_true_validator_id=_votes(record, "vote_true_validator_id"),
         vote_false_validator_id=_votes(record, "vote_false_validator_id"),
         reference_frame=_whole_number(record, "reference_frame"),
+        difficulty=record.text("difficulty") or None,
+        cue=record.text("cue") or None,
+        margin=_length(record, "margin"),
+        margin_pixels=_length(record, "margin_pixels"),
     )
+
+
+def _length(record: Row, name: str) -> float | None:
+    if (text := record.text(name)) in ("", "NaN"):
+        return None
+    if not re.fullmatch(r"\d{1,18}(\.\d*)?(e-\d+)?", text):
+        raise record.refusal(name, "a number that is not negative, or null")
+    return float(text)
 
 
 def _whole_number(record: Row, name: str) -> int | None:

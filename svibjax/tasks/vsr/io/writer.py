@@ -9,10 +9,12 @@ import numpy as np
 from svibjax.core.types import Document
 from svibjax.files.output import rounded, writing
 from svibjax.files.pictures import jpeg, png, read_picture
+from svibjax.objects.paints import COLOR_NAMES
 from svibjax.tasks.abilities import Entry, NativeLayout
-from svibjax.tasks.vsr.prompts import question
+from svibjax.tasks.vsr.prompts.questions import pair_id, question
 from svibjax.tasks.vsr.records import Captions
 from svibjax.tasks.vsr.task import CaptionTask
+from svibjax.tasks.vsr.vocabulary.cues import CUES
 from svibjax.tasks.vsr.vocabulary.grammar import CATEGORY_OF, RELATIONS, TRUE_IN
 from svibjax.tasks.vsr.vocabulary.nouns import nouns
 
@@ -23,10 +25,11 @@ _GEOMETRY = (
 
 
 def _scene(task: CaptionTask, example: Captions) -> Document:
-    """The contents of `scenes/<id>.json`: each slot's noun, and the geometry."""
+    """The contents of `scenes/<id>.json`: each slot's noun and named colour, and the geometry."""
     names = [nouns(task.catalogue)[category] if category >= 0 else None for category in example.categories]
     geometry = {name: rounded(example[name], 7) for name in _GEOMETRY}
-    return {"nouns": names, "part_kinds": np.asarray(example.part_kinds).tolist(), **geometry}
+    colors = [COLOR_NAMES[color] if color >= 0 else None for color in example.get("color_names", ())]
+    return {"nouns": names, "colors": colors, "part_kinds": np.asarray(example.part_kinds).tolist(), **geometry}
 
 
 def _name(task: CaptionTask, index: int) -> str:
@@ -37,9 +40,21 @@ def _image_name(task: CaptionTask, index: int) -> str:
     return f"{_name(task, index)}.{task.options['image_format']}"
 
 
+def _level_fields(task: CaptionTask, example: Captions) -> Document:
+    """How hard an example is. The examples of versions 1 and 2 do not say."""
+    if "cue" not in example:
+        return {}
+    return {
+        "difficulty": task.options["difficulty"],
+        "cue": CUES[example.cue],
+        "margin": round(float(example.margin), 4),
+        "margin_pixels": round(float(example.image_margin) * min(task.options["image_size"]), 1),
+    }
+
+
 def table_row(task: CaptionTask, index: int, example: Captions) -> Document:
-    """An example's row in the JSONL file: VSR's fields, then `id`, `pair_id`, `category`, `true_in` and `prompt`."""
-    split, (caption,), relation = task.options["split"], task.captions(example), RELATIONS[example.relation]
+    """An example's row in the JSONL file: VSR's fields, and then ours."""
+    (caption,), relation = task.captions(example), RELATIONS[example.relation]
     name, subject, reference = (
         _name(task, index),
         nouns(task.catalogue)[example.subject],
@@ -58,10 +73,11 @@ def table_row(task: CaptionTask, index: int, example: Captions) -> Document:
         "vote_false_validator_id": [],
         "reference_frame": None,  # VSR sets it on true captions only, which gives the label away
         "id": name,
-        "pair_id": f"{split}-pair-{index // 2:08d}",
+        "pair_id": pair_id(task, index),
         "category": CATEGORY_OF[relation],
         "true_in": TRUE_IN[example.true_in],
         "prompt": question(task, index, example).prompt(),
+        **_level_fields(task, example),
     }
 
 

@@ -89,15 +89,22 @@ class Measures:
         apart: Whether the footprints do not overlap.
         rise: The height of the figure's bottom over the ground's bottom, in units of `lesser`.
         headroom: The height of the figure's bottom over the ground's top, in units of `lesser`.
+        turn: The angle between the figure's front and the line to the ground, in degrees.
         headings: The angle between the two fronts, in degrees.
         crossing: The angle between the two long sides, in degrees.
         gap: The least distance between a part of the figure and a part of the ground.
         is_unbroken: Whether no two such parts pass through each other.
     """
 
-    def __init__(self, figure: Solid, ground: Solid, prop: Solid, rod_ends: Array, camera: Pinhole) -> None:
-        """`rod_ends` [2, 3] are the ends of a connecting rod, or points far away if the scene has no rod."""
-        self.figure, self.ground, self.prop, self._rod_ends, self._camera = figure, ground, prop, rod_ends, camera
+    def __init__(
+        self, figure: Solid, ground: Solid, prop: Solid, rod_ends: Array, camera: Pinhole, is_own: Array
+    ) -> None:
+        """`rod_ends` [2, 3] are the ends of a connecting rod, or points far away if the scene has no rod.
+
+        Directions are the ground's own if `is_own`, and otherwise the viewer's.
+        """
+        self.figure, self.ground, self.prop = figure, ground, prop
+        self._rod_ends, self._camera, self._is_own = rod_ends, camera, is_own
         self.length, other = (2 * solid.body.half.max() for solid in (figure, ground))
         self.lesser, self.mean = smaller(self.length, other), (self.length + other) / 2
         self.bearing = jnp.arctan2(*(figure.position - ground.position)[1::-1])
@@ -105,6 +112,7 @@ class Measures:
         self.apart = over(self.hull_gap, 0)
         self.rise = (figure.bottom - ground.bottom) / self.lesser
         self.headroom = (figure.bottom - ground.top) / self.lesser
+        self.turn = _degrees_between(figure.yaw, self.bearing + np.pi)
         self.headings = _degrees_between(figure.yaw, ground.yaw)
         self.crossing = _folded(_degrees_between(figure.long_axis, ground.long_axis))
         (own, low, high), (others, bottoms, tops) = figure.parts((-1, 1)), ground.parts((1, -1))
@@ -116,19 +124,16 @@ class Measures:
         self.far = large(self.gap / self.mean, 2.5, 0.75)
         self.parallel, self.perpendicular = small(self.crossing, 10, 40), large(self.crossing, 80, 50)
 
-    def direction(self, angle: Array) -> Truth:
-        """Whether the figure lies in the direction `angle` from the ground."""
-        return small(_degrees_between(self.bearing, angle), 30, 105).given(self.apart)
+    @cached_property
+    def off_ways(self) -> Array:
+        """[4]: by how many degrees the figure misses the ground's `LEFT`, `RIGHT`, `FRONT` and `BACK`."""
+        for_viewer = jnp.arctan2(*(self._camera.position - self.ground.position)[1::-1]) + _FROM_CAMERA
+        return _degrees_between(self.bearing, jnp.where(self._is_own, self.ground.yaw + _FROM_FRONT, for_viewer))
 
     @cached_property
-    def for_viewer(self) -> Truth:
-        """[4]: whether the figure is `LEFT`, `RIGHT`, in `FRONT` or at the `BACK` of the ground, for the viewer."""
-        return self.direction(jnp.arctan2(*(self._camera.position - self.ground.position)[1::-1]) + _FROM_CAMERA)
-
-    @cached_property
-    def for_ground(self) -> Truth:
-        """[4]: the same four directions from the ground's own point of view. They are undecided if it has no front."""
-        return self.direction(self.ground.yaw + _FROM_FRONT).given(self.ground.fronted)
+    def ways(self) -> Truth:
+        """[4]: whether the figure lies in each of those directions. A ground's own are undecided if it has no front."""
+        return small(self.off_ways, 30, 105).given(self.apart & (self.ground.fronted | ~self._is_own))
 
     @cached_property
     def level(self) -> Truth:
@@ -144,12 +149,12 @@ class Measures:
     @cached_property
     def averts(self) -> Truth:
         """Whether the figure faces away from the ground."""
-        return small(_degrees_between(self.figure.yaw, self.bearing), 25, 75).given(self.figure.fronted & self.apart)
+        return large(self.turn, 155, 105).given(self.figure.fronted & self.apart)
 
     @cached_property
     def faces(self) -> Truth:
         """Whether the figure faces the ground. It is false only if the line ahead also misses the ground."""
-        turn = small(_degrees_between(self.figure.yaw, self.bearing + np.pi), 25, 75)
+        turn = small(self.turn, 25, 75)
         ahead, aside = self.figure.footprint.to_own(*self.ground.footprint.corners())
         misses = under(ahead.max(), 0) | under(aside.max(), 0) | over(aside.min(), 0)
         return Truth(turn.yes, turn.no & misses).given(self.figure.fronted & self.apart)
@@ -198,11 +203,16 @@ class Measures:
         return Truth(is_borne, self.touch.no | under(self.rise, EPSILON))
 
     @cached_property
+    def on_seat(self) -> tuple[Array, Array]:
+        """[2] each: along the seat's axes, the figure's offset from its middle, and the offset that would overhang."""
+        seat = self.ground.footprint.within(*self.ground.body.seat)
+        offsets, reaches = jnp.stack(seat.to_own(*self.figure.position[:2])), seat.reaches(self.figure.footprint)
+        return abs(offsets), larger(jnp.stack([seat.half_x, seat.half_y]) - jnp.stack(reaches), 1e-9)
+
+    @cached_property
     def off_centre(self) -> Array:
         """The figure's offset on the ground's seat: 0 in the middle, and 1 where it starts to overhang."""
-        seat = self.ground.footprint.within(*self.ground.body.seat)
-        (x, y), (reach_x, reach_y) = seat.to_own(*self.figure.position[:2]), seat.reaches(self.figure.footprint)
-        return larger(abs(x) / larger(seat.half_x - reach_x, 1e-9), abs(y) / larger(seat.half_y - reach_y, 1e-9))
+        return jnp.divide(*self.on_seat).max()
 
     @cached_property
     def cavity(self) -> Footprint:
@@ -268,14 +278,19 @@ class Measures:
         return Truth(under((along - 0.6 * limits).max(), 0), over((along - limits).max() / self.length, 0.75))
 
     @cached_property
-    def rod_joins(self) -> Truth:
-        """Whether one end of the rod touches the figure, and the other end the ground."""
+    def rod_gap(self) -> Array:
+        """The wider of two gaps: from one end of the rod to the figure, and from the other end to the ground."""
 
         def gaps(solid: Solid) -> Array:
             (parts, bottoms, tops), (x, y, z) = solid.parts(), self._rod_ends.T[..., None]
             return jnp.sqrt((parts.distance_to(x, y) ** 2 + positive(larger(bottoms - z, z - tops)) ** 2).min(axis=1))
 
-        return small(larger(gaps(self.figure), gaps(self.ground)[::-1]).min() / self.lesser, EPSILON, CLEAR)
+        return larger(gaps(self.figure), gaps(self.ground)[::-1]).min()
+
+    @cached_property
+    def rod_joins(self) -> Truth:
+        """Whether one end of the rod touches the figure, and the other end the ground."""
+        return small(self.rod_gap / self.lesser, EPSILON, CLEAR)
 
     @cached_property
     def joined(self) -> Truth:
@@ -290,11 +305,14 @@ class Measures:
         return Truth(self.sunk(0.98).yes & fills, self.sunk(0.98).no & self.touch.no)
 
     @cached_property
+    def pieces(self) -> tuple[Array, Array]:
+        """How many parts the figure has, and how many of them have the ground's shape."""
+        is_real = self.figure.body.parts.half[:, 0] > 0
+        is_alike = is_real & (self.figure.body.kinds == self.ground.body.kinds[0])
+        return is_real.sum(dtype=jnp.float32), is_alike.sum(dtype=jnp.float32)
+
+    @cached_property
     def built_of(self) -> Truth:
         """Whether the figure is built of blocks of the ground's shape."""
-        is_real = self.figure.body.parts.half[:, 0] > 0
-        count, alike = (
-            each.sum(dtype=jnp.float32)
-            for each in (is_real, is_real & (self.figure.body.kinds == self.ground.body.kinds[0]))
-        )
+        count, alike = self.pieces
         return Truth(alike >= 0.8 * count, (alike == 0) & self.touch.no).given(count >= 4)

@@ -10,16 +10,15 @@ from jax import Array
 
 from svibjax.tasks.vsr.labels.logic import Truth, large, over, small, under
 from svibjax.tasks.vsr.labels.measures import BACK, EPSILON, FRONT, LEFT, RIGHT, Measures
-from svibjax.tasks.vsr.vocabulary.grammar import OBJECT, RELATIONS
+from svibjax.tasks.vsr.vocabulary.grammar import RELATIONS
 
 
-def _definitions(tests: Measures, frame: Array) -> dict[tuple[str, ...], Truth]:
-    """The verdict of every relation on one scene, by the relation's name. `frame` is the frame of reference.
+def _definitions(tests: Measures) -> dict[tuple[str, ...], Truth]:
+    """The verdict of every relation on one scene, by the relation's name.
 
     A key that lists several names is for synonyms, which have one test.
     """
-    figure, ground, viewer, own = tests.figure, tests.ground, tests.for_viewer, tests.for_ground
-    way = Truth(jnp.where(frame == OBJECT, own.yes, viewer.yes), jnp.where(frame == OBJECT, own.no, viewer.no))
+    figure, ground, way = tests.figure, tests.ground, tests.ways
     touch, near, level, faces, averts = tests.touch, tests.near, tests.level, tests.faces, tests.averts
     rests, covers, inside, wholly = tests.rests, tests.covers, tests.sunk(0.6), tests.sunk(0.98)
     both_fronted, is_aligned = figure.fronted & ground.fronted, under(tests.headings, 30)
@@ -35,9 +34,9 @@ def _definitions(tests: Measures, frame: Array) -> dict[tuple[str, ...], Truth]:
         ("in front of",): way[FRONT],
         ("behind",): way[BACK],
         ("at the back of",): Truth((way[BACK] & near).yes, way[BACK].no),
-        ("beyond",): Truth(tests.for_viewer[BACK].yes & over(tests.gap / tests.mean, 0.5), tests.for_viewer[BACK].no),
-        ("ahead of",): tests.for_ground[FRONT].given(both_fronted & is_aligned),
-        ("after",): tests.for_ground[BACK].given(both_fronted & is_aligned),
+        ("beyond",): Truth(way[BACK].yes & over(tests.gap / tests.mean, 0.5), way[BACK].no),
+        ("ahead of",): way[FRONT].given(both_fronted & is_aligned),
+        ("after",): way[BACK].given(both_fronted & is_aligned),
         ("past",): tests.past,
         ("beside", "at the side of"): Truth(is_next & (way[LEFT] | way[RIGHT]).yes, near.no),
         ("next to", "adjacent to"): Truth(is_next & tests.apart, near.no),
@@ -90,13 +89,10 @@ def _definitions(tests: Measures, frame: Array) -> dict[tuple[str, ...], Truth]:
     }
 
 
-def label_relation(tests: Measures, relation: Array, frame: Array) -> Truth:
-    """Whether a relation holds. It is undecided if the two objects pass through each other.
-
-    A direction is judged only in the frame of reference `frame`, which is an index of `TRUE_IN`.
-    """
+def label_relation(tests: Measures, relation: Array) -> Truth:
+    """Whether a relation holds. It is undecided if the two objects pass through each other."""
     truth = Truth(jnp.bool(False), jnp.bool(False))
-    for names, row in _definitions(tests, frame).items():
+    for names, row in _definitions(tests).items():
         row = row.given(jnp.asarray(np.isin(RELATIONS, names))[relation])
         truth = Truth(truth.yes | row.yes, truth.no | row.no)
     return truth.given(tests.is_unbroken)

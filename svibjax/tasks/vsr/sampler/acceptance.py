@@ -9,8 +9,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from svibjax.core.types import Tensor
 from svibjax.renderers.geometry.vectors import floats
 from svibjax.tasks.catalogue_scenes.bodies import Body
 from svibjax.tasks.catalogue_scenes.boxes import FAR
@@ -18,8 +19,10 @@ from svibjax.tasks.catalogue_scenes.cameras import Pinhole
 from svibjax.tasks.catalogue_scenes.visibility import image_share, unhidden_share
 from svibjax.tasks.vsr.labels.footprints import Footprint
 from svibjax.tasks.vsr.labels.measures import Measures, Solid
+from svibjax.tasks.vsr.labels.quantities import Reading, read
 from svibjax.tasks.vsr.labels.relations import label_relation
 from svibjax.tasks.vsr.sampler.templates import Template
+from svibjax.tasks.vsr.vocabulary.grammar import OBJECT
 
 LEAST_SCORE = 0.75  # once the retries have run out, the best attempt is still valid from this score
 # Three lower limits: on the share of an object that is in view, on the share of the image that it covers, and on the
@@ -64,30 +67,41 @@ def _gap_in_view(first: Footprint, second: Footprint, camera: Pinhole) -> Array:
     return jnp.maximum(own.min() - other.max(), other.min() - own.max()) * camera.focal * camera.rotation[2, 1]
 
 
-def score_couple(context: Context, bodies: Body, poses: Poses, camera: Pinhole) -> tuple[Array, Array]:
-    """Give the labels [2] of a couple's scene and foil, and the couple's score.
+def _is_higher(figure: Solid, ground: Solid, camera: Pinhole) -> Array:
+    """Whether the figure's foot and middle are higher in the image than the ground's."""
+    points = [each.position - each.body.half * floats([[0, 0, 1], [0, 0, 0]]) for each in (figure, ground)]
+    own, other = camera.project(jnp.stack(points))[..., 1]
+    return (own < other).all()
 
-    The score is 0 unless both labels are decided and are what the template intends. Otherwise it measures visibility,
-    and is 1 or more if the figure and the ground are seen well enough.
-    """
 
-    def label(bodies: Body, poses: Poses) -> tuple[Array, Array, Array]:
+def judge_couple(context: Context, bodies: Body, poses: Poses, camera: Pinhole) -> tuple[Array, Reading, Array]:
+    """The labels [2] of a couple's scene and foil, their readings, and whether both are as the template intends."""
+    template = context.template
+
+    def judge(bodies: Body, poses: Poses, is_foil: Tensor) -> tuple[Array, Reading, Array]:
         footprints = Footprint.of(poses.positions, bodies.half, poses.yaws)
         solids = Solid(bodies, poses.positions, poses.yaws, context.fronted, footprints)
         figure, ground, prop = (jax.tree.map(lambda field, slot=slot: field[slot], solids) for slot in range(3))
         ends = prop.position + floats([[1], [-1]]) * prop.body.half[0] * poses.rotations[2, :, 0]
-        tests = Measures(figure, ground, prop, jnp.where(context.has_rod, ends, FAR), camera)
-        truth = label_relation(tests, context.relation, context.frame)
-        return truth.yes, truth.no, _gap_in_view(figure.footprint, ground.footprint, camera)
+        tests = Measures(figure, ground, prop, jnp.where(context.has_rod, ends, FAR), camera, context.frame == OBJECT)
+        truth, is_true = label_relation(tests, context.relation), is_foil == template.negated
+        reading, is_met = read(tests, context.relation)
+        shows_gap = _gap_in_view(figure.footprint, ground.footprint, camera) > _LEAST_GAP
+        is_staged = (shows_gap | ~(template.shows_gap & is_foil)) & (
+            _is_higher(figure, ground, camera) | ~template.raised
+        )
+        return truth.yes, reading, (truth.yes == is_true) & (truth.no != is_true) & (is_met == is_true) & is_staged
 
-    def visibility(bodies: Body, poses: Poses) -> Array:
-        unhidden = unhidden_share(bodies, poses.positions, poses.rotations, context.present, camera.position)
-        area = unhidden * image_share(bodies, poses.positions, poses.rotations, camera)
-        # The limit on area has less margin to spare, so its ratio is cubed to fall below `LEAST_SCORE` sooner.
-        return jnp.minimum(unhidden / _LEAST_UNHIDDEN, (area / _LEAST_AREA) ** 3)[:2].min()
+    labels, readings, holds = jax.vmap(judge)(bodies, poses, np.array([False, True]))
+    return labels, readings, holds.all()
 
-    yes, no, gaps = jax.vmap(label)(bodies, poses)
-    is_true = (np.arange(2) == 1) == context.template.negated
-    holds = ((yes == is_true) & (no != is_true)).all() & (~context.template.shows_gap | (gaps[1] > _LEAST_GAP))
-    score = lax.cond(holds, lambda: jax.vmap(visibility)(bodies, poses).min(), lambda: jnp.float32(0))
-    return yes, score
+
+def score_view(present: Array, bodies: Body, poses: Poses, uncovered: Array, camera: Pinhole) -> Array:
+    """Score how well the camera sees the figure and the ground in one scene. From 1, it is well enough.
+
+    `uncovered` [2] is the share of each that the rest of the picture leaves in view.
+    """
+    unhidden = uncovered * unhidden_share(bodies, poses.positions, poses.rotations, present, camera.position)[:2]
+    area = unhidden * image_share(bodies, poses.positions, poses.rotations, camera)[:2]
+    # The limit on area has less margin to spare, so its ratio is cubed to fall below `LEAST_SCORE` sooner.
+    return jnp.minimum(unhidden / _LEAST_UNHIDDEN, (area / _LEAST_AREA) ** 3).min()

@@ -7,7 +7,7 @@ copy with one change that flips the label. A *bearing* is the figure's direction
 import jax.numpy as jnp
 from jax import Array
 
-from svibjax.renderers.geometry.vectors import floats
+from svibjax.renderers.geometry.vectors import floats, positive
 from svibjax.tasks.catalogue_scenes.bodies import Body, extent
 from svibjax.tasks.catalogue_scenes.boxes import QUARTER, UP, about_z, heading, turned
 from svibjax.tasks.catalogue_scenes.rng import Rng
@@ -25,6 +25,7 @@ from svibjax.tasks.vsr.sampler.layouts import (
 from svibjax.tasks.vsr.vocabulary.grammar import OBJECT
 
 _FOIL = floats([0, 1])  # multiplies a change that applies in the foil and not in the scene
+_STOOL_HEIGHTS = 0.45, 0.85  # metres
 
 
 def _apart(rng: Rng, actors: Actors, bearings: Array, yaws: Array, ground_yaw: Array) -> Layout:
@@ -55,6 +56,16 @@ def stand(rng: Rng, actors: Actors) -> Layout:
     return _apart(rng, actors, bearing + _FOIL * swing, yaw + _FOIL * turn, ground_yaw)
 
 
+def _on_stool(actors: Actors, layout: Layout) -> Layout:
+    """If the template is `raised`, stand the figure on the prop, so high that it tops the ground in the picture."""
+    spots, figure = layout.spots[:, 0], actors.figure
+    needed = abs(spots[:, 1]).max() * jnp.tan(actors.elevation) + positive(actors.ground.half[2] - figure.half[2])
+    height = actors.template.raised * jnp.clip(needed + 0.2, *_STOOL_HEIGHTS)
+    radius = jnp.maximum(actors.prop.half[0], 0.9 * figure.half[:2].max())
+    half = jnp.where(actors.template.raised, jnp.where(UP > 0, height / 2, radius), 1)
+    return layout._replace(spots=jnp.stack([spots + UP * height, layout.spots[:, 1], spots], axis=1), prop_half=half)
+
+
 def orient(rng: Rng, actors: Actors) -> Layout:
     """The figure lies in a direction of the named frame of reference. In the foil it lies the other way, or far off.
 
@@ -65,12 +76,12 @@ def orient(rng: Rng, actors: Actors) -> Layout:
     moves_off = template.foil_gap[0] > 0  # as in "beside", which holds on the left and on the right
     for_viewer, from_front = jnp.radians(jnp.asarray(template.axis)) + moves_off * half_turn_or_none(rng)
     axis = jnp.where(is_own, rng.angle(25.0) + half_turn_or_none(rng), for_viewer)
-    bearing = axis + rng.sign() * rng.angle(22.0, 0.0, 22.0)
-    swing = ~moves_off * (axis + 2 * QUARTER + rng.sign() * rng.angle(25.0, 0.0, 35.0) - bearing)
+    bearing = axis + rng.sign() * rng.angle(*template.bearing)
+    swing = ~moves_off * (axis + rng.sign() * rng.angle(*template.foil_swing) - bearing)
     ground_yaw = jnp.where(is_own, axis - from_front, any_yaw(rng, actors.ground))
     # A figure that turns as it swings round is the same as a ground that turns where it stands.
     yaws = any_yaw(rng, actors.figure) + _FOIL * swing * (is_own & actors.ground_moves)
-    return _apart(rng, actors, bearing + _FOIL * swing, yaws, ground_yaw)
+    return _on_stool(actors, _apart(rng, actors, bearing + _FOIL * swing, yaws, ground_yaw))
 
 
 def pass_by(rng: Rng, actors: Actors) -> Layout:

@@ -1,16 +1,9 @@
-"""Decide which nouns can be the subject and the object of each relation, and at what relative sizes.
+"""Decide which nouns can be the subject and the object of each relation, at their real sizes and in which places.
 
-A *template* is one way to stage a relation, by placing a *figure* by a *ground* object. A *bind* is an allowed
-combination (subject, relation, object, template). The *distortion* of two nouns is the factor by which their relative
-size must differ from real life to suit a template.
-
-Decide which two binds can be *partners*, which means that their objects can share a picture.
-
-A bind is a row (subject, relation, object, template), and its subject and object form a couple. The *figure* is the one
-of them that is located, and the *ground* is the one that it is located by.
+A *template* is one way to stage a relation, by placing a *figure* (the object that is located) by a *ground* object. In
+shapes, C counts the categories and P the places.
 """
 
-import enum
 import functools
 from typing import NamedTuple
 
@@ -19,83 +12,70 @@ import numpy as np
 
 from svibjax.core.types import Tensor
 from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.facts import IS_INDOORS, IS_TABLETOP, PLACES, facts
 from svibjax.objects.modelling import Box
 from svibjax.renderers.scene import array_module
 from svibjax.tasks.catalogue_scenes.visibility import outline_area
 from svibjax.tasks.vsr.sampler.plausible import is_plausible
-from svibjax.tasks.vsr.sampler.templates import TEMPLATES, TEMPLATES_OF, Capacity, Template, template_columns
+from svibjax.tasks.vsr.sampler.templates import RAISED, TEMPLATES, TEMPLATES_OF, Capacity, Template
 from svibjax.tasks.vsr.vocabulary.grammar import PLAIN_RELATIONS, RELATIONS
-from svibjax.tasks.vsr.vocabulary.nouns import in_all_variants, roles, zero_shot_nouns
+from svibjax.tasks.vsr.vocabulary.nouns import in_all_variants, roles, upright_shapes
 
-_SAMPLED = 64
+LEAST_BULK = 0.058  # the least `bulk` of a named object, as a share of its couple's width
+RAISED_WIDTH = 1850  # millimetres: a couple with a stool takes as much of a picture as one of this width
+PLACE_BITS = (1 << np.arange(len(PLACES))).astype(np.int32)
 
-
-class Match(enum.IntEnum):
-    """The ways in which two binds of one relation and template can share a picture, from the worst to the best.
-
-    A worse way is used only where a split has too few nouns for a better one. A zero-shot split has only one enclosure,
-    for example.
-    """
-
-    NONE = 0
-    ALONE = 1  # the bind is its own partner, and a picture shows one couple
-    ONE_GROUND = 2  # two different figures share a single ground object
-    FOUR_NOUNS = 3  # two separate couples, with no noun in common
-
-
-def match(first: Tensor, second: Tensor) -> Tensor:
-    """The `Match` of two binds [..., 4] of the same relation. Takes NumPy or JAX arrays, which broadcast."""
-    xp, table = array_module(first, second), template_columns()
-    (subject, _, other, number), (its_subject, _, its_other, its_number) = (
-        xp.moveaxis(binds, -1, 0) for binds in (first, second)
-    )
-    same_subject, same_object = subject == its_subject, other == its_other
-    swapped, shares_ground, stands_alone = (
-        xp.asarray(column)[number] for column in (table.swapped, table.shares_ground, table.stands_alone)
-    )
-    ways = {
-        Match.ALONE: same_subject & same_object & stands_alone,
-        Match.ONE_GROUND: (same_subject == swapped) & (same_object != swapped) & shares_ground,
-        Match.FOUR_NOUNS: ~same_subject & ~same_object,
-    }
-    can_meet = (number == its_number) & (subject != its_other) & (other != its_subject)
-    return can_meet * sum(holds * np.int32(way) for way, holds in ways.items())
-
-
-def best_matches(binds: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """[N]: for each of `binds` [N, 4], its best `Match` with any of `among` [M, 4]. All are of one relation."""
-    # Nearly every bind finds the best kind of match in a small sample, so only the rest are compared with all.
-    best = np.asarray(match(binds[:, None], among[:: 1 + len(among) // _SAMPLED])).max(axis=1, initial=Match.NONE)
-    is_open = best < Match.FOUR_NOUNS
-    best[is_open] = match(binds[is_open, None], among).max(axis=1, initial=Match.NONE)
-    return best
-
-
-_LEAST_BULK = 0.105  # the least `bulk` of either object, as a share of half the scene's width
-_MOST_DISTORTION = 2.0  # all pairs up to this distortion are allowed, and count as equally good
-_MOST_PLAIN_DISTORTION = 4.0  # the limit in `vsr/plain`
-_LEAST_PAIRS = 24  # a relation takes ever more distorted pairs until it has more than this many
+# The factor by which an object may differ from its real size. Things of some roles are made in many sizes.
+_LEEWAY = 1.1
+_LEEWAYS = {"beam": 1.5, **dict.fromkeys(("arch", "container", "enclosure", "pair", "group"), 1.25)}
+_WIDEST = np.select([IS_TABLETOP, IS_INDOORS], [1.35, 5.0], np.inf)  # metres: the widest couple that each place holds
+_ON_SEAT = 0.7  # the greatest bulk of a figure, as a share of that of the ground that it stands on and hides
+_BEHIND_SEAT = 1.7  # the width of a couple on a seat is at least this many times the height of its ground
 _UNLIMITED = 1e6
 
 
+class Bind(NamedTuple):
+    """An allowed combination, or many along leading axes. As an array, its last axis has these fields.
+
+    Attributes:
+        subject: The subject's category.
+        relation: An index of `RELATIONS`.
+        object: The object's category.
+        template: An index of `TEMPLATES`.
+        places: The sum of the `PLACE_BITS` of the places that suit it.
+        width: About how wide the couple is, with both places of the object that moves, in millimetres.
+        widest: The greatest width of a second couple beside which its objects are still large enough to see.
+    """
+
+    subject: Tensor
+    relation: Tensor
+    object: Tensor
+    template: Tensor
+    places: Tensor
+    width: Tensor
+    widest: Tensor
+
+
 class Dimensions(NamedTuple):
-    """The measurements of one variant, or of many, at its size in the catalogue.
+    """The measurements of one variant, or of many, at its real size.
 
     Attributes:
         half: [3]: the half sides of its bounding box.
         bulk: Half the square root of its silhouette's area, from a typical viewpoint.
         capacities: [6, 3]: for each `Capacity`, the half length, width and height that it offers to a figure.
+        leeway: The greatest factor by which it may be larger or smaller.
     """
 
     half: Tensor
     bulk: Tensor
     capacities: Tensor
+    leeway: Tensor
 
 
 @functools.cache
 def dimensions(catalogue: Catalogue) -> Dimensions:
     """The dimensions of every variant, rounded so that all platforms agree on which pairs pass a threshold."""
-    shapes = catalogue.shapes
+    shapes = upright_shapes(catalogue)[0]
     half, parts, seat, cavity = shapes.size / 2, shapes.parts, shapes.seat[:, 1], shapes.cavity[:, 1]
     boxes, views = Box(parts.center, parts.half_size, parts.rotation), np.array([[4, 7, 5], [7, 4, 5]]) / 90**0.5
     area = np.mean([outline_area(boxes, parts.kind, parts.ratio, half, view) for view in views], axis=0)
@@ -108,78 +88,111 @@ def dimensions(catalogue: Catalogue) -> Dimensions:
         Capacity.SIDE: (endless, half[:, 0], half[:, 2]),
         Capacity.BACK: (half[:, 0], endless, endless),
     }
-    lengths = half, np.sqrt(area) / 2, np.transpose([capacities[capacity] for capacity in Capacity], (2, 0, 1))
-    return Dimensions(*(np.round(np.asarray(length, np.float64), 5).astype(np.float32) for length in lengths))
+    leeway = [_LEEWAYS.get(each.role, _LEEWAY) for each in catalogue.categories for _ in each.variants]
+    fields = half, np.sqrt(area) / 2, np.transpose([capacities[each] for each in Capacity], (2, 0, 1)), leeway
+    return Dimensions(*(np.round(np.asarray(field, np.float64), 5).astype(np.float32) for field in fields))
+
+
+@functools.cache
+def millimetres(catalogue: Catalogue) -> tuple[np.ndarray, np.ndarray]:
+    """[C] each: the least `bulk` and the greatest length among a category's variants, in whole millimetres."""
+    starts, sizes = [category.variants.start for category in catalogue.categories], dimensions(catalogue)
+    bulks, lengths = np.minimum.reduceat(sizes.bulk, starts), np.maximum.reduceat(2 * sizes.half.max(axis=1), starts)
+    return np.round(1000 * bulks).astype(np.int32), np.round(1000 * lengths).astype(np.int32)
 
 
 def scale_range(template: Template, figure: Dimensions, ground: Dimensions) -> tuple[Tensor, Tensor]:
-    """The least and the greatest scale of the figure at which it fits the ground, and both are large enough to see.
+    """The least and the greatest scale of the figure against the ground at which it fits, and both can be seen.
 
     Takes NumPy or JAX arrays.
     """
     xp, capacity = array_module(figure.half), ground.capacities[..., template.capacity, :]
     own, other = (
-        _LEAST_BULK * template.width[side] * each.half.max(axis=-1) for side, each in enumerate((figure, ground))
+        2 * LEAST_BULK * template.width[side] * each.half.max(axis=-1) for side, each in enumerate((figure, ground))
     )
-    low, high = other / xp.maximum(figure.bulk - own, 1e-6), (ground.bulk - other) / own
+    # A figure that comes off a seat lands on the floor behind it, and the farther behind, the higher the seat is.
+    other = xp.maximum(
+        other, (template.capacity == Capacity.SEAT) * _BEHIND_SEAT * LEAST_BULK * 2 * ground.half[..., 2]
+    )
+    leeway = figure.leeway * ground.leeway
+    low = xp.maximum(other / xp.maximum(figure.bulk - own, 1e-6), 1 / leeway)
+    high = xp.minimum((ground.bulk - other) / own, leeway)
     high = xp.minimum(high, template.fit * capacity[..., 0] / figure.half[..., :2].max(axis=-1))
     high = xp.minimum(high, template.fit * capacity[..., 1] / figure.half[..., :2].min(axis=-1))
     high = xp.minimum(high, template.height * template.deepen * capacity[..., 2] / figure.half[..., 2])
+    high = xp.where(template.capacity == Capacity.SEAT, xp.minimum(high, _ON_SEAT * ground.bulk / figure.bulk), high)
     return xp.where(template.to_scale, 1, low), xp.where(template.to_scale, 1, high)
 
 
-@functools.cache
-def distortions_of(catalogue: Catalogue, template: Template) -> np.ndarray:
-    """[C, C], by subject and object: the distortion of each two categories, or infinity if no sizes suit.
+def _widths(catalogue: Catalogue, template: Template) -> np.ndarray:
+    """[C, C], by figure and ground: the width of their couple, in millimetres."""
+    lengths = millimetres(catalogue)[1]
+    return np.round(template.width[0] * lengths[:, None] + template.width[1] * lengths).astype(np.int32)
 
-    Distortions under `_MOST_DISTORTION` are raised to it.
-    """
+
+@functools.cache
+def places_of(catalogue: Catalogue, template: Template) -> np.ndarray:
+    """[C, C], by subject and object: the sum of the bits of the places in which two categories can act a template."""
     figure, ground = (
         jax.tree.map(functools.partial(np.expand_dims, axis=axis), dimensions(catalogue)) for axis in (1, 0)
     )
     low, high = scale_range(template, figure, ground)
-    table, starts = roles(catalogue), [category.variants.start for category in catalogue.categories]
-    suits = (
-        in_all_variants(catalogue, in_all_variants(catalogue, low <= high), 1)
-        & table[template.figure][:, None]
-        & table[template.ground]
+    table, known = roles(catalogue), facts(catalogue)
+    suits = in_all_variants(catalogue, in_all_variants(catalogue, low <= high), 1)
+    suits &= table[template.figure][:, None] & table[template.ground]
+    suits &= np.eye(len(suits), k=-1, dtype=bool) if template.ground == "whole" else ~known.alike
+    suits &= table["unlike viewer"] if template.arrangement in ("stand", "orient", "pass_by", "straddle") else True
+    suits &= known.stands_on if template.capacity is Capacity.SEAT else True
+    suits &= known.fits_in if template.ground == "container" else True
+    # What is on, in or against something in one scene may lie on the floor in the other.
+    figure_places = known.belongs if template.arrangement in ("inset", "abut") else known.on_ground
+    # An arch stands free of any wall, which would be absurd in a room.
+    ground_places = (
+        ~IS_INDOORS & known.on_ground[table["arch"]].any(0) if template.ground == "arch" else known.on_ground
     )
-    suits &= np.eye(len(starts), k=-1, dtype=bool) if template.ground == "whole" else ~np.eye(len(starts), dtype=bool)
-    needed = np.maximum(low, 1 / np.maximum(high, 1e-6))[starts][:, starts]
-    needed = np.where(table["any size"][:, None] | table["any size"], 1, needed)
-    distortions = np.where(suits, np.maximum(needed, _MOST_DISTORTION), np.inf)
-    return distortions.T if template.swapped else distortions
+    allowed = figure_places[:, None] & ground_places & (_widths(catalogue, template)[..., None] <= 1000 * _WIDEST)
+    allowed &= ~(IS_TABLETOP & template.raised) & (IS_INDOORS | (template.arrangement != "shelve"))
+    places = suits * allowed.dot(PLACE_BITS)
+    return places.T if template.swapped else places
 
 
-def _relation_binds(
-    catalogue: Catalogue, relation: str, frame: str, is_named: np.ndarray, is_plain: bool
-) -> np.ndarray:
-    """[N, 4]: one relation's binds among the nouns `is_named` [C]. Each pair takes its least distorting template."""
-    templates, oriented = TEMPLATES_OF[relation], "headed" if frame == "object" else "thing"
-    actors = [each._replace(ground=oriented) if each.ground == "oriented" else each for each in templates]
-    distortions = np.where(is_named[:, None] & is_named, [distortions_of(catalogue, each) for each in actors], np.inf)
+def templates_for(relation: str, frame: str) -> list[Template]:
+    """A relation's templates. With `reference_frame="object"`, the object of a direction must show its front."""
+    oriented = "headed" if frame == "object" else "thing"
+    return [each._replace(ground=oriented) if each.ground == "oriented" else each for each in TEMPLATES_OF[relation]]
+
+
+@functools.cache
+def raised_places(catalogue: Catalogue) -> np.ndarray:
+    """[C, C]: as `places_of`, for a subject that stands on a stool. There are none without the built-in stool."""
+    template, is_seen = next(iter(RAISED.values())), millimetres(catalogue)[0] >= LEAST_BULK * RAISED_WIDTH
+    has_stool = template.prop in {*catalogue.names} - {*catalogue.own_objects}
+    return places_of(catalogue, template) * np.outer(is_seen, is_seen) * has_stool
+
+
+def _relation_binds(catalogue: Catalogue, relation: str, frame: str, is_plain: bool) -> np.ndarray:
+    """[N, 7]: one relation's binds. Each pair of nouns takes the first template that suits it."""
+    templates, bulks = TEMPLATES_OF[relation], millimetres(catalogue)[0]
+    places = np.array([places_of(catalogue, each) for each in templates_for(relation, frame)])
     if is_plain:
-        distortions = np.where([is_plausible(catalogue, relation, each) for each in templates], distortions, np.inf)
-    least = distortions.min(axis=0)
-    limit = _MOST_PLAIN_DISTORTION if is_plain else np.partition(least, _LEAST_PAIRS, axis=None)[_LEAST_PAIRS]
-    subjects, objects = np.nonzero((least <= limit) & np.isfinite(least))
-    numbers = np.array([TEMPLATES.index(each) for each in templates])[distortions.argmin(axis=0)[subjects, objects]]
-    binds = np.stack([subjects, np.full_like(subjects, RELATIONS.index(relation)), objects, numbers], axis=1)
-    return binds[best_matches(binds, binds) > Match.NONE]
+        places *= [is_plausible(catalogue, relation, each) for each in templates]
+    subjects, objects = np.nonzero(places.any(axis=0))
+    chosen = (places > 0).argmax(axis=0)[subjects, objects], subjects, objects
+    widths = np.array([_widths(catalogue, each).T if each.swapped else _widths(catalogue, each) for each in templates])
+    widest = np.maximum(widths[chosen], np.minimum(bulks[subjects], bulks[objects]) / LEAST_BULK)
+    numbers = np.array([TEMPLATES.index(each) for each in templates])[chosen[0]]
+    relations = np.full_like(subjects, RELATIONS.index(relation))
+    return np.stack(Bind(subjects, relations, objects, numbers, places[chosen], widths[chosen], widest), 1).astype(int)
 
 
 @functools.lru_cache(maxsize=16)
-def allowed_binds(
-    catalogue: Catalogue, frame: str = "either", zero_shot: tuple[str, int] | None = None, is_plain: bool = False
-) -> np.ndarray:
-    """[N, 4]: every bind (subject, relation, object, template) that can share a picture with some bind.
+def allowed_binds(catalogue: Catalogue, frame: str = "either", is_plain: bool = False) -> np.ndarray:
+    """[N, 7]: every `Bind`.
 
     Args:
         catalogue: The objects.
         frame: One of `REFERENCE_FRAMES`. With "object", the object of a direction must have a visible front.
-        zero_shot: A zero-shot split and its `split_seed`, to keep only that split's nouns.
         is_plain: Whether to keep only the captions of `vsr/plain`, which people might say.
     """
-    is_named = zero_shot_nouns(catalogue, *zero_shot) if zero_shot else np.ones(len(catalogue.categories), bool)
     relations = PLAIN_RELATIONS if is_plain else RELATIONS
-    return np.concatenate([_relation_binds(catalogue, name, frame, is_named, is_plain) for name in relations])
+    return np.concatenate([_relation_binds(catalogue, name, frame, is_plain) for name in relations])

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from svibjax.core.types import Tensor
 from svibjax.objects.catalogue import Catalogue
 from svibjax.renderers.building import rotation
 from svibjax.renderers.geometry.vectors import compose, floats
@@ -39,25 +40,28 @@ class Couple(NamedTuple):
 
     Attributes:
         context: Its template, relation and slots.
-        natural: [2, 3]: by scene and slot, the bodies at their sizes in the catalogue.
-        scales: [3]: the least, the safest and the greatest scale of the figure.
-        bulks: [2]: the `Dimensions.bulk` of the figure and of the ground, each the lesser of its two scenes'.
+        natural: [2, 3]: by scene and slot, the bodies at their real sizes.
+        scales: [3]: the least, the safest and the greatest scale of the figure against the ground.
+        share: The figure's share in such a change of scale. The ground makes up the rest.
+        bulk: The least `Dimensions.bulk` of the figure and the ground.
     """
 
     context: Context
     natural: Body
     scales: Array
-    bulks: Array
+    share: Array
+    bulk: Array
 
 
-def of_template(number: Array, read: Callable[[Template], object]) -> Array:
+def of_template(number: Tensor, read: Callable[[Template], object]) -> Array:
     """Look up `read(template)`, as int32, for the template with this traced index in `TEMPLATES`."""
     return jnp.asarray(np.array([read(template) for template in TEMPLATES], np.int32))[number]
 
 
-def prop_of(catalogue: Catalogue, number: Array) -> Array:
+def prop_of(catalogue: Catalogue, number: Tensor) -> Array:
     """The category of a template's prop, or −1 if it has none."""
-    return of_template(number, lambda template: catalogue.names.index(template.prop) if template.prop else -1)
+    names = catalogue.names
+    return of_template(number, lambda template: names.index(template.prop) if template.prop in names else -1)
 
 
 def arrangement_of(number: Array) -> Array:
@@ -105,7 +109,8 @@ def couple_of(
         template.capacity == Capacity.SEAT, jnp.sqrt(low * best), best
     )  # smaller, to hide less of the seat
     natural, bulks = Body.of(upright_shapes(catalogue)[0], variants), jnp.asarray(dimensions(catalogue).bulk)[variants]
-    return Couple(context, natural, jnp.stack([low, best, high]), bulks[:, :2].min(axis=0))
+    share = jnp.log(figure.leeway) / jnp.log(figure.leeway * ground.leeway)
+    return Couple(context, natural, jnp.stack([low, best, high]), share, bulks[:, :2].min())
 
 
 def _with_figure_still(actors: Actors, layout: Layout) -> Layout:
@@ -117,28 +122,27 @@ def _with_figure_still(actors: Actors, layout: Layout) -> Layout:
     return layout._replace(spots=layout.spots.at[1].set(spots), yaws=layout.yaws.at[1].add(turn))
 
 
-def arrange(
-    rng: Rng, couple: Couple, arrangement: Array, elevation: Array, may_ground_move: Array
-) -> tuple[Array, Poses, Array]:
+def arrange(rng: Rng, couple: Couple, arrangement: Array, elevation: Array) -> tuple[Array, Poses, Array]:
     """Make one attempt at a couple's sizes and poses.
 
-    `arrangement` is an index of `_ARRANGEMENTS`, and `elevation` is how far the camera looks down, in radians. If
-    `may_ground_move`, the ground is the object that moves in half of the attempts.
+    `arrangement` is an index of `_ARRANGEMENTS`, and `elevation` is how far the camera looks down, in radians. The
+    ground is the object that moves in half of the attempts.
 
     Returns:
         The factors [3, 3] by which the three bodies are scaled along their axes, their poses, and the moving object's
         position [2, 3] in each scene.
     """
-    context, natural, (low, best, high), _ = couple
+    context, natural, (low, best, high), share, _ = couple
     template = context.template
-    # Keep the figure as close to its real size as visibility allows. Late attempts tend to the safest scale.
-    lifelike = jnp.log(jnp.clip(1, jnp.minimum(1.2 * low, best), jnp.maximum(high / 1.2, best)))
-    scale = jnp.clip(jnp.exp(rng.near(jnp.log(best), lifelike - 0.15, lifelike + 0.15)), low, high)
-    stretches = jnp.stack([jnp.full(3, scale), jnp.where(UP > 0, template.deepen, 1), jnp.ones(3, jnp.float32)])
+    # Keep the two as close to their real sizes as visibility allows. Late attempts tend to the safest scale.
+    lifelike = jnp.log(jnp.clip(1, jnp.minimum(1.1 * low, best), jnp.maximum(high / 1.1, best)))
+    scale = jnp.clip(jnp.exp(rng.near(jnp.log(best), lifelike - 0.1, lifelike + 0.1)), low, high)
+    stretches = scale ** (floats([[1], [1], [0]]) * share - floats([[0], [1], [0]]))
+    stretches *= jnp.where(np.outer([0, 1, 0], UP) > 0, template.deepen, 1)
     figure, ground, prop = (
         jax.tree.map(lambda field, slot=slot: field[0, slot], natural).stretched(stretches[slot]) for slot in range(3)
     )
-    ground_moves = may_ground_move & (rng.uniform() < 0.5)
+    ground_moves = rng.uniform() < 0.5
     actors = Actors(template, figure, ground, prop, context.frame, elevation, ground_moves)
     layout: Layout = lax.switch(arrangement, [functools.partial(each, rng.rest(), actors) for each in _ARRANGEMENTS])
     layout = jax.tree.map(functools.partial(jnp.where, ground_moves), _with_figure_still(actors, layout), layout)

@@ -7,30 +7,46 @@ cells alone decide where the couples stand and where the camera looks, so the pi
 View coordinates are lengths along the camera's right, down and forward axes. `view` is the camera's rotation.
 """
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from svibjax.renderers.geometry.vectors import floats
-from svibjax.tasks.catalogue_scenes.boxes import turned
+from svibjax.core.types import Tensor
+from svibjax.renderers.geometry.vectors import floats, positive
+from svibjax.tasks.catalogue_scenes.boxes import heading, turned
 from svibjax.tasks.catalogue_scenes.cameras import Pinhole, frame_points
 from svibjax.tasks.catalogue_scenes.rng import Rng
+from svibjax.tasks.vsr.sampler.casting import Cast
+from svibjax.tasks.vsr.vocabulary.cues import Cue
 
-_SIDES = floats([[-1], [1]])
+BEARINGS = 16  # how many directions from the first couple to the second an attempt compares
+CLOSER = 1.4  # the other couple's object is this many times as far from a subject as "the object closest to it"
+
 _CELL_CORNERS = floats([[-1, -1, 0], [-1, 1, 0], [1, -1, 0], [1, 1, 0]])
 _WIDEST = 0.97  # the share of the picture's side that objects may reach
 
 
-def side_by_side(rng: Rng, halves: Array, view: Array) -> Array:
-    """[2, 2]: the centres, in view coordinates, of two cells with the half sides `halves` [2, 2].
+class Cells(NamedTuple):
+    """The cells of the two couples.
 
-    The cells are side by side, or one behind the other if that makes the whole closer to a square.
+    Attributes:
+        centres: [2, 3]: their centres, in the world.
+        halves: [2, 2]: their half sides, in view coordinates.
+        outlines: [2, N, 3]: the corners of each couple's objects, a few of which perspective may put outside the cell.
     """
-    spacing, stagger = rng.uniform(0.05, 0.2) * halves.max(axis=1).mean(), rng.uniform(-0.25, 0.25)
-    # A low camera favours side by side, because a couple behind the other would be far away, and so small.
-    abreast, in_file = jnp.maximum(halves.sum(axis=0), halves.max(axis=0)[::-1])
-    is_parted = (np.arange(2) == 0) == (abreast < in_file * (1 + 0.12 * view[2, 1] / -view[2, 2]))
-    return rng.sign() * _SIDES * jnp.where(is_parted, halves + spacing, stagger * halves)
+
+    centres: Array
+    halves: Array
+    outlines: Array
+
+    @staticmethod
+    def around(centres: Array, outlines: Array, view: Array) -> "Cells":
+        return Cells(centres, jnp.abs(turned(view, outlines - centres[:, None])[..., :2]).max(axis=1), outlines)
+
+    def shifted(self, shifts: Array) -> "Cells":
+        return Cells(self.centres + shifts, self.halves, self.outlines + shifts[:, None])
 
 
 def floor_shifts(moves: Array, view: Array) -> Array:
@@ -38,21 +54,62 @@ def floor_shifts(moves: Array, view: Array) -> Array:
     return jnp.stack([moves[..., 0], moves[..., 1] / view[1, 1], jnp.zeros_like(moves[..., 0])], axis=-1)
 
 
-def frame_cells(rng: Rng, centres: Array, halves: Array, outline: Array, view: Array, side: Array) -> Pinhole:
+def _distances_for_closeness(named: Array, along: Array) -> Array:
+    """[K]: how far the second couple must move `along` [K, 3] for each subject to be `CLOSER` to its own object."""
+    (subject, own), (its_subject, its_own) = jnp.moveaxis(named, 2, 1)
+    across = jnp.concatenate([its_own - subject, its_subject - own])
+    radii = CLOSER**2 * ((named[:, :, 0] - named[:, :, 1]) ** 2).sum(axis=-1).ravel()
+    ahead = (along[:, None] * across).sum(axis=-1)
+    reach = ahead**2 - (across**2).sum(axis=-1) + 1.02 * radii
+    return jnp.where(reach > 0, jnp.sqrt(positive(reach)) - ahead, 0).max(axis=1)
+
+
+def spread(rng: Rng, cells: Cells, named: Array, view: Array, cast: Cast, packing: Tensor, lane: Array) -> Array:
+    """[2, 3]: the shifts along the floor that set the two couples apart.
+
+    Of several directions, it takes one that makes the picture small and suits the cue.
+
+    Args:
+        rng: The attempt's random numbers.
+        cells: The couples' cells, before they are shifted.
+        named: [2, 2, 2, 3]: the positions of the subject and the object, by couple and picture.
+        view: The camera's rotation.
+        cast: What the pictures show.
+        packing: The least distance between the cells, as a share of that at which they touch.
+        lane: The width of floor to leave between the couples.
+    """
+    centred = floor_shifts(-turned(view, cells.centres)[:, :2], view)
+    outlines, named, halves = cells.outlines + centred[:, None], named + centred[:, None, None], cells.halves
+    along = heading((np.arange(BEARINGS, dtype=np.float32) + rng.uniform()) * (2 * np.pi / BEARINGS))
+    seen, reaches = turned(view, along), (outlines[:, :, None] * along).sum(axis=-1)
+    on_floor = reaches[0].max(axis=0) - reaches[1].min(axis=0) + lane
+    in_view = (packing * halves.sum(axis=0) / (jnp.abs(seen[:, :2]) + 1e-6)).min(axis=1)
+    lengths = jnp.maximum(jnp.maximum(on_floor, in_view), cast.needs_closest * _distances_for_closeness(named, along))
+
+    offsets = jnp.abs(seen) * lengths[:, None]
+    # A couple that stands far behind the other looks smaller, as it would in a larger picture.
+    sides = jnp.maximum(offsets[:, :2] + halves.sum(axis=0), 2 * halves.max(axis=0)).max(axis=1) + 0.3 * offsets[:, 2]
+    x, y, _ = jnp.moveaxis(named[1, :, 0] - named[0, :, 0] + (along * lengths[:, None])[:, None], -1, 0)
+    # Only if the subjects lie diagonally can the one that is nearer to a mark look farther from it in the picture.
+    bonus = 0.5 * cast.has_marks * (2 * jnp.abs(x * y) / (x**2 + y**2 + 1e-9)).mean(axis=1)
+    costs = sides * (1 + rng.temperature * (rng.uniform(0.0, 0.25, (BEARINGS,)) - bonus))
+    best = jnp.where((cast.cue == Cue.PICTURE) & (x.min(axis=1) < 0.18 * sides), 10 * costs, costs).argmin()
+    return centred + floats([[-0.5], [0.5]]) * along[best] * lengths[best]
+
+
+def frame_cells(rng: Rng, cells: Cells, view: Array, side: Array) -> Pinhole:
     """Place a camera so that it shows both cells, at a random place in the picture.
 
     Args:
         rng: The attempt's random numbers.
-        centres: [2, 3]: the cells' centres, in the world.
-        halves: [2, 2]: the cells' half sides.
-        outline: [N, 3]: the objects' corners, a few of which perspective may put outside their cell.
+        cells: The couples' cells.
         view: The camera's rotation.
         side: The length that the picture's side should span. It spans more if the cells need more.
     """
-    cells = centres[:, None] + turned(view.T, _CELL_CORNERS * jnp.pad(halves, ((0, 0), (0, 1)))[:, None])
-    points = jnp.concatenate([cells.reshape(-1, 3), outline])
-    # The lens is long, since an object that stands farther back in one picture must not look much smaller there.
-    focal, span = 0.5 / jnp.tan(rng.angle(7.0, 7.0, 11.0) / 2), jnp.ptp(turned(view, points)[:, :2], axis=0).max()
+    edges = cells.centres[:, None] + turned(view.T, _CELL_CORNERS * jnp.pad(cells.halves, ((0, 0), (0, 1)))[:, None])
+    points = jnp.concatenate([edges, cells.outlines], axis=1).reshape(-1, 3)
+    # The lens is not wide, since an object that stands farther back in one picture must not look much smaller there.
+    focal, span = 0.5 / jnp.tan(rng.angle(14.0, 26.0, 38.0) / 2), jnp.ptp(turned(view, points)[:, :2], axis=0).max()
     fill = jnp.minimum(span / side, rng.near(_WIDEST, 0.88, _WIDEST))
     camera = frame_points(points, view, focal, fill, floats([0, 0]))
     seen = turned(view, points - camera.position)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from svibjax.objects.catalogue import Catalogue
+from svibjax.objects.facts import facts
 from svibjax.tasks.vsr.sampler.templates import Template
 from svibjax.tasks.vsr.vocabulary.nouns import nouns
 
@@ -69,17 +70,17 @@ _BY_GROUND: dict[str, _Pairs] = {
     "support": _RESTS,
     "topped": _RESTS,
     "flat topped": _RESTS,
-    "unlike a scaffold": ((_ON_SHELF, _ON_SHELF),),
+    "shelved": ((_ON_SHELF, _ON_SHELF),),
     "container": _CONTAINED,
     "enclosure": ((_OUTDOORS, ("fence", "hedge", "wall")),),
     "pair": ((_AMID, ("pair of posts", "pair of pillars", "pair of barrels")),),
     "group": ((_AMID, ("cones", "bushes")), ((*_PETS, "ball"), ("mushrooms",))),
-    "arch": (((*_FARM, "bicycle", "motorcycle"), ("arch", "gateway")), (("cat", "dog", "sofa"), ("doorway",))),
+    "arch": (((*_FARM, "bicycle", "motorcycle"), ("arch", "gateway")), (("dog", "person"), ("doorway",))),
     "walled": (
         ((*_SEATS, *_SHELVES, "bag", "cat", "dog", "lamp", "parcel"), _SHELVES),
         (_SMALL, ("microwave", "parcel")),
     ),
-    "bulky": (
+    "lifeless": (
         (_COMPUTING, _COMPUTING),
         (("car", "motorcycle"), ("car", "truck")),
         (("microwave", "stove"), ("cabinet", "fridge")),
@@ -128,7 +129,7 @@ def is_plausible(catalogue: Catalogue, relation: str, template: Template) -> np.
     if pairs := _BY_RELATION.get(relation) or _BY_GROUND.get(template.ground):
         return _table(catalogue, pairs).T if template.swapped else _table(catalogue, pairs)
     own = [entry["noun"] for entry in catalogue.own_objects.values()]  # a user's objects suit any setting
-    lengths = np.round([catalogue.shapes.size[each.variants.start].max() for each in catalogue.categories], 2)
+    lengths = np.round(facts(catalogue).length.astype(float), 2)
     is_alike = np.maximum.outer(lengths, lengths) < _MOST_SIZE_RATIO * np.minimum.outer(lengths, lengths) - 1e-4
     is_alike &= lengths[:, None] < _MOST_SUBJECT_RATIO * lengths - 1e-4
     return _table(catalogue, tuple(((*setting, *own),) * 2 for setting in _SETTINGS)) & is_alike

@@ -1,30 +1,23 @@
-"""The nouns that captions name, the roles that each can play, and their division among the zero-shot splits.
+"""The nouns that captions name, their shapes at real size, and the roles that each can play.
 
-A *role* is a part that some relation needs an object for, such as "container" for "inside". The zero-shot splits are
-those of `vsr/zeroshot`, which share no noun. In shapes, C counts the categories, V their variants and B a variant's
-boxes.
+A *role* is a part that some relation needs an object for, such as "container" for "inside". In shapes, C counts the
+categories, V their variants and B a variant's boxes.
 """
 
 import functools
 
 import numpy as np
 
-from svibjax.core.keys import permutation
 from svibjax.core.types import Tensor
 from svibjax.objects.catalogue import FILES, Catalogue, Shapes
+from svibjax.objects.facts import facts
 from svibjax.objects.modelling import Box
 from svibjax.renderers.scene import Kind
 
 CATALOGUE = Catalogue((*FILES, "fixtures", "assemblies"))
 LONG = 1.8  # an object is long if one horizontal side is this many times the other
-
-_ZERO_SHOT_SHARES = {"val": 0.2, "test": 0.3}
-# Nouns are dealt to the splits role by role. `val` and `test` each get at least this many of a role, so that they can
-# show every relation.
-_LEAST_OF_ROLE = {
-    **dict.fromkeys(("build", "block", "steps", "pair", "group", "arch", "enclosure", "container", "platform"), 1),
-    **{"whole": 2, "beam": 2, "walled": 2, "flat topped": 2, "hangable": 2, "lies flat": 4, "mover": 4, "thing": 4},
-}
+_PORTABLE = 0.7  # metres: the greatest length of what one would put on a shelf or a stool
+_SEEN_OVER = 1.05  # metres: the greatest length of an object that a thing on a stool can appear higher than
 
 
 def nouns(catalogue: Catalogue) -> tuple[str, ...]:
@@ -37,13 +30,28 @@ def in_all_variants(catalogue: Catalogue, holds: Tensor, axis: int = 0) -> np.nd
     return np.logical_and.reduceat(holds, [category.variants.start for category in catalogue.categories], axis)
 
 
+def _at_real_size(catalogue: Catalogue) -> Shapes:
+    shapes, scale = catalogue.shapes, facts(catalogue).scale[:, None, None]
+    parts, boxes = shapes.parts, shapes.boxes
+    return shapes._replace(
+        size=shapes.size * scale[:, 0],
+        parts=parts._replace(
+            center=parts.center * scale, half_size=parts.half_size * scale, rounding=parts.rounding * scale[:, 0]
+        ),
+        boxes=Box(boxes.center * scale, boxes.half * scale, boxes.axes),
+        seat=shapes.seat * scale,
+        cavity=shapes.cavity * scale,
+        probes=shapes.probes * scale,
+    )
+
+
 @functools.cache
 def upright_shapes(catalogue: Catalogue) -> tuple[Shapes, np.ndarray]:
-    """The catalogue's shapes with simpler `boxes`, and the `Kind` [V, B] of each box's part, or −1 for padding.
+    """The shapes at real size with simpler `boxes`, and the `Kind` [V, B] of each box's part, or −1 for padding.
 
     Each box is aligned with the object's own axes, and fits tightly round a curved part.
     """
-    shapes = catalogue.shapes
+    shapes = _at_real_size(catalogue)
     parts, (centers, halves, axes) = shapes.parts, shapes.boxes
     is_tube = parts.kind == Kind.TUBE
     # A tube has four boxes, and any other part has one.
@@ -85,6 +93,9 @@ def roles(catalogue: Catalogue) -> dict[str, np.ndarray]:
     # A "headed" object's silhouette shows which way it faces, from any side. A fridge's or a car's does not.
     mover = np.isin(family, ("person", "vehicles")) & ~named("bus", "car") & ~unfronted
     headed = mover | named("chair", "sofa", "bench", "laptop") | (is_own & ~unfronted)
+    portable = thing & always(2 * half.max(axis=1) < _PORTABLE) & ~named("stool", "microwave")
+    # In "nearer to the camera" or "facing the camera", a reader would take a camera in the scene for the viewer's.
+    unlike_viewer = np.array(nouns(catalogue)) != "camera"
     return (
         table
         | {
@@ -92,7 +103,6 @@ def roles(catalogue: Catalogue) -> dict[str, np.ndarray]:
             "long": long,
             "bulky": bulky,
             "mover": mover,
-            "lies flat": table["beam"] | named("keyboard", "skateboard", "boat", "bus", "train", "truck"),
             "headed": headed,
             "plain to read": headed | (thing & unfronted),  # its front is obvious, or it has none
             "footed": thing & always(lowest + half[:, 2] < 0.01 * half.max(axis=1)),  # its parts reach its base
@@ -100,27 +110,12 @@ def roles(catalogue: Catalogue) -> dict[str, np.ndarray]:
             "topped": topped,  # a support whose seat is its highest surface
             "flat topped": topped & always((seat[:, :2] > 0.85 * half[:, :2]).all(axis=1)),
             "walled": named("parcel", "cabinet", "fridge", "microwave", "stove", "bookshelf"),
-            "hangable": bulky & (family == "small objects") & ~named("parcel"),
-            "unlike a scaffold": thing & ~table["platform"] & ~named("table", "bench", "stool", "bookshelf"),
-            "any size": np.isin(family, ("fixture", "assembly")) & ~table["platform"],
+            "hangable": named("bag", "camera", "cap", "clock", "helmet", "monitor") | (is_own & bulky & portable),
+            "lifeless": bulky & (family != "person") & ~table["grounded"],
+            "portable": portable,
+            "shelved": portable & always(half[:, 2] > 0.3 * length),  # a level view of a shelf still shows it
+            "low": thing & always(2 * half.max(axis=1) < _SEEN_OVER) & ~named("stool", "chair"),
+            "unlike viewer": unlike_viewer,
+            "mark": thing & ~long & ~table["platform"] & unlike_viewer,  # its distance from another object is plain
         }
     )
-
-
-def zero_shot_nouns(catalogue: Catalogue, split: str, seed: int) -> np.ndarray:
-    """[C]: which categories belong to a zero-shot split.
-
-    About half go to `train`, a fifth to `val` and the rest to `test`.
-    """
-    table = roles(catalogue)
-    owners = np.full(len(catalogue.categories), "", object)
-    for role, least in _LEAST_OF_ROLE.items():
-        members = np.flatnonzero(table[role])
-        members = members[permutation(len(members), "nouns", role, seed)]
-        for name, share in _ZERO_SHOT_SHARES.items():
-            lacking = max(least, round(share * len(members))) - np.count_nonzero(owners[members] == name)
-            owners[members[owners[members] == ""][: max(lacking, 0)]] = name
-        owners[members[owners[members] == ""]] = "train"
-    is_ours = owners == split
-    # A piece, such as a wheel, goes to the same split as its whole, the wheelbarrow, which it follows in the catalogue.
-    return is_ours | np.roll(is_ours & table["whole"], 1)

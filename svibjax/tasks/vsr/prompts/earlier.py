@@ -1,11 +1,9 @@
-"""Put a captioned picture as a true-or-false question, as text columns, and as a tile of a preview."""
+"""The questions of exports of versions 1 and 2, in the words that they had. Their examples hold no quantities."""
 
 import numpy as np
 
 from svibjax.core.types import Tensor
-from svibjax.tasks.abilities import Prompts, Texts, Tile
 from svibjax.tasks.catalogue_scenes.wording import amounts, seen_offset
-from svibjax.tasks.questions import Question
 from svibjax.tasks.vsr.records import Captions
 from svibjax.tasks.vsr.task import CaptionTask
 from svibjax.tasks.vsr.vocabulary.grammar import DIRECTIONS, FRAME_OF, OBJECT, RELATIONS, VIEWER
@@ -26,7 +24,7 @@ def _degrees(first: Tensor, second: Tensor) -> int:
     return round(abs(np.angle(complex(*first[:2]) * complex(*second[:2]).conjugate(), deg=True)))
 
 
-def _rationale(task: CaptionTask, example: Captions) -> str:
+def rationale(task: CaptionTask, example: Captions) -> str:
     """Explain a label by the geometry: where the subject is, and any heading or angle that the relation depends on."""
     nouns = task.vocabulary["noun"]
     subject, other, relation = nouns[example.subject], nouns[example.object], RELATIONS[example.relation]
@@ -49,25 +47,8 @@ def _rationale(task: CaptionTask, example: Captions) -> str:
     return said
 
 
-def question(task: CaptionTask, index: int, record: Captions) -> Question:
-    text = f'Is this statement about the image true or false? "{task.captions(record)[0]}"'
-    if task.version == 1 and RELATIONS[record.relation] in DIRECTIONS:
-        text += " " + _VERSION_1_NOTES[task.options["reference_frame"]].format(task.vocabulary["noun"][record.object])
-    return Question(f"{task.options['split']}-{index:08d}", text, (), int(record.label), _rationale(task, record))
-
-
-def pictures(task: CaptionTask, example: Captions) -> list[np.ndarray]:
-    return [np.asarray(example.image)]
-
-
-def texts(task: CaptionTask, example: Captions) -> Texts:
-    caption, relation = task.captions(example)[0], RELATIONS[example.relation]
-    return {"caption": caption, "relation": relation, "prompt": question(task, 0, example).prompt()}
-
-
-def tiles(task: CaptionTask, example: Captions) -> list[Tile]:
-    text = f"{'TRUE' if example.label else 'FALSE'}: {task.captions(example)[0]}"
-    return [Tile(text, np.asarray(example.image)[None])]
-
-
-PROMPTS = Prompts(texts, tiles)
+def note(task: CaptionTask, example: Captions) -> str:
+    """What follows the caption in the question, with a leading space; or nothing."""
+    if task.version > 1 or RELATIONS[example.relation] not in DIRECTIONS:
+        return ""
+    return " " + _VERSION_1_NOTES[task.options["reference_frame"]].format(task.vocabulary["noun"][example.object])
