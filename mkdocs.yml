@@ -110,6 +110,7 @@ nav:
           - Objects and backgrounds: objects.md
           - Places and levels: scenes.md
           - Rendering: rendering.md
+          - Rigid bodies: rigid-bodies.md
       - Scores:
           - Images and relations: metrics.md
           - Replies: scoring.md

@@ -11,7 +11,17 @@ from svibjax.kernels.values import Scalar
 from svibjax.physics.rigid.grids import CELL
 from svibjax.physics.rigid.pieces import Piece
 from svibjax.renderers.geometry.solids import SOLIDS, Cylinder
-from svibjax.renderers.geometry.vectors import Vec, choose, clamp, inverse_root, larger, mix, positive, smaller
+from svibjax.renderers.geometry.vectors import (
+    Vec,
+    away_from_zero,
+    choose,
+    clamp,
+    inverse_root,
+    larger,
+    mix,
+    positive,
+    smaller,
+)
 from svibjax.renderers.meshes.mesh import Mesh
 from svibjax.renderers.scene import Kind
 
@@ -106,6 +116,7 @@ def _local(form: Form, kind: int, grids: Table, point: Vec) -> tuple[Scalar, Vec
         return _grid(form, grids, point)
     if own := {Kind.BOX: _box, Kind.CYLINDER: _cylinder, Kind.ELLIPSOID: _ellipsoid}.get(Kind(kind)):
         return own(form, point)
+    point = Vec(away_from_zero(point.x, 1e-4), point.y, point.z)  # on the axis, a ring has no one nearest point
     return SOLIDS[Kind(kind)](form.half, form.rounding, form.ratio).surface(point, 0.0)
 
 

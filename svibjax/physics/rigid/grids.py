@@ -11,7 +11,9 @@ from svibjax.renderers.meshes.triangles import surface_points, unit
 
 CELL = 1 / 20
 _BORDER = 2  # the cells beyond the mesh's box, on each side
-_SHELL = 0.55  # in cells: the surface cannot pass between two neighbouring nodes that are both farther away than this
+# In cells: the surface cannot pass between two neighbouring nodes that are both farther than this from its samples.
+_SHELL = 0.75
+_THICKENING = 0.55  # in cells, on each side of a sheet
 
 
 class Grid(NamedTuple):
@@ -53,8 +55,8 @@ def distance_grid(mesh: Mesh) -> Grid:
     regions = scipy.ndimage.label(cells > _SHELL)[0]
     is_deep = (regions > 0) & (regions != regions[0, 0, 0])
     # A node in the shell is inside if the way from the surface through it leads to a deep node.
-    beyond = np.rint(nearest + 1.5 * unit(nodes - nearest)).astype(int).clip(0, counts - 1)
+    beyond = np.rint(nearest + 1.75 * unit(nodes - nearest)).astype(int).clip(0, counts - 1)
     is_inside = is_deep | ((regions == 0) & is_deep[*np.moveaxis(beyond, -1, 0)])
     from_deep = scipy.ndimage.distance_transform_edt(~is_deep) if is_deep.any() else np.inf
-    thinness = np.clip(from_deep - cells - 1.5, 0, 1)
-    return Grid(((np.where(is_inside, -cells, cells) - _SHELL * thinness) * CELL).astype(np.float32))
+    thinness = np.clip(from_deep - cells - 1.9, 0, 1)
+    return Grid(((np.where(is_inside, -cells, cells) - _THICKENING * thinness) * CELL).astype(np.float32))

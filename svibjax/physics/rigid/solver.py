@@ -3,6 +3,7 @@
 import functools
 import math
 import numbers
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -52,20 +53,43 @@ def _checked(name: str, value: object, shape: tuple[int, ...], dtype: np.dtype) 
     return lax.stop_gradient(jnp.broadcast_to(array, shape))
 
 
-def _as_arrays(bodies: Bodies, state: State, world: World) -> tuple[Bodies, State, World]:
-    """Check the inputs' shapes, and give every field its full shape and its dtype."""
+def _check_values(shapes: Shapes, bodies: Bodies, state: State, world: World) -> None:
+    """Refuse numbers that are out of range. Traced numbers cannot be checked, and absent bodies do not matter."""
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((bodies, state, world))):
+        return
+    present = np.asarray(bodies.present)
+    fields = {name: np.asarray(each)[present] for name, each in (bodies._asdict() | state._asdict()).items()}
+    fields |= {name: np.asarray(each)[None] for name, each in world._asdict().items()}
+    rules: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {
+        "shape": (f"a row from 0 to {len(shapes) - 1}", lambda row: (row >= 0) & (row < len(shapes))),
+        "scale": ("a positive number", lambda scale: (scale > 0) & (scale < np.inf)),
+        "mass": ("a positive number or infinity", lambda mass: mass > 0),
+        "friction": ("a number of at least 0", lambda friction: (friction >= 0) & (friction < np.inf)),
+        "restitution": ("a number from 0 to 1", lambda share: (share >= 0) & (share <= 1)),
+        "quaternion": ("one of length 1", lambda turn: np.abs(np.linalg.norm(turn, axis=1) - 1) < 1e-3),
+    }
+    for name, values in fields.items():
+        wanted, holds = rules.get(name.removeprefix("floor_"), ("finite numbers", np.isfinite))
+        if len(wrong := np.nonzero(~holds(values))[0]):
+            raise SvibjaxError(f"{name} is {values[wrong[0]]}; give {wanted}.")
+
+
+def _as_arrays(shapes: Shapes, bodies: Bodies, state: State, world: World) -> tuple[Bodies, State, World]:
+    """Check the inputs, and give every field its full shape and its dtype."""
     rows = jnp.atleast_2d(jnp.asarray(state.position)).shape[-2]
     count = check_integer("the number of bodies", rows, 1, MAX_BODIES)
-    shapes = {"position": (3,), "quaternion": (4,), "velocity": (3,), "spin": (3,), "gravity": (3,)}
+    axes = {"position": (3,), "quaternion": (4,), "velocity": (3,), "spin": (3,), "gravity": (3,)}
     dtypes = {"shape": INT, "present": BOOL, "asleep": BOOL}
 
     def filled(record: PyTree, rows: tuple[int, ...]) -> PyTree:
         fields = record._asdict().items()
         return type(record)(
-            *(_checked(name, each, rows + shapes.get(name, ()), dtypes.get(name, FLOAT)) for name, each in fields)
+            *(_checked(name, each, rows + axes.get(name, ()), dtypes.get(name, FLOAT)) for name, each in fields)
         )
 
-    return filled(bodies, (count,)), filled(state, (count,)), filled(world, ())
+    arrays = filled(bodies, (count,)), filled(state, (count,)), filled(world, ())
+    _check_values(shapes, *arrays)
+    return arrays
 
 
 def _probe_lanes(schedule: Schedule) -> int:
@@ -219,7 +243,7 @@ def simulate(
 
     Raises:
         SvibjaxError: If there are no bodies or over 24, if an array has the wrong shape, or if `frames` or `frame_rate`
-            is not positive.
+            is not positive. Outside `jit` and `vmap`, also if a number is out of its range.
 
     Examples:
         A ball is dropped from a height of 2, and hits the floor on the way to frame 7:
@@ -234,7 +258,9 @@ def simulate(
     frames = check_integer("frames", frames, 1, _MOST_FRAMES)
     if not (isinstance(frame_rate, numbers.Real) and 1 / _MOST_FRAMES < frame_rate < math.inf):
         raise SvibjaxError(f"frame_rate is {frame_rate!r}; give a positive number of frames in a second.")
-    return _simulate(schedule_for(jax.default_backend()), shapes, frames, frame_rate, *_as_arrays(bodies, start, world))
+    return _simulate(
+        schedule_for(jax.default_backend()), shapes, frames, frame_rate, *_as_arrays(shapes, bodies, start, world)
+    )
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
@@ -274,5 +300,10 @@ def gaps(shapes: Shapes, bodies: Bodies, state: State, within: float = 0.1) -> A
     """
     if not (isinstance(within, numbers.Real) and 0 < within < math.inf):
         raise SvibjaxError(f"within is {within!r}; give a positive distance.")
-    arrays = _as_arrays(bodies._replace(mass=1.0), State(state.position, state.quaternion), _KUBRICS_WORLD)
+    arrays = _as_arrays(
+        shapes,
+        Bodies(bodies.shape, bodies.scale, present=bodies.present),
+        State(state.position, state.quaternion),
+        _KUBRICS_WORLD,
+    )
     return _gaps(schedule_for(jax.default_backend()), shapes, within, *arrays)
