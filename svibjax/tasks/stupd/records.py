@@ -96,7 +96,7 @@ class Clips(Record):
     images: Shaped[Array, "*batch F H W 3"]
     masks: UInt8[Array, "*batch F H W"]
     videos: UInt8[Array, "*batch 150 H W 3"]
-    boxes_2d: Int[Array, "*batch F O 4"]
+    boxes_2d: Int[Array, "*batch F slots 4"]
 
 
 def relation_of(example: Clips) -> str:

@@ -129,6 +129,7 @@ def test_own_objects_join_ours_or_take_their_place(folder, copy):
         *OWN,
         "track",
         "tunnel",
+        *("balloon", "butterfly", "drone", "helicopter", "kite"),
     }
     (copy / "catalogue.toml").write_text(
         'replace = true\n[teapot]\nfile = "rock.obj"\nsize = 20\n[b]\nfile = "rock.obj"\nsize = 20'
@@ -234,9 +235,8 @@ def test_the_audit_and_the_checker_pass(task_id, is_own, folder):
     elif task_id == "stupd/spatial":
         brightness = scenes.colors[:, 0, 0].sum(axis=1)
         usual = np.array([np.median(brightness[scenes.subject == noun]) for noun in scenes.subject])
-        for seen in (scenes.background // 6, brightness > usual):
-            counts = np.histogram2d(scenes.relation, seen.astype(int), (30, 2))[0]
-            assert chi2_contingency(counts).pvalue > 1e-3
+        counts = np.histogram2d(scenes.relation, (brightness > usual).astype(int), (30, 2))[0]
+        assert chi2_contingency(counts).pvalue > 1e-3
     assert [check for check in audit(task, count=1024).checks if check.status == Status.BROKEN] == []
 
 

@@ -18,7 +18,7 @@ from svibjax.tasks.stupd.vocabulary import CATALOGUE, CHOICE_SET_OF, SPATIAL
 
 LEVELS = ("easy", "medium", "hard")
 COLORS = TASK.vocabulary["color_name"]
-FLYERS = {"airplane", "bird", "balloon", "butterfly", "drone", "helicopter", "kite"}
+FLYERS = {"airplane", "bird", "balloon", "butterfly", "drone", "helicopter"}
 
 
 @functools.cache

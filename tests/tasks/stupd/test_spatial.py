@@ -23,7 +23,7 @@ from svibjax.testing import check_fields
 BATCH = 30
 TASK = svibjax.make("stupd/spatial", difficulty="easy")
 NAMES = TASK.vocabulary["category"]
-GOLDEN = "8e87b5814097ec7b58cfce51a9f0f234"
+GOLDEN = "70b451759d011ec9b60909f13a28304a"
 
 
 def sample(task, count, unchecked=False):
@@ -275,7 +275,7 @@ def test_alpha_holds_out_combinations_and_shows_every_name():
     trains = [binds("train", alpha) for alpha in (0.0, 0.3, 0.8)]
     assert trains[0] < trains[1] < trains[2] == everything - test
     assert test == binds("test", 0.8) != binds("test", 0.8, split_seed=1)
-    assert len(test) / len(everything) == pytest.approx(0.2, abs=0.025)
+    assert len(test) / len(everything - trains[0]) == pytest.approx(0.2, abs=0.025)
     assert len(trains[1] - trains[0]) / len(everything - trains[0]) == pytest.approx(0.3, abs=0.04)
     for column in range(3):
         assert {bind[column] for bind in trains[0]} == {bind[column] for bind in everything}
@@ -347,7 +347,7 @@ def assert_visible(batch):
     """In a still, and at both ends of a clip; and in at least half of a clip's frames, outside tunnels."""
     shown = (batch.masks[:, :, None] == np.arange(1, 11)[:, None, None]).sum(axis=(-2, -1))
     least = np.where((batch.roles > 0).sum(axis=1) > 2, 0.0005, 0.002)[:, None, None] * 128**2
-    is_seen = (shown >= least) & (shown >= 0.25 * batch.amodal_masks.sum(axis=(-2, -1)))
+    is_seen = (shown >= least) & (shown >= 0.25 * batch.amodal_masks[:, :, :10].sum(axis=(-2, -1)))
     all_seen = (is_seen | (batch.roles == 0)[:, None]).all(axis=-1) | ~batch.frame_valid
     assert all_seen[:, [0, -1]].all(), batch.index[~all_seen[:, [0, -1]].all(axis=1)]
     assert (all_seen.mean(axis=1)[batch.relation != SPATIAL.index("through")] >= 0.5).all()
@@ -359,8 +359,10 @@ def test_subject_and_object_are_visible_where_the_geometry_says(scenes):
         assert_visible(batch)
         assert (batch.frame_valid == (batch.dynamic[:, None] | (np.arange(4) == 0))).all()
         assert not batch.images[~batch.frame_valid].any()
-        is_shown = batch.boxes_2d[..., 2] > 0
-        margins = ((batch.projected_boxes[:, [0, 10, 19, 29]] * 128 - batch.boxes_2d) * [-1, -1, 1, 1])[is_shown]
+        is_shown = batch.boxes_2d[:, :, :10, 2] > 0
+        margins = ((batch.projected_boxes[:, [0, 10, 19, 29]] * 128 - batch.boxes_2d[:, :, :10]) * [-1, -1, 1, 1])[
+            is_shown
+        ]
         assert margins.min() > -2  # the natural look's details may stand a little proud of the part boxes
         assert np.median(margins) < 1.5
         for row in range(BATCH):

@@ -145,7 +145,7 @@ def test_each_stream_is_a_true_spatial_episode_at_its_own_pace(scenes):
 def test_examples_never_change(scenes):
     fields = [scenes[name] for name in ("labels", "intervals", "relation", "subject", "object")]
     digest = hashlib.sha256(b"".join(np.asarray(field, "<i4").tobytes() for field in fields)).hexdigest()[:16]
-    assert digest == "86b5a304759abbba"
+    assert digest == "60724f0aa38cf188"
 
 
 @pytest.mark.long

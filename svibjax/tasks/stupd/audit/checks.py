@@ -30,7 +30,7 @@ def measure_pixels(task: StupdTask, scenes: Clips) -> dict[str, np.ndarray]:
     """Render a batch, and count each object's visible pixels (`shown`) and its whole silhouette's (`outlines`)."""
     length, slots = scenes.positions.shape[-3:-1]
     batch = task.render(scenes, frames=range(length), outputs="amodal_masks", image_size=SIDE)
-    outlines = np.count_nonzero(np.asarray(batch.amodal_masks), axis=(-2, -1))
+    outlines = np.count_nonzero(np.asarray(batch.amodal_masks), axis=(-2, -1))[..., :slots]  # without the furniture
     return {"shown": pixels_of(batch.masks, slots), "outlines": outlines, "frame_valid": np.asarray(batch.frame_valid)}
 
 

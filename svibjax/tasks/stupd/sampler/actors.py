@@ -190,7 +190,7 @@ def draw_stretches(rng: Rng, partner: Array, subject: Dimensions, other: Dimensi
     length, width, height = subject.travelling * own
 
     def matched(partner: Partner) -> tuple[Array, Array]:
-        limits = _ratio_range(subject, other, partner, _EVENNESS + 0.15 * (1 - rng.temperature))
+        limits = _ratio_range(subject, other, partner, _EVENNESS + 0.3 * (1 - rng.temperature))
         change = jnp.sqrt(jnp.clip(own / theirs, *limits) * theirs / own)
         return own * change, jnp.full(3, theirs / change)
 

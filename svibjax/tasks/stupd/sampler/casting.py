@@ -15,9 +15,11 @@ from svibjax.tasks.stupd.vocabulary import CHOICE_SET_OF, SENSES, SPATIAL, Partn
 
 _BULKY = 0.95  # furniture that is longer than this, in metres, does not come in groups
 # The greatest length, in metres, of two peers on a table and in a room: in a still, and then in a clip.
-_ON_TABLES, _IN_ROOMS = (0.5, 0.35), (np.inf, 1.0)
+_ON_TABLES, _IN_ROOMS = (0.45, 0.0), (np.inf, _BULKY)
 _LEAST_TRAVELLER = 1.5  # the least length, in metres, of what takes a track or a tunnel
 _LEAST_LANDMARK_COLORS = 3
+_TOO_THIN = ("kite",)  # in a small picture, the ground shows through its sail
+_ONE_A_ROOM = ("bed", "bookshelf", "fridge", "stove")
 
 
 class Cast(NamedTuple):
@@ -37,12 +39,25 @@ def in_supercategory(catalogue: Catalogue, *names: str) -> np.ndarray:
     return np.isin([category.supercategory for category in catalogue.categories], names)
 
 
+def _is_bulky(catalogue: Catalogue) -> np.ndarray:
+    return in_supercategory(catalogue, "furniture") & (facts(catalogue).length > _BULKY)
+
+
+def most_copies(catalogue: Catalogue) -> np.ndarray:
+    """[C + 1]: how many look-alikes of each category a place can plausibly have, counting the object itself.
+
+    The last row stands for no object.
+    """
+    copies = np.select([np.isin(catalogue.names, _ONE_A_ROOM), _is_bulky(catalogue)], [1, 2], 3)
+    return np.append(copies, 3).astype(np.int32)
+
+
 @functools.cache
 def cast_of(catalogue: Catalogue, relation: str, is_everyday: bool = False) -> Cast:
     """The nouns and the places of a sense. In the everyday `above` and `below`, the upper object need not fly."""
     sense, known = SENSES[relation], facts(catalogue)
     roles = np.array([category.role for category in catalogue.categories])
-    is_earthly = ~in_supercategory(catalogue, "flyer")  # a kite or a balloon does not stand or slide about
+    is_earthly = ~in_supercategory(catalogue, "flyer")  # a balloon or a butterfly does not stand or slide about
     movable, upright = roles == "solid", np.isin(roles, ("solid", "grounded")) & is_earthly
     subjects = movable & is_earthly if sense.lifted in ("subject", "both") else upright
     objects = movable & is_earthly if sense.lifted in ("object", "both") else upright
@@ -50,13 +65,12 @@ def cast_of(catalogue: Catalogue, relation: str, is_everyday: bool = False) -> C
         objects = roles == sense.partner.name.lower()
 
     if sense.is_airborne and (sense.dynamic or not is_everyday):
-        subjects = movable & known.flies
+        subjects = movable & known.flies & ~np.isin(catalogue.names, _TOO_THIN)
         objects = objects if sense.dynamic else subjects
     elif sense.dynamic:
         subjects, objects = subjects & known.moves, objects & (known.moves | (sense.lifted != "both"))
     if sense.is_group:
-        is_bulky = in_supercategory(catalogue, "furniture") & (known.length > _BULKY)
-        subjects, objects = subjects & ~is_bulky, objects & ~is_bulky
+        subjects, objects = subjects & ~_is_bulky(catalogue), objects & ~_is_bulky(catalogue)
 
     # What may be on or in the object may also stand next to it.
     places = known.belongs if sense.partner in (Partner.SUPPORT, Partner.CONTAINER) else known.on_ground
@@ -96,6 +110,14 @@ def flying_variants(catalogue: Catalogue) -> np.ndarray:
     for own in (category.variants for category in catalogue.categories):
         rows[own] = np.resize(rows[own][airborne[own]], len(own)) if airborne[own].any() else rows[own]
     return rows
+
+
+@functools.cache
+def track_variants(catalogue: Catalogue) -> np.ndarray:
+    """[C]: the variant of the track that each category needs, such as rails for a train, or −1 if any will do."""
+    road, rails = (catalogue.variant_names.index(f"track/{name}") for name in ("road", "railway"))
+    is_driven = in_supercategory(catalogue, "vehicles")
+    return np.select([np.isin(catalogue.names, "train"), is_driven], [rails, road], -1).astype(np.int32)
 
 
 def can_be_landmark(catalogue: Catalogue) -> np.ndarray:

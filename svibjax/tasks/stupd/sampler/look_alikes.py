@@ -33,7 +33,7 @@ _FIRST, _SECOND = np.nonzero(np.triu((_PAIR_OF[:, None] != _PAIR_OF) | (_KINDS =
 _BEARINGS, _REACHES = (
     grid.ravel() for grid in np.meshgrid(floats(np.arange(8) * np.pi / 4), floats([0, 0.4, 0.8, 1.4]))
 )
-_RETRIES, _NUMBERS = 96, 48
+_RETRIES, _NUMBERS = 144, 48
 _KEYFRAMES = 8
 _IMAGE_RATIO = 1.15  # of a rival's distance in the picture to the nearest object's
 _LEAST_AREA = 0.0007  # the least share of the image that an object covers

@@ -33,7 +33,7 @@ from svibjax.tasks.stupd.labels.margins import margins
 from svibjax.tasks.stupd.records import Clips
 from svibjax.tasks.stupd.sampler import clips, everyday, stills
 from svibjax.tasks.stupd.sampler.actors import Actors, body_of, dimensions_of, draw_stretches
-from svibjax.tasks.stupd.sampler.casting import flying_variants
+from svibjax.tasks.stupd.sampler.casting import flying_variants, most_copies, track_variants
 from svibjax.tasks.stupd.sampler.framing import Framing, Lens
 from svibjax.tasks.stupd.sampler.look_alikes import LANDMARKS, PAIRS, Pairs, gather
 from svibjax.tasks.stupd.sampler.poses import GRAVITY
@@ -54,8 +54,8 @@ from svibjax.tasks.stupd.vocabulary import (
     column,
 )
 
-RETRIES = 48
-EVERYDAY_RETRIES = 4 * RETRIES  # a low, wide camera often lets one object hide the other
+RETRIES = 96
+EVERYDAY_RETRIES = 2 * RETRIES  # a low, wide camera often lets one object hide the other
 # Where the episode's block of random uint32 words is split: for the variants, the camera, the appearance, the place and
 # the look-alikes.
 _BLOCKS = np.cumsum([3, 8, appearance_words(SLOTS), 2, 3 + PAIRS])
@@ -198,6 +198,9 @@ class SceneSampler:
             np.arange(3) < 2 - jnp.asarray(column("dynamic"))[bind[1]]
         )
         variants = jnp.where(is_flying, jnp.asarray(flying_variants(catalogue))[variants], variants)
+        track = jnp.asarray(track_variants(catalogue))[bind[0]]
+        needs_it = (jnp.asarray(column("partner"))[bind[1]] == Partner.TRACK) & (track >= 0)
+        variants = variants.at[1].set(jnp.where(needs_it, track, variants[1]))
         draw = Draw(key, bind[1], categories[:2], variants[:2], Lens.draw(rng, bind[1], self.everyday), level)
 
         if rivals is None or not self.look_alikes:
@@ -260,6 +263,7 @@ class SceneSampler:
         whichever senses a picture shows, each is equally likely to be the answer.
         """
         count = jnp.minimum(draw.sense("most_pairs"), draw.level + 1)
+        count = jnp.minimum(count, jnp.asarray(most_copies(self.catalogue))[draw.categories].min())
         bulks = dimensions_of(self.catalogue, jnp.append(draw.variants, landmark)).bulk
         is_small = bulks[2] < _LEAST_LANDMARK * jnp.where(draw.categories < 0, bulks[0], bulks[:2]).min()
         count = jnp.minimum(count, PAIRS - is_small)  # the scene of three pairs would leave such a landmark a speck
@@ -317,7 +321,11 @@ class SceneSampler:
                 stretches,
             )
 
-        return lax.cond(count > 1, together, lambda: alone)
+        # Pairs that cannot be set in one scene leave the first pair alone, as a fallback.
+        staged = lax.cond(count > 1, together, lambda: alone)
+        return where_rows(
+            staged.settled.valid, staged, alone._replace(settled=alone.settled._replace(fallback=jnp.bool(True)))
+        )
 
     def _settle(
         self, draw: Draw, arrange: Callable[[Rng, Actors, Framing], tuple[T, Pinhole, Array]]
