@@ -93,6 +93,7 @@ speed: $(VENV)/.installed
 	$(BIN)/python renderers/costs.py
 	$(BIN)/python renderers/mesh_costs.py
 	$(BIN)/python renderers/look_costs.py
+	$(BIN)/python tasks/level_costs.py
 	$(BIN)/python tasks/export_speed.py
 	$(BIN)/python tasks/feature_speed.py
 
