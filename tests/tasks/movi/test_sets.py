@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from renderers.meshes import write_assets
+from sklearn.ensemble import ExtraTreesClassifier
 
 import svibjax
 from svibjax import SvibjaxError
@@ -140,6 +141,45 @@ def test_a_rule_assigns_its_properties_and_leaves_the_others():
     np.testing.assert_allclose(clips.masses[clips.object_present], np.array([0.5, 1, 2, 4])[(color + shape) % 4])
     np.testing.assert_allclose(clips.restitutions[clips.object_present], np.array([0.1, 0.4])[size], 1e-6)
     np.testing.assert_allclose(clips.frictions[clips.object_present], np.array([0.4, 0.8])[material], 1e-6)
+
+
+def toss_features(clips):
+    """For each object that is present, its slot and its toss, and its clip's camera, lights and number of objects."""
+    clip, slot = np.nonzero(clips.object_present)
+    own = [clips[f"start_{name}"][clip, slot] for name in ("positions", "rotations", "velocities")]
+    shared = [field[clip] for field in (clips.camera_positions[:, 0], clips.lights, clips.object_present.sum(axis=1))]
+    return np.hstack([field.reshape(len(clip), -1) for field in (slot, *own, *shared)])
+
+
+def probe(train, train_labels, test, test_labels):
+    """The accuracy of a forest that is fitted on `train`."""
+    forest = ExtraTreesClassifier(30, max_features=None, min_samples_leaf=5, random_state=0)
+    return forest.fit(train, train_labels).score(test, test_labels)
+
+
+@pytest.mark.slow
+def test_only_its_parent_tells_a_hidden_property():
+    views = []
+    for split in ("train", "test"):
+        clips = sampled(svibjax.make("movi/a", rule="mass = color", alpha=0.2, split=split), 24)
+        factors = clips.factors[clips.object_present]
+        others = np.c_[toss_features(clips), np.delete(factors, 1, axis=1)]
+        views.append((others, np.c_[others, np.eye(8)[factors[:, 1]]], clips.masses[clips.object_present].astype(str)))
+    (others, whole, masses), (test_others, test_whole, test_masses) = views
+    assert probe(others, masses, test_others, test_masses) < 0.25 + 0.04
+    assert probe(whole, masses, test_whole, test_masses) > 0.95
+
+
+@pytest.mark.slow
+def test_the_toss_does_not_tell_a_held_out_bind():
+    splits = [sampled(svibjax.make("movi/a", holdout="color == red", split=split), 24) for split in ("train", "test")]
+    firsts = [clips.object_present.nonzero()[1] == 0 for clips in splits]
+    tosses = np.stack([toss_features(clips)[first] for clips, first in zip(splits, firsts, strict=True)], axis=1)
+    colors = np.stack([clips.colors[:, 0] for clips in splits], axis=1)
+    is_test = np.arange(192) % 2
+    for features, low, high in ((tosses, 0.4, 0.6), (np.dstack([tosses, colors]), 0.95, 1)):
+        fitted, scored = np.split(features.reshape(384, -1), 2)
+        assert low <= probe(fitted, is_test, scored, is_test) <= high
 
 
 def test_only_the_test_split_shows_a_holdout_and_each_of_its_clips_does():
