@@ -271,7 +271,7 @@ def test_resting_objects_lie_still_on_the_floor_and_the_camera_keeps_to_its_shel
     assert set(is_resting.sum(axis=1)) <= set(range(10, 21))
     assert 0.75 <= clips.sizes[clips.object_present].min() < 0.9 < 2.9 < clips.sizes.max() <= 3
     is_left_alone = is_resting & ~clips.contacts[..., :-1].any(axis=(1, 3))
-    moved = np.abs(clips.end_positions - clips.start_positions).max(axis=-1)
+    moved = np.abs(clips.positions[:, -1] - clips.start_positions).max(axis=-1)
     assert is_left_alone.sum() > 100
     assert moved[is_left_alone].max() < 1e-5 < 0.5 < moved[is_resting].max()
     radii = np.linalg.norm(clips.camera_positions, axis=-1)
