@@ -11,7 +11,7 @@ from svibjax.tasks.abilities import Tile
 from svibjax.tasks.movi.vocabulary import FRAME_RATE
 
 # The clips that are shown, by task.
-CLIPS = {"movi/a": [5, 6], "movi/b": [4, 6], "movi/c": [3, 4], "movi/d": [0], "movi/e": [3]}
+CLIPS = {"movi/a": [5], "movi/b": [12], "movi/c": [9], "movi/d": [2], "movi/e": [7]}
 
 
 def main(out: Path = Path("docs/images/movi.gif")) -> None:

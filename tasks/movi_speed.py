@@ -4,8 +4,10 @@ Everything runs on one core, in one run, and is timed by processor time. The pee
 needs `pip install pybullet mujoco`, and Debian's libosmesa6 and blender.
 """
 
+import itertools
 import json
 import math
+import multiprocessing
 import os
 import re
 import subprocess
@@ -25,7 +27,8 @@ from scipy.spatial.transform import Rotation  # noqa: E402
 
 import svibjax  # noqa: E402
 from svibjax.core.records import Record  # noqa: E402
-from svibjax.tasks.movi.vocabulary import FLOOR_FRICTION, FLOOR_RESTITUTION, FOCAL, GRAVITY, LENGTH  # noqa: E402
+from svibjax.tasks.movi.sampler.simulation import WORLD  # noqa: E402
+from svibjax.tasks.movi.vocabulary import FOCAL, LENGTH, MAX_LENGTH  # noqa: E402
 
 SIDE, BATCH, STEPS_PER_FRAME = 128, 32, 20
 # For each way to run MuJoCo: the side of its shadow maps, its samples in a pixel, and whether it draws the masks too.
@@ -43,13 +46,30 @@ def seconds_of(call: Callable[..., object], *arguments: object) -> float:
     return time.process_time() - started
 
 
+def first_two_batches(task_id: str, length: int) -> tuple[float, float]:
+    """The processor time to make a task and its first batch of one clip, and the time of its second batch."""
+    jax.config.update("jax_enable_compilation_cache", False)
+    started = time.process_time()
+    task = svibjax.make(task_id, length=length, image_size=SIDE)
+    jax.block_until_ready(task.batch([0]))
+    return time.process_time() - started, seconds_of(task.batch, [1])
+
+
+def print_first_batches() -> None:
+    """Time the start of the simplest and the richest set, with the default and the greatest length."""
+    for task_id, length in itertools.product(("movi/a", "movi/e"), (LENGTH, MAX_LENGTH)):
+        with multiprocessing.get_context("spawn").Pool(1) as fresh_process:
+            first, second = fresh_process.apply(first_two_batches, (task_id, length))
+        print(f"{task_id}, {length:,} frames: the first batch takes {first:.1f} s, and the second {second:.2f} s")
+
+
 def start_bullet() -> None:
     """Set PyBullet up as Kubric does. All clips share its floor, which is quicker than a reset for each."""
     pybullet.connect(pybullet.DIRECT)
-    pybullet.setGravity(0, 0, -GRAVITY)
+    pybullet.setGravity(*WORLD.gravity)
     pybullet.setPhysicsEngineParameter(restitutionVelocityThreshold=0, warmStartingFactor=0, enableConeFriction=0)
     floor = pybullet.createMultiBody(0, pybullet.createCollisionShape(pybullet.GEOM_PLANE))
-    pybullet.changeDynamics(floor, -1, lateralFriction=FLOOR_FRICTION, restitution=FLOOR_RESTITUTION)
+    pybullet.changeDynamics(floor, -1, lateralFriction=WORLD.floor_friction, restitution=WORLD.floor_restitution)
 
 
 def simulate_in_bullet(clip: Record) -> np.ndarray:
@@ -130,17 +150,21 @@ def cycles_seconds(clip: Record) -> float:
     return float(re.findall(r"^seconds (\S+)", output, re.MULTILINE)[0])
 
 
-def main(batches: int = 4, peer_clips: int = 8, cycles: bool = True) -> None:
+def main(batches: int = 4, peer_clips: int = 8, cycles: bool = True, starts: bool = False) -> None:
     """Print the rates.
 
     Args:
         batches: How many batches of 32 clips svibjax is timed on.
         peer_clips: How many clips PyBullet and MuJoCo are timed on, in each setting.
         cycles: Whether to time Blender too.
+        starts: Time the first batch of a fresh process instead, for short and for long clips.
     """
+    if starts:
+        print_first_batches()
+        return
     task = svibjax.make("movi/a", image_size=SIDE)
     rows = np.arange(batches * BATCH).reshape(batches, BATCH)
-    print(f"svibjax: the first batch took {seconds_of(task.batch, rows[0]):.1f} s")
+    jax.block_until_ready(task.batch(rows[0]))  # it compiles
     whole, sampling = (sum(seconds_of(run, row) for row in rows) for run in (task.batch, task.sample))
     ours = rows.size / whole
     print(f"svibjax: {ours:.1f} clips/s, of which placing and the solver take {sampling / whole:.0%}")

@@ -287,6 +287,7 @@ def test_hues_fill_their_ranges_unless_a_split_or_a_rule_reads_them():
         hues = np.array([colorsys.rgb_to_hsv(*color)[0] for color in clips.colors[clips.object_present]])
         shifts = (12 * hues - clips.factors[clips.object_present][:, 1] + 6) % 12 - 6
         assert np.abs(shifts).max() == pytest.approx(most, abs=0.03)
+        assert (np.ptp(clips.floor_color, axis=1) == (most > 0)).all()
 
 
 @pytest.mark.long

@@ -110,7 +110,7 @@ class StartSampler:
         size_shifts, hue_shifts = rng.uniform(-0.5, 0.5, (2, count)) * source.spread
         variants, sizes = cast.variants(factors, below(variant_words, 2**24)), cast.sizes(factors, size_shifts)
         if cast.models.catalogue is None:
-            setting, colors = self._studio(look_words), {"colors": cast.colors(factors, hue_shifts)}
+            setting, colors = self._studio(source, look_words), {"colors": cast.colors(factors, hue_shifts)}
         else:
             setting, colors = self._daylight(source, look_words, variants)
 
@@ -131,12 +131,15 @@ class StartSampler:
             focal=jnp.float32(FOCAL),
         )
 
-    def _studio(self, words: Array) -> dict[str, Array]:
-        """The studio's lights and the colour of its floor."""
+    def _studio(self, source: Source, words: Array) -> dict[str, Array]:
+        """The studio's lights and the colour of its floor.
+
+        Metal mirrors the floor, so on a coloured one it can seem to have another hue. Exact hues get a grey floor.
+        """
         rng = Rng(uniform(words))
         lights, hue = rng.uniform(shape=(len(LIGHTS), 3)) + np.array(LIGHTS, np.float32), rng.uniform()
-        floor = pure_hue(hue) if self.cast.recipe.colors == HUES else jnp.full(3, _GRAY, jnp.float32)
-        return {"lights": lights, "floor_color": floor}
+        is_colored = (source.spread > 0) & (self.cast.recipe.colors == HUES)
+        return {"lights": lights, "floor_color": jnp.where(is_colored, pure_hue(hue), _GRAY)}
 
     def _daylight(self, source: Source, words: Array, variants: Array) -> tuple[dict[str, Array], dict[str, Array]]:
         """The background with its light, and the objects' colours, from the palette of each one's category."""
