@@ -34,7 +34,8 @@ def _solver_poses(
     solids: rigid.Shapes, bodies: rigid.Bodies, positions: Array, rotations: Array
 ) -> tuple[Array, Array]:
     """The record's poses as the solver has them: the origins of the models, and quaternions with w first."""
-    quaternions = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat().reshape(*positions.shape[:-1], 4)
+    with jax.default_matmul_precision("highest"):  # JAX normalises by a product, which a GPU or TPU would round
+        quaternions = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat().reshape(*positions.shape[:-1], 4)
     return positions - turned(rotations, _mass_centers(solids, bodies)), jnp.roll(quaternions, 1, axis=-1)
 
 
