@@ -52,9 +52,9 @@ def clues(task: MoviTask, scenes: Clips) -> dict[str, np.ndarray]:
         "tunnels": physics.tunnels(solids, bodies, states, touched),
         "drawn_overlap": physics.drawn_overlap(solids, bodies, states),
         "unrest": physics.unrest(bodies, states, touched),
-        "deepest_overlap": scenes.overlaps.max(axis=(1, 2)),
-        # These replace large fields, which the sample would otherwise keep.
-        "contacts": scenes.contacts[..., :-1].any(axis=(1, 2, 3)),
+        "deepest_overlap": np.asarray(scenes.overlaps).max(axis=(1, 2)),
+        # This replaces the large field of the same name, which the sample would otherwise keep.
+        "contacts": np.asarray(touched[..., :-1].any(axis=(1, 2, 3))),
     }
 
 
