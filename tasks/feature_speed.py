@@ -4,9 +4,11 @@ Each feature runs at a usual size and at ten times it, with a warm compile cache
 the feature's time divided by the bare work's. For a command, the bare work includes starting Python and JAX.
 """
 
+import ast
 import base64
 import collections
 import contextlib
+import csv
 import functools
 import hashlib
 import http.client
@@ -28,6 +30,7 @@ from typing import Literal, NamedTuple
 
 import jax
 import numpy as np
+import trimesh
 import tyro
 import zstandard
 from matplotlib.figure import Figure
@@ -35,12 +38,13 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter, uniform_filter
 
 import svibjax
-from svibjax import baselines, metrics
+from svibjax import baselines, metrics, renderers
 from svibjax.baselines.arguments import configure_run
 from svibjax.baselines.training.stepping import steps_from
 from svibjax.runtime.process import use_all_cores, use_compile_cache
 
 SPRITES, SOLIDS, CAPTIONS, TABLES = "svib/dsprites/S-NA", "svib/clevr/M-A", "vsr/random", "dynamics/dsprites/M-NA"
+RELATIONS = "stupd/static"
 SEED, BATCH, MODEL = random.randrange(10**6), 64, "i2i-cnn"
 WORDS = re.findall(r"\w+", "the cup seems to stand beside a chair whose shadow falls toward it")
 CANDIDATES = 29  # the scenes that reading an image's factors must draw: the rivals, and each object moved each way
@@ -432,6 +436,77 @@ def score_dynamics(count: int) -> Job:
                 drain(uniform_filter(frames, (1, 1, 7, 7, 1)) for _ in range(5))
 
     return Job(lambda _: metrics.score_dynamics(freeze, made, split="test", count=count, batch_size=16), bare)
+
+
+@feature("`score_planning`, 8 steps", 8, "Simulating the candidates of the ceiling")
+def score_planning(count: int) -> Job:
+    made, search = task(TABLES), {"horizon": 24, "candidates": 64, "iterations": 3, "batch_size": 4}
+    starts, plans = made.reset(np.arange(4).repeat(64)), np.random.default_rng(SEED).uniform(-1, 1, (256, 24, 2))
+
+    def stand_still(past: svibjax.Trajectories, actions: np.ndarray) -> np.ndarray:
+        return past.positions[:, -1:].repeat(actions.shape[1], axis=1)
+
+    return Job(
+        lambda _: metrics.score_planning(
+            stand_still, made, split="test", count=count, steps=8, oracle=True, pixels=False, **search
+        ),
+        lambda: drain(made.rollout(starts, plans) for _ in range(count // 4 * 2 * 3)),  # two plans of three rounds
+    )
+
+
+@feature("`score_relations`", 64, "Rendering")
+def score_relations(count: int) -> Job:
+    made = task(RELATIONS)
+    return Job(
+        lambda _: metrics.score_relations(
+            lambda batch: np.eye(30)[batch.subject % 30], made, count=count, batch_size=BATCH
+        ),
+        lambda: drain(made.epoch(BATCH, episodes=count)),
+    )
+
+
+@feature("`read_stupd`", 64, "Parsing CSV, and the lists in its cells")
+def read_stupd(count: int) -> Job:
+    folder = exported(count, task_id=RELATIONS)
+    return Job(
+        lambda _: svibjax.read_stupd(folder),
+        lambda: [
+            ast.literal_eval(cell)
+            for path in files(folder, "**/*.csv")
+            for row in csv.reader(path.read_text().splitlines())
+            for cell in row
+            if cell.startswith("[")
+        ],
+    )
+
+
+@feature("`read_vsr`", 64, "Parsing JSON")
+def read_vsr(count: int) -> Job:
+    path = exported(count, task_id=CAPTIONS) / "test.jsonl"
+    return Job(lambda _: svibjax.read_vsr(path), lambda: list(map(json.loads, path.read_text().splitlines())))
+
+
+@feature("`load_mesh`, an OBJ file", 10_000, "Reading with trimesh, finding neighbouring faces")
+def load_mesh(faces: int) -> Job:
+    path = f"{next(NEW_NAMES)}.obj"
+    trimesh.creation.torus(1, 0.4, major_sections=faces // 100, minor_sections=50).export(path)
+    return Job(lambda _: renderers.load_mesh(path), lambda: trimesh.load_mesh(path).face_adjacency)
+
+
+@feature("`compare`, one cell", 2, "Parsing JSON, a plot in two formats")
+def compare(seeds: int) -> Job:
+    folders = [benchmarked(seed) for seed in range(seeds)]
+    return Job(
+        lambda out: svibjax.compare(folders, out=out),
+        lambda: ([json.loads(path.read_bytes()) for each in folders for path in files(each, "*.json")], plot(), plot()),
+        f"compare {' '.join(map(str, folders))} --out {{out}}",
+    )
+
+
+@functools.cache
+def benchmarked(seed: int) -> Path:
+    svibjax.benchmark(suite(2), model=MODEL, preset="tiny", seeds=[seed], out=(out := next(NEW_NAMES)))
+    return Path(out)
 
 
 def processor_seconds() -> float:
