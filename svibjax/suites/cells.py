@@ -7,11 +7,10 @@ factor values that training sees.
 import collections
 import dataclasses
 import fnmatch
-import functools
 import hashlib
-import importlib
 import itertools
 import json
+import pkgutil
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -56,9 +55,8 @@ class Contender(NamedTuple):
 
 def _imported(path: str) -> Any:
     """Import a user model or function from a path of the form `module:function`."""
-    module, _, names = path.partition(":")
     try:
-        found = functools.reduce(getattr, names.split("."), importlib.import_module(module))
+        found = pkgutil.resolve_name(path)
     except Exception as error:  # a user's module may raise anything
         raise SvibjaxError(
             f"Cannot import the model {path} ({type(error).__name__}: {error}); write module:function, for a module "
