@@ -7,7 +7,7 @@ from svibjax.cli.main import run
 from svibjax.runtime.process import use_all_cores
 from svibjax.tasks.batching import batch_size_for
 
-# The format in which each task is exported. The native layouts of STUPD and motion hold further outputs of the
+# The format in which each task is exported. The native layouts of STUPD, motion and MOVi hold further outputs of the
 # renderer, for which it would compile a second time.
 FORMATS = {
     "svib/dsprites/M-A": "native",
@@ -17,6 +17,7 @@ FORMATS = {
     "vsr/random": "native",
     "motion/qa": "parquet",
     "dynamics/dsprites/M-NA": "native",
+    "movi/a": "parquet",
 }
 OUT, SIDE = "out/demo", 128
 
