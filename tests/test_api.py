@@ -79,7 +79,7 @@ def test_score_gives_the_report_that_the_command_prints(tmp_path, capsys):
     [
         ("stupd/static", {}, ""),
         ("svib/clevr/S-A", {"alpha": 0.2, "split": "VAL"}, ", split='val', alpha=0.2"),
-        ("motion/qa", {"groups": "LL"}, ", groups=('LLL',)"),
+        ("motion/qa", {"groups": "HHH"}, ", groups=('HHH',)"),
     ],
 )
 def test_a_task_shows_the_call_that_makes_it(task_id, options, shown):

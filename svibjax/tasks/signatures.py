@@ -129,6 +129,7 @@ class CaptionKeywords(_HoldOut, _Catalogue, total=False):
 class StrictMotionKeywords(_Catalogue, total=False):
     """The options of `motion/strict`."""
 
+    difficulty: str
     questions: Names
     groups: Names
     frames: Numbers

@@ -1,7 +1,6 @@
 """The checks that `svibjax audit` makes of the motion tasks, and the 2D boxes in which it searches for shortcuts."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -13,21 +12,30 @@ from svibjax.auditing.rows import score_guesses
 from svibjax.auditing.sample import SIDE, AuditSample, pixels_of
 from svibjax.auditing.views import Layout, View
 from svibjax.core.records import Record
+from svibjax.objects.modelling import Box
 from svibjax.tasks.abilities import AuditChecks
+from svibjax.tasks.catalogue_scenes.image_boxes import cut_to_picture, solid_boxes
+from svibjax.tasks.motion.labels.trajectories import shown_cameras
+from svibjax.tasks.motion.labels.traps import furthest_place
 from svibjax.tasks.motion.records import Questions
 from svibjax.tasks.motion.task import MotionTask
 from svibjax.tasks.motion.vocabulary import (
+    ACTORS,
     CONFLICT,
     CONSISTENT,
     CUES,
-    FIRST_OPTION,
+    FLIGHT,
+    FLIGHT_SHARE,
+    FORMS_IN_AIR,
     GROUP_BITS,
     GROUPS,
     MEASURED_FRAMES,
     MOST_OPTIONS,
     NO_CUE,
+    OFFERED,
     OPTION_COUNTS,
     OPTIONS,
+    QUESTION_OF_FORM,
     QUESTIONS,
     QUESTIONS_WITH_CUE,
     RANGE,
@@ -35,6 +43,7 @@ from svibjax.tasks.motion.vocabulary import (
     STEPS,
     STRICT,
     STRIDE,
+    TURN,
     WINDOWS,
 )
 from svibjax.tasks.task import Task
@@ -42,7 +51,8 @@ from svibjax.tasks.task import Task
 # The least share of the image that a target covers, and that both moving objects cover on average in a *busy* clip,
 # whose group asks for much motion in the image. A target is an object that a question asks about.
 _LEAST_TARGET, _LEAST_BUSY_ACTORS = 0.005, 0.01
-_IMAGE_MOTION_MARGIN = 0.10
+_IMAGE_MOTION_MARGIN, _CAMERA_MOTION_MARGIN = 0.10, 0.02
+_FORM_NAMES = (*QUESTIONS, f"{QUESTIONS[SHIFT]} in the air")
 
 
 def frames(task: MotionTask) -> int:
@@ -68,6 +78,7 @@ def check(sample: AuditSample[MotionTask]) -> Iterator[Check]:
     if is_strict:
         yield _torn_pairs(sample)
     yield from _image_motion(draws)
+    yield from _camera_motion(draws)
     yield checks.unseen(sample, "Targets that are too small in their window", _small_targets)
     if any(group.endswith("H") for group in sample.task.options["groups"]):
         yield checks.unseen(sample, "Busy clips whose moving objects are too small", _small_actors)
@@ -81,28 +92,45 @@ def _nouns(examples: Record) -> np.ndarray:
 
 
 def _wording(examples: Record) -> np.ndarray:
-    """[N, 5]: the integers that decide a question's text."""
-    return np.column_stack([examples.question, examples.window, _nouns(examples)])
+    """[N, 10]: the integers that decide a question's text."""
+    colors = np.where(examples.targets, examples.color_names[:, :2], -1)
+    named = _nouns(examples), colors, examples.references
+    return np.column_stack([examples.question, examples.wording, examples.window, *named])
+
+
+def _forms(examples: Record) -> np.ndarray:
+    """[N]: the form of each question, which its type and its options tell."""
+    return np.where((examples.question == SHIFT) & (examples.options[:, -1] >= 0), FLIGHT, examples.question)
 
 
 def _answers(examples: Record) -> np.ndarray:
-    """[N]: a number for each example that tells both its type of question and its answer."""
-    return examples.question * len(OPTIONS) + examples.answer
+    """[N]: a number for each example that tells both its form of question and its answer."""
+    return _forms(examples) * len(OPTIONS) + examples.answer
 
 
 def _even(chosen: tuple[str, ...], names: tuple[str, ...]) -> np.ndarray:
     """The share of each of `names` if the `chosen` ones are equally common, and the rest never occur."""
-    return np.isin(names, chosen) / len(chosen)
+    return np.isin(names, chosen) / max(len(chosen), 1)
 
 
-def _by_type(task: MotionTask, width: int, firsts: np.ndarray | int, counts: np.ndarray) -> np.ndarray:
-    """[types × width]: the expected share of each (type, value), if the chosen types and their values are uniform.
+def _form_shares(task: MotionTask) -> np.ndarray:
+    """[forms]: the expected share of each form of question."""
+    shares = _even(task.options["questions"], QUESTIONS)[QUESTION_OF_FORM]
+    shares[[SHIFT, FLIGHT]] *= 1 - FLIGHT_SHARE, FLIGHT_SHARE
+    return shares
 
-    Of the `width` possible values, a type has the `counts` values that start at `firsts`.
-    """
-    places = np.arange(width) - np.reshape(firsts, (-1, 1))
-    is_offered = (places >= 0) & (places < counts[:, None])
-    return (is_offered * (_even(task.options["questions"], QUESTIONS) / counts)[:, None]).ravel()
+
+def _by_form(task: MotionTask, is_offered: np.ndarray) -> np.ndarray:
+    """[forms × values]: the expected share of each (form, value), if those that `is_offered` marks are even."""
+    return (is_offered * (_form_shares(task) / OPTION_COUNTS)[:, None]).ravel()
+
+
+def _answer_shares(task: MotionTask) -> np.ndarray:
+    return _by_form(task, (OFFERED[..., None] == np.arange(len(OPTIONS))).any(axis=1))
+
+
+def _group_shares(task: MotionTask) -> np.ndarray:
+    return np.mean([_even(task.groups_of(name), GROUPS) for name in task.options["questions"]], axis=0)
 
 
 def _coverage(sample: AuditSample[MotionTask]) -> Iterator[Check]:
@@ -110,44 +138,30 @@ def _coverage(sample: AuditSample[MotionTask]) -> Iterator[Check]:
     task, train, categories = sample.task, sample.examples["train"], sample.task.vocabulary["category"]
     windows = [f"F{start} to F{end}" for start in range(STEPS + 1) for end in range(STEPS + 1)]
     allowed = tuple(f"F{start} to F{end}" for start, end in WINDOWS)
-    answers = [f"{option} for {question}" for question in QUESTIONS for option in OPTIONS]
+    answers = [f"{option} for {form}" for form in _FORM_NAMES for option in OPTIONS]
+    in_air = _form_shares(task)[FORMS_IN_AIR].sum()
+    nouns = round(1 - in_air, 6) * _even(task.pools.actors, categories) + in_air * _even(task.pools.flyers, categories)
     for name, seen, shares, names in [
-        ("Answers of each type", _answers(train), _by_type(task, len(OPTIONS), FIRST_OPTION, OPTION_COUNTS), answers),
-        ("Groups", train.group, _even(task.options["groups"], GROUPS), GROUPS),
+        ("Answers of each type", _answers(train), _answer_shares(task), answers),
+        ("Groups", train.group, _group_shares(task), GROUPS),
         ("Windows", train.window @ [STEPS + 1, 1], _even(allowed, tuple(windows)), windows),
-        ("Moving nouns", train.categories[:, :2], _even(task.pools.actors, categories), categories),
+        ("Moving nouns", train.categories[:, :2], nouns, categories),
     ]:
         rates = {value: float(share) for value, share in enumerate(shares) if share}
         yield coverage(f"{name} that occur in train", seen, rates, names)
 
 
 def _balance(sample: AuditSample[MotionTask]) -> Iterator[Check]:
-    """Check that answers, their letters, groups and cues have their expected shares.
-
-    A group says how much moves, and a cue says whether motion in the image suggests the right answer.
-    """
+    """Check that answers, their letters and groups, which say how much moves, have their expected shares."""
     task = sample.task
 
     def even(name: str, labels: Callable[[Record], np.ndarray], shares: np.ndarray) -> Check:
         return balance(f"{name} that are uneven", sample.each(labels), dict.fromkeys(sample.examples, shares))
 
-    yield even("Answers of each type", _answers, _by_type(task, len(OPTIONS), FIRST_OPTION, OPTION_COUNTS))
-    letters = _by_type(task, MOST_OPTIONS, 0, OPTION_COUNTS)
-    yield even("Letters of each type", lambda each: each.question * MOST_OPTIONS + each.answer_index, letters)
-    yield even("Groups", lambda each: each.group, _even(task.options["groups"], GROUPS))
-    cues = _cue_shares(task.options.get("cue")) * _even(task.options["questions"], QUESTIONS)[:, None]
-    yield even("Cues of each type", lambda each: 3 * each.question + each.cue - NO_CUE, cues.ravel())
-
-
-def _cue_shares(chosen: str | None) -> np.ndarray:
-    """[types, 3]: for each type, the expected shares of no cue, a consistent cue and a conflicting one.
-
-    `chosen` is the task's option `cue`.
-    """
-    consistent = 1 / OPTION_COUNTS if chosen is None else np.full(len(QUESTIONS), float(chosen == CUES[CONSISTENT]))
-    consistent[RANGE] = 1
-    has_cue = np.arange(len(QUESTIONS)) >= SHIFT
-    return np.column_stack([~has_cue, has_cue * consistent, has_cue * (1 - consistent)])
+    yield even("Answers of each type", _answers, _answer_shares(task))
+    letters = _by_form(task, OFFERED >= 0)
+    yield even("Letters of each type", lambda each: _forms(each) * MOST_OPTIONS + each.answer_index, letters)
+    yield even("Groups", lambda each: each.group, _group_shares(task))
 
 
 def _torn_pairs(sample: AuditSample[MotionTask]) -> Check:
@@ -166,17 +180,29 @@ def _torn_pairs(sample: AuditSample[MotionTask]) -> Check:
 def _image_motion(sample: AuditSample[MotionTask]) -> Iterator[Check]:
     """Check that neither following the targets' motion in the image, nor picking its opposite, beats chance."""
     test = sample.examples["test"]
-    chosen = [QUESTIONS.index(name) for name in sample.task.options["questions"]]
-    for kind in np.intersect1d(chosen, QUESTIONS_WITH_CUE[CUES[CONFLICT]]):
-        asked = test.select(test.question == kind)
+    can_mislead = np.isin(QUESTION_OF_FORM, QUESTIONS_WITH_CUE[CUES[CONFLICT]])
+    for form in np.flatnonzero(can_mislead & (_form_shares(sample.task) > 0)):
+        asked = test.select(_forms(test) == form)
         picks = asked.options[np.arange(len(asked.valid)), asked.image_motion_index]
         for name, guesses in {"image motion": picks, "the opposite of image motion": picks ^ 1}.items():
-            scores = [score_guesses(guesses, asked.answer, 1 / int(OPTION_COUNTS[kind]))] if len(guesses) else []
-            yield blind(f"Right by {name}, on {QUESTIONS[kind]}", scores, margin=_IMAGE_MOTION_MARGIN)
+            scores = [score_guesses(guesses, asked.answer, 1 / int(OPTION_COUNTS[form]))] if len(guesses) else []
+            yield blind(f"Right by {name}, on {_FORM_NAMES[form]}", scores, margin=_IMAGE_MOTION_MARGIN)
     cued = test.select(test.cue != NO_CUE)
     if len(cued.valid):
         is_right = cued.image_motion_index == cued.answer_index
         yield never(Topic.BLIND, "Cues that image motion belies", is_right != (cued.cue == CONSISTENT))
+
+
+def _camera_motion(sample: AuditSample[MotionTask]) -> Iterator[Check]:
+    """Check that the direction in which the camera travels is no guide to an object's direction."""
+    test, scores = sample.examples["test"], []
+    for form in (SHIFT, FLIGHT):
+        asked = test.select(_forms(test) == form)
+        if len(asked.valid):
+            guesses = furthest_place(asked.camera_shift, asked.options)
+            scores.append(score_guesses(guesses, asked.answer_index, 1 / int(OPTION_COUNTS[form])))
+    if QUESTIONS[SHIFT] in sample.task.options["questions"]:
+        yield blind(f"Right by the camera's direction, on {QUESTIONS[SHIFT]}", scores, margin=_CAMERA_MOTION_MARGIN)
 
 
 def _small_targets(pictures: Record) -> np.ndarray:
@@ -192,39 +218,37 @@ def _small_actors(pictures: Record) -> np.ndarray:
     return pictures.shown[is_busy].sum(axis=2).mean(axis=1) < _LEAST_BUSY_ACTORS * SIDE**2
 
 
-_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)), np.float32)
-_NEAREST = 0.01  # corners behind the camera count as this near, and so land far outside
-
-
 def _boxes(scenes: Record) -> np.ndarray:
-    """[N, 9, O, 4]: the 2D box round each object's projected 3D box, cut to the image, or NaN if it is out of view."""
-    positions, rotations, camera, axes = (
-        scenes[name][:, ::STRIDE] for name in ("positions", "rotations", "camera_position", "camera_rotation")
-    )
-    corners = (scenes.sizes[:, None, :, None] * _CORNERS) @ rotations.swapaxes(-1, -2)
-    seen = (corners + (positions - camera[:, :, None])[..., None, :]) @ axes.swapaxes(-1, -2)[:, :, None]
-    points = 0.5 + scenes.focal.reshape(-1, 1, 1, 1, 1) * seen[..., :2] / np.maximum(seen[..., 2:], _NEAREST)
-    low, high = np.clip(points.min(axis=-2), 0, 1), np.clip(points.max(axis=-2), 0, 1)
-    is_shown = (high > low).all(axis=-1) & (seen[..., 2].mean(axis=-1) > 0)
-    return np.where(is_shown[..., None], np.concatenate([low, high], axis=-1), np.nan)
+    """[N, 9, objects, 4]: the 2D box round the 3D box of each object and piece of furniture, or NaN if it is unseen."""
+    cos, sin = (wave(scenes.furniture_yaws)[..., None, None] for wave in (np.cos, np.sin))
+    turns = cos * np.diag([1, 1, 0]) + sin * np.array([[0, -1, 0], [1, 0, 0], [0, 0, 0]]) + np.diag([0, 0, 1])
+    own = Box(scenes.positions[:, ::STRIDE], scenes.sizes[:, None] / 2, scenes.rotations[:, ::STRIDE])
+    furniture = Box(scenes.furniture_positions[:, None], scenes.furniture_sizes[:, None] / 2, turns[:, None])
+    boxes = [solid_boxes(solids, np.zeros(1, bool), shown_cameras(scenes)) for solids in (own, furniture)]
+    return cut_to_picture(np.concatenate(boxes, axis=2)).astype(np.float32)
 
 
 def layout(task: Task, scenes: Record) -> Layout:
     """The 2D boxes of all objects in the nine frames, and the camera's tilt and roll.
 
-    Two of the audit's partial views, one object's box and the unnamed boxes, hold both ends of the window. So they may
-    rightly show the motion that is asked about: a target's change of size shows its change of distance from the camera,
-    and the still objects' change of place shows the camera's motion.
+    Three of the audit's partial views hold both ends of the window, so they may rightly show the motion that is asked
+    about. A target's change of size shows its change of distance from the camera, and the still objects show the
+    camera's motion. All the boxes together also show a target's motion against the still objects.
     """
     right, down, forward = np.moveaxis(scenes.camera_rotation[:, ::STRIDE, :, 2], -1, 0)
-    slots = np.argsort(~scenes.targets, axis=1, stable=True)
+    slots, boxes = np.argsort(~scenes.targets, axis=1, stable=True), _boxes(scenes)
     return Layout(
-        boxes=_boxes(scenes),
+        boxes=boxes,
         named=np.where(np.take_along_axis(scenes.targets, slots, axis=1), slots, -1),
-        kinds=scenes.question,
+        kinds=_forms(scenes),
         window=scenes.window,
         cameras=np.stack([np.arcsin(-forward), np.arctan2(-right, -down)], axis=-1),
-        defining={View.ONE_BOX: scenes.question == RANGE, View.UNNAMED_BOXES: scenes.question <= RANGE},
+        defining={
+            View.ONE_BOX: scenes.question == RANGE,
+            View.UNNAMED_BOXES: scenes.question <= RANGE,
+            View.BACKGROUND: scenes.question <= TURN,
+        },
+        still=np.tile(np.arange(boxes.shape[2]) >= len(ACTORS), (len(boxes), 1)),
     )
 
 

@@ -1,6 +1,8 @@
 """Score replies to multiple-choice motion questions."""
 
+import bisect
 import collections
+import itertools
 import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -18,6 +20,7 @@ from svibjax.tasks.motion.task import MotionTask
 from svibjax.tasks.motion.vocabulary import COHORTS
 
 _COHORT_OF = {group: cohort for cohort, groups in COHORTS.items() for group in groups}
+_LEAST_MARGINS = (0, 24, 48, 96)  # pixels; where each band of margins in a report begins
 
 
 def _outcomes(questions: Sequence[MotionQuestion], picks: Iterable[int | None]) -> list[Outcome]:
@@ -52,6 +55,15 @@ def _baselines(questions: Sequence[MotionQuestion], train: Sequence[MotionQuesti
     return scores
 
 
+def _by_margin(questions: Sequence[MotionQuestion], outcomes: Sequence[Outcome]) -> dict[str, Score]:
+    """The score in each band of margins, from the narrowest on."""
+    bands = [f"{low} to {high} px" for low, high in itertools.pairwise(_LEAST_MARGINS)]
+    bands.append(f"{_LEAST_MARGINS[-1]} px or more")
+    margins = (question.margin_pixels for question in questions)
+    names = [None if pixels is None else bands[bisect.bisect(_LEAST_MARGINS, pixels) - 1] for pixels in margins]
+    return dict(sorted(measure_by(outcomes, names).items(), key=lambda item: bands.index(item[0])))
+
+
 def report_motion(
     questions: Sequence[MotionQuestion], picks: Sequence[int | None], train: Sequence[MotionQuestion] = ()
 ) -> Report:
@@ -71,6 +83,8 @@ def report_motion(
         "group": measure_by(outcomes, [question.group for question in questions]),
         "cohort": measure_by(outcomes, [_COHORT_OF.get(question.group or "") for question in questions]),
         "cue": measure_by(outcomes, [question.cue for question in questions]),
+        "difficulty": measure_by(outcomes, [question.difficulty for question in questions]),
+        "margin": _by_margin(questions, outcomes),
     }
     return Report(
         benchmark="motion",

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from typing import Self
 
 from svibjax.core.errors import SvibjaxError, match_name
-from svibjax.tasks.catalogue_scenes.task import SceneryOptions
+from svibjax.tasks.catalogue_scenes.task import DifficultyOptions, SceneryOptions
 from svibjax.tasks.flags import FRAME_NUMBERS, NAMES
 from svibjax.tasks.motion.vocabulary import (
     COHORTS,
     CONTEXT_FRAMES,
     CUES,
     GROUPS,
+    GROUPS_OF_QUESTION,
     MEASURED_FRAMES,
     QUESTIONS,
     QUESTIONS_WITH_CUE,
@@ -27,10 +28,12 @@ def _check_groups(names: Names) -> tuple[str, ...]:
     return tuple(group for group in GROUPS if group in chosen)
 
 
-def _check_questions(names: Names, cue: str | None) -> tuple[str, ...]:
-    """Check the option `questions`. By default it is every type that can have the `cue`."""
+def _check_questions(names: Names, cue: str | None, groups: Names) -> tuple[str, ...]:
+    """Check the option `questions`. By default it is every type that can have the `cue`, in one of the `groups`."""
     possible = QUESTIONS if cue is None else tuple(QUESTIONS[number] for number in QUESTIONS_WITH_CUE[cue])
-    chosen = possible if names is None else choose_names("question", names, QUESTIONS)
+    if names is None:
+        return tuple(name for name in possible if set(GROUPS_OF_QUESTION[name]) & set(_check_groups(groups)))
+    chosen = choose_names("question", names, QUESTIONS)
     if impossible := [name for name in chosen if name not in possible]:
         raise SvibjaxError(
             f"{impossible[0]!r} never has the cue {cue!r}; leave cue out, or choose from: {', '.join(possible)}."
@@ -39,10 +42,10 @@ def _check_questions(names: Names, cue: str | None) -> tuple[str, ...]:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class StrictOptions(SceneryOptions):
+class StrictOptions(DifficultyOptions, SceneryOptions):
     """The options of `motion/strict`. It has no `cue`, because the two rows of a pair may have different cues."""
 
-    questions: Names = option(None, "Ask only these types of question. The default is all.", syntax=NAMES)
+    questions: Names = option(None, "Ask only these types of question. The default is all that can be.", syntax=NAMES)
     groups: Names = option(
         None,
         "Draw only these groups, LLL to HHH (low or high camera path, camera rotation and object motion), "
@@ -57,7 +60,7 @@ class StrictOptions(SceneryOptions):
         frames = MEASURED_FRAMES if self.frames is None else check_frames(self.frames, CONTEXT_FRAMES)
         return dataclasses.replace(
             super().checked(task_id),
-            questions=_check_questions(self.questions, None),
+            questions=_check_questions(self.questions, None, self.groups),
             groups=_check_groups(self.groups),
             frames=frames,
         )
@@ -73,4 +76,5 @@ class MotionOptions(StrictOptions):
 
     def checked(self, task_id: str) -> Self:
         cue = None if self.cue is None else match_name("cue", self.cue, CUES)
-        return dataclasses.replace(super().checked(task_id), questions=_check_questions(self.questions, cue), cue=cue)
+        questions = _check_questions(self.questions, cue, self.groups)
+        return dataclasses.replace(super().checked(task_id), questions=questions, cue=cue)

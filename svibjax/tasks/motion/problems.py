@@ -1,5 +1,6 @@
 """The learning problem of the motion tasks: the inputs that a model gets, its targets and its scores."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -9,8 +10,10 @@ from svibjax.evaluation.metrics.accuracy import Outcome, Report, measure, measur
 from svibjax.evaluation.problem import CLIP_FRAMES, Classification, Rows, Shape, frames_or_blank, side_of
 from svibjax.tasks.abilities import Problems, Tile
 from svibjax.tasks.catalogue_scenes.scene import FRAME_FIELDS
+from svibjax.tasks.catalogue_scenes.task import DIFFICULTIES
+from svibjax.tasks.motion.render import outlined, outlined_targets
 from svibjax.tasks.motion.task import MotionTask
-from svibjax.tasks.motion.vocabulary import ACTORS, CONTEXT_FRAMES, CUES, OPTIONS, QUESTIONS, STEPS, STRIDE
+from svibjax.tasks.motion.vocabulary import ACTORS, CONTEXT_FRAMES, CUES, HARD, OPTIONS, QUESTIONS, STEPS, STRIDE
 from svibjax.tasks.task import Task
 
 _WORDS = ("", *QUESTIONS, *(f"F{step}" for step in range(STEPS + 1)), *ACTORS)
@@ -35,7 +38,8 @@ class MotionChoice(Classification):
     """Choose an option, given the question and three frames of its window, the part of the clip that it asks about.
 
     The question is five tokens: its type, the two ends of its window, and one for each of the objects A and B that it
-    asks about.
+    asks about. These tokens cannot describe an object, so a target that the question picks out by words alone gets an
+    outline in the first frame.
     """
 
     tasks = "motion/qa or motion/strict"
@@ -54,8 +58,10 @@ class MotionChoice(Classification):
         """
         frames = _window_frames(scenes.window)
         order = jnp.pad(frames, ((0, 0), (0, CONTEXT_FRAMES - CLIP_FRAMES)))
-        moved = scenes.replace(**{name: _picked(scenes[name], order) for name in FRAME_FIELDS})
-        return scenes.replace(images=task.render(moved, frames=range(CLIP_FRAMES)).images, frame_numbers=frames)
+        poses = {name: _picked(scenes[name], order) for name in FRAME_FIELDS}
+        moved = scenes.replace(window=scenes.window - scenes.window[:, :1], **poses)
+        rendered = task.render(moved, frames=range(CLIP_FRAMES))
+        return scenes.replace(images=rendered.images, masks=rendered.masks, frame_numbers=frames)
 
     def inputs(self, task: Task, batch: Record) -> Rows:
         words = [
@@ -68,7 +74,13 @@ class MotionChoice(Classification):
         rows["offered"] = (batch["options"][:, :, None] == np.arange(len(OPTIONS))).any(axis=1)
         if "images" in batch:
             distances = jnp.abs(_window_frames(batch["window"])[:, :, None] - batch["frame_numbers"][:, None])
-            rows["images"] = _picked(batch["images"], distances.argmin(axis=2))
+            nearest = distances.argmin(axis=2)
+            rows["images"] = _picked(batch["images"], nearest)
+            if task.options["difficulty"] == DIFFICULTIES[HARD]:
+                marks = (batch.targets & ~outlined_targets(batch))[:, None] & (np.arange(CLIP_FRAMES) == 0)[
+                    None, :, None
+                ]
+                rows["images"] = jax.vmap(outlined)(rows["images"], _picked(batch.masks, nearest), marks)
         return rows
 
     def report(self, shape: Shape, rows: Rows, scores: np.ndarray) -> Report:

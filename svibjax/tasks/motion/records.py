@@ -9,17 +9,21 @@ class Questions(Record):
     """A batch of clips from a `motion` task, with one question each. docs/motion.md defines every field.
 
     A clip has 33 frames, and every fourth is one of the nine that a question calls F0 to F8. In the shapes, F counts
-    the frames that were rendered and O the object slots. The first two slots are the moving objects A and B.
+    the frames that were rendered, O the object slots and N the pieces of furniture. The first two slots are the moving
+    objects A and B.
 
     Attributes:
         question: The type of question, as an index of `task.vocabulary["question"]`. `task.texts` gives its text.
         window: The first and the last of the frames F0 to F8 that the question is about.
         targets: Whether the question is about A, and whether it is about B.
+        references: How the question picks out A and B: −1 for an outline, or else in words alone, in the way that
+            `task.vocabulary["reference"]` names.
         options: Indices of `task.vocabulary["option"]` in the order of their letters, padded with −1.
         answer: The right option, as an index of `task.vocabulary["option"]`.
         answer_index: The right option's place in `options`, so 0 for the letter A.
+        margin: How far the example is from having another answer, in metres.
         images: The rendered frames, with the targets outlined. `sample` leaves them out, and `batch` adds them.
-        masks: For each pixel, its object's slot plus 1, or 0 for the background.
+        masks: For each pixel, its object's slot plus 1, or 0 for the background. The furniture follows the slots.
 
     Examples:
         `jax.eval_shape` shows the fields of a batch without compiling the sampler.
@@ -37,8 +41,10 @@ class Questions(Record):
     valid: Bool[Array, "*batch"]
     fallback: Bool[Array, "*batch"]
     question: Int[Array, "*batch"]
+    wording: Int[Array, "*batch"]
     window: Int[Array, "*batch 2"]
     targets: Bool[Array, "*batch 2"]
+    references: Int[Array, "*batch 2"]
     options: Int[Array, "*batch 6"]
     answer: Int[Array, "*batch"]
     answer_index: Int[Array, "*batch"]
@@ -46,6 +52,8 @@ class Questions(Record):
     cue: Int[Array, "*batch"]
     image_motion_index: Int[Array, "*batch"]
     traps: Bool[Array, "*batch 7"]
+    margin: Float[Array, "*batch"]
+    image_margin: Float[Array, "*batch"]
 
     background_depth: Float[Array, "*batch"]
     group_measures: Float[Array, "*batch 3"]
@@ -58,6 +66,7 @@ class Questions(Record):
 
     categories: Int[Array, "*batch O"]
     variants: Int[Array, "*batch O"]
+    color_names: Int[Array, "*batch O"]
     sizes: Float[Array, "*batch O 3"]
     positions: Float[Array, "*batch 33 O 3"]
     rotations: Float[Array, "*batch 33 O 3 3"]
@@ -70,6 +79,16 @@ class Questions(Record):
     sun: Float[Array, "*batch 3"]
     light: Float[Array, "*batch 2"]
 
+    place: Int[Array, "*batch"]
+    place_bounds: Float[Array, "*batch 2 2 3"]
+    wall_color: Float[Array, "*batch 3"]
+    furniture: Int[Array, "*batch N"]
+    furniture_sizes: Float[Array, "*batch N 3"]
+    furniture_positions: Float[Array, "*batch N 3"]
+    furniture_yaws: Float[Array, "*batch N"]
+    furniture_colors: Float[Array, "*batch N 2 3"]
+
+    margin_pixels: Float[Array, "*batch"]
     frame_numbers: Int[Array, "*batch F"]
     images: Shaped[Array, "*batch F H W 3"]
     masks: UInt8[Array, "*batch F H W"]

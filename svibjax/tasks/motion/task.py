@@ -3,6 +3,7 @@
 import functools
 import string
 
+import jax
 import numpy as np
 from jax import Array
 
@@ -16,27 +17,32 @@ from svibjax.tasks.motion.options import MotionOptions, StrictOptions
 from svibjax.tasks.motion.prompts import Wording, word
 from svibjax.tasks.motion.records import Questions
 from svibjax.tasks.motion.render import render_outlined
-from svibjax.tasks.motion.sampler.actors import category_pools
+from svibjax.tasks.motion.sampler.casts import all_casts, category_pools
 from svibjax.tasks.motion.sampler.questions import Choices, MotionSampler, Source
-from svibjax.tasks.motion.sampler.search import ROUNDS
+from svibjax.tasks.motion.sampler.recipes import ranges_of
+from svibjax.tasks.motion.sampler.search import ROUNDS, Demands
 from svibjax.tasks.motion.vocabulary import (
     CATALOGUE,
     CONTEXT_FRAMES,
     CUES,
     GROUPS,
+    GROUPS_OF_QUESTION,
     MOST_OPTIONS,
+    MULTIPLES,
     NO_CUE,
     OPTIONS,
     QUESTIONS,
+    REFERENCES,
     STRICT,
     TRAPS,
+    WORDINGS,
 )
 from svibjax.tasks.options import check_frames
 from svibjax.tasks.rendering import RenderRequest
 from svibjax.tasks.task import Codes, ExampleSampler
 
 SPLIT_SIZES = {"train": 20_000, "val": 1_200, "test": 2_400}
-_WORDED = ("question", "window", "targets", "categories", "options", "answer")  # the fields that `texts` reads
+_WORDED = ("question", "window", "targets", "categories", "options", "answer")  # the fields that `texts` needs
 
 
 class MotionTask(SceneryTask[Questions]):
@@ -54,20 +60,18 @@ class MotionTask(SceneryTask[Questions]):
         'camera_translation_direction'
     """
 
-    version = 2
+    version = 3
     frames = ("images",)
     split_sizes = SPLIT_SIZES
     record_type = Questions
     options_type: type[StrictOptions] = MotionOptions
-    quantities = ("window", "frame_numbers")
-    scene_fields, scene_field_rank = ("focal", "targets", *SCENE_FIELDS, *FRAME_FIELDS), 0
+    quantities = ("wording", "window", "frame_numbers")
+    scene_fields, scene_field_rank = ("focal", "targets", "window", *SCENE_FIELDS, *FRAME_FIELDS), 0
     _built_in = CATALOGUE
 
     def __init__(self, task_id: str, **options: object) -> None:
         super().__init__(task_id, **options)
-        self.pools = category_pools(
-            self.catalogue, only_own_actors=(self.options["catalogue"] or {}).get("replace", False)
-        )
+        self.pools = category_pools(self.catalogue, only_own=(self.options["catalogue"] or {}).get("replace", False))
 
     @functools.cached_property
     def catalogue(self) -> Catalogue:
@@ -94,7 +98,8 @@ class MotionTask(SceneryTask[Questions]):
     def vocabulary(self) -> dict[str, tuple[str, ...]]:
         """The names behind the integer fields.
 
-        The keys are `question`, `option`, `group`, `cue`, `trap`, `category`, `variant` and `background`.
+        The keys are `question`, `option`, `group`, `cue`, `trap`, `reference`, `category`, `variant`, `background`,
+        `place`, `furniture` and `color_name`.
         """
         return {
             "question": QUESTIONS,
@@ -102,6 +107,7 @@ class MotionTask(SceneryTask[Questions]):
             "group": GROUPS,
             "cue": CUES,
             "trap": TRAPS,
+            "reference": REFERENCES,
             "category": self.catalogue.names,
             **self._scenery_names,
         }
@@ -110,17 +116,43 @@ class MotionTask(SceneryTask[Questions]):
     def codes(self) -> Codes:
         letters = dict.fromkeys(("answer_index", "image_motion_index"), tuple(string.ascii_uppercase[:MOST_OPTIONS]))
         objects = {"categories": self.catalogue.names, "variants": self.catalogue.variant_names}
-        return {**super().codes, **letters, **objects, "options": OPTIONS, "answer": OPTIONS}
+        references = {"references": REFERENCES} if self._is_levelled else {}
+        return {**super().codes, **letters, **objects, **references, "options": OPTIONS, "answer": OPTIONS}
+
+    def groups_of(self, question: str) -> tuple[str, ...]:
+        """The groups that the task draws for one type of question.
+
+        Args:
+            question: The type's name, from `vocabulary["question"]`.
+
+        Returns:
+            Those of the option `groups` in which that type is asked.
+        """
+        return tuple(group for group in self.options["groups"] if group in GROUPS_OF_QUESTION[question])
 
     def sampler(self, alpha: Alpha) -> tuple[ExampleSampler, Source]:
         options = self.options
-        return MotionSampler(self.catalogue, self.pools), Source(
+        # Earlier versions asked every type in every group, so their stored options must get past `make`.
+        for name in (name for name in options["questions"] if not self.groups_of(name)):
+            raise SvibjaxError(
+                f"{name!r} is asked only in the groups {', '.join(GROUPS_OF_QUESTION[name])}; "
+                "add one of them to groups, or leave that question out."
+            )
+        groups = (Choices.of(self.groups_of(name) or GROUPS, GROUPS) for name in QUESTIONS)
+        return MotionSampler(self.catalogue), Source(
             root=self.root_key,
             questions=Choices.of(options["questions"], QUESTIONS),
-            groups=Choices.of(options["groups"], GROUPS),
-            cue=np.int32(NO_CUE if options.get("cue") is None else CUES.index(options["cue"])),
+            groups=jax.tree.map(lambda *rows: np.stack(rows), *groups),
+            casts=all_casts(self.catalogue, self.pools, self.level),
+            level=np.array(self.level, np.int32),
+            wordings=np.int32(WORDINGS[options["split"]]),
             is_paired=np.bool(self.id == STRICT),
-            rounds=np.int32(ROUNDS),
+            demands=Demands(
+                ranges=ranges_of(self.level),
+                multiple=np.float32(MULTIPLES[self.level]),
+                cue=np.int32(NO_CUE if options.get("cue") is None else CUES.index(options["cue"])),
+                rounds=np.int32(ROUNDS),
+            ),
         )
 
     def texts(self, batch: Questions) -> list[Wording]:
@@ -139,13 +171,19 @@ class MotionTask(SceneryTask[Questions]):
         self._check_fields(batch, _WORDED)
         if is_traced(batch["question"]):
             raise SvibjaxError("texts() makes strings, which jit cannot hold; call it on the batch that jit returns.")
-        rows = Questions({name: np.asarray(batch[name]) for name in _WORDED})
+        rows = Questions(
+            {
+                name: np.asarray(batch[name])
+                for name in (*_WORDED, "wording", "color_names", "references")
+                if name in batch
+            }
+        )
         rows = rows.select(None) if rows.question.ndim == 0 else rows
-        return [word(self.catalogue, rows.select(row)) for row in range(len(rows.question))]
+        return [word(self, rows.select(row)) for row in range(len(rows.question))]
 
     def draw(self, scenes: Questions, request: RenderRequest) -> dict[str, Array]:
         numbers = self.options["frames"] if request.frames is None else check_frames(request.frames, CONTEXT_FRAMES)
-        return render_outlined(self._rendered_catalogue, self.mesh, scenes, numbers, request)
+        return render_outlined(self._rendered_catalogue, self.mesh, scenes, numbers, self.level, request)
 
 
 class StrictTask(MotionTask):

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from svibjax.objects.catalogue import THINGS, Catalogue
+from svibjax.objects.catalogue import FLYERS, THINGS, Catalogue
+from svibjax.tasks.catalogue_scenes.references import Way
 
-CATALOGUE = Catalogue(THINGS)
+CATALOGUE = Catalogue(THINGS, added=FLYERS)
 
 STRICT = "motion/strict"
 
@@ -34,8 +35,20 @@ OPTIONS = (
     "B",
 )
 FIRST_OPTION = np.array([0, 0, 0, 6, 8, 10], np.int32)  # for each type, where its options start in `OPTIONS`
-OPTION_COUNTS = np.array([6, 4, 6, 2, 2, 2], np.int32)
 MOST_OPTIONS = 6
+
+# A *form* is a type of question together with the options that it offers. Each type has one, with the type's number,
+# but an object's direction has two: `SHIFT` is asked of an object on the ground, and `FLIGHT` of one in the air.
+FLIGHT = len(QUESTIONS)
+QUESTION_OF_FORM = np.array([*range(len(QUESTIONS)), SHIFT], np.int32)
+_OFFERS = (range(6), range(4), (0, 1, 4, 5), (6, 7), (8, 9), (10, 11), range(6))
+OPTION_COUNTS = np.array([len(each) for each in _OFFERS], np.int32)
+OFFERED = np.array([[*each, *[-1] * (MOST_OPTIONS - len(each))] for each in _OFFERS], np.int32)  # indices of `OPTIONS`
+FORMS_IN_AIR = np.array([PAIR, FLIGHT], np.int32)  # in the other forms, both moving objects keep to the ground
+FLIGHT_SHARE = 1 / 3  # of the questions on an object's direction
+
+# How many wordings of each type a split draws from. So the last two occur only in `test`.
+WORDINGS = {"train": 3, "val": 3, "test": 5}
 
 # A group's three letters say whether the camera's path, the camera's rotation and the objects' motion in the image (the
 # scene's dynamics) are low or high. They are the bits of the group's number.
@@ -43,6 +56,9 @@ GROUPS = ("LLL", "LLH", "LHL", "LHH", "HLL", "HLH", "HHL", "HHH")
 GROUP_BITS = np.array([4, 2, 1], np.int32)
 # A cohort's two letters say whether the camera moves much in either way, and whether the objects do.
 COHORTS = {"LL": ("LLL",), "LH": ("LLH",), "HL": ("HLL", "LHL", "HHL"), "HH": ("HLH", "LHH", "HHH")}
+# An object's direction is asked only if the camera's path is long. If it were short, the object's change of size in the
+# image would give its direction away.
+GROUPS_OF_QUESTION = dict.fromkeys(QUESTIONS, GROUPS) | {QUESTIONS[SHIFT]: GROUPS[4:]}
 
 # The cue says whether a target's motion in the image suggests the right answer or a wrong one.
 CUES = ("consistent", "conflict")
@@ -54,6 +70,11 @@ QUESTIONS_WITH_CUE = {"consistent": (SHIFT, RANGE, PAIR, TRAVEL), "conflict": (S
 TRAPS = ("image_motion", "turn_or_slide", "roll", "tilt", "range", "path", "letter")
 
 ACTORS = ("A", "B")
+# A question picks out a target by an outline, or by words alone in one of the ways that `Way` lists.
+OUTLINE = -1
+REFERENCES = tuple(way.name.lower() for way in Way)
+ANCHORED_WAYS = (Way.NEAREST, Way.FARTHEST)  # these relate the target to the other moving object
+
 # A clip has 33 frames. Every fourth is measured, which gives the nine frames F0 to F8 and eight steps between them.
 CONTEXT_FRAMES, STRIDE, STEPS = 33, 4, 8
 MEASURED_FRAMES = tuple(range(0, CONTEXT_FRAMES, STRIDE))
@@ -76,6 +97,8 @@ THRESHOLDS = {
     "travel_ratio": 1.5,
     "travel_max_min": 0.20,
 }
-MARGIN = 1.25  # a question is asked only if its evidence passes this multiple of every threshold
+# On each level, a question is asked only if its evidence passes this multiple of every threshold.
+MULTIPLES = (1.25, 1.125, 1.0)
+EASY, MEDIUM, HARD = range(len(MULTIPLES))
 GROUP_THRESHOLDS = np.array([0.20, 40.0, 0.12], np.float32)  # background depths, degrees, image diagonals
 GROUP_CLEARANCE = 0.10  # the share by which a group's measure must be above or below its threshold

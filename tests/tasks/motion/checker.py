@@ -1,8 +1,11 @@
 """The motion rules again, in float64 NumPy and from their written definitions. It imports nothing of the library."""
 
+import re
+
 import numpy as np
 
 WAYS = (("left", "right"), ("up", "down"), ("backward", "forward"))
+MULTIPLES = {"easy": 1.25, "medium": 1.125, "hard": 1.0}
 _RAYS = np.stack(np.meshgrid(*[np.linspace(-31 / 64, 31 / 64, 32)] * 2), axis=-1).reshape(-1, 2)
 
 
@@ -29,7 +32,7 @@ class Clip:
         depths = (self.camera[:, 2] / -np.minimum(rise, -1e-30))[rise < 0]
         self.unit = np.quantile(depths, 0.5, method="lower")
 
-    def answer(self, task, start, end, target, margin=1.25):
+    def answer(self, task, start, end, target, margin=1.0):
         """None if the question may not be asked."""
         camera, places, axes = self.camera / self.unit, self.places / self.unit, self.axes[start]
         if task == "camera_translation_direction":
@@ -74,11 +77,12 @@ class Clip:
         totals = zip(shares.sum(axis=0), shares[start:end].sum(axis=0), strict=True)
         return "".join("H" if inside >= 1.1 else "L" if whole <= 0.9 else "?" for whole, inside in totals)
 
-    def image_motion(self, task, start, end, target):
+    def image_motion(self, task, start, end, target, options):
         places, depths = map(np.array, zip(*(self.seen(k, self.places[k, :2]) for k in range(9)), strict=True))
         if task == "object_world_motion_direction":
             shrinking = self.focal * np.log(depths[end, target] / depths[start, target])
-            return _direction(np.append(places[end, target] - places[start, target], shrinking), 0, 0, 0)
+            drift = (places[end, target] - places[start, target]) * [1, "up" in options]
+            return _direction(np.append(drift, shrinking), 0, 0, 0)
         if task == "camera_object_distance_change":
             return "farther" if depths[end, target] > depths[start, target] else "closer"
         if task == "object_pair_distance_change":
@@ -93,7 +97,8 @@ def faults(geometry, record):
     """What is wrong with a record that has the fields of `qa.jsonl`."""
     clip, (start, *_, end) = Clip(geometry), record["frame_indices"]
     question = record["task"], start, end, int("A" not in record["target_mapping"])
-    answer, apparent, options = clip.answer(*question), clip.image_motion(*question), record["options"]
+    options, multiple = record["options"], MULTIPLES[record.get("difficulty", "easy")]
+    answer, apparent = clip.answer(*question, multiple), clip.image_motion(*question, options)
     turns = clip.steps()[:, 1]
     holds = {
         "answer": answer == record["answer"] == options[record["answer_index"]],
@@ -107,12 +112,45 @@ def faults(geometry, record):
     return [name for name, is_right in holds.items() if not is_right]
 
 
-def least_gap(geometry):
-    """Over all 33 frames: between the balls round any two objects, a ball and the camera, or a box and the ground."""
-    is_there = geometry["sizes"][:, 0] > 0
-    sizes, places = geometry["sizes"][is_there], geometry["positions"][:, is_there]
-    centers = np.concatenate([places, geometry["camera_position"][:, None]], axis=1)
-    radii = np.append(np.linalg.norm(sizes, axis=1) / 2, np.zeros(1))
-    first, second = np.triu_indices(len(radii), 1)
-    gaps = np.linalg.norm(centers[:, first] - centers[:, second], axis=2) - radii[first] - radii[second]
-    return min(gaps.min(), (centers[..., 2] - np.append(sizes[:, 2] / 2, np.zeros(1))).min())
+def least_gap(scene):
+    """Over all 33 frames: the least gap between the camera or an object and anything else, the ground included.
+
+    Every box is upright, so two are apart along the vertical or along one of their four horizontal axes.
+    """
+    is_there, is_furnished = scene["variants"] >= 0, scene["furniture"] >= 0
+    own = np.concatenate([scene["camera_position"][:, None], scene["positions"][:, is_there]], axis=1)
+    furniture = np.broadcast_to(scene["furniture_positions"][is_furnished], (33, is_furnished.sum(), 3))
+    centers = np.concatenate([own, furniture], axis=1)
+    halves = np.concatenate([np.zeros((1, 3)), scene["sizes"][is_there], scene["furniture_sizes"][is_furnished]]) / 2
+    turns = scene["rotations"][0, is_there]
+    yaws = np.r_[0, np.arctan2(turns[:, 1, 0], turns[:, 0, 0]), scene["furniture_yaws"][is_furnished]]
+    edges = np.exp(1j * yaws)[:, None] * [1, 1j]  # horizontal vectors are complex numbers
+    first, second = np.array([(a, b) for a in range(own.shape[1]) for b in range(a + 1, len(yaws))]).T
+    axes = np.hstack([edges[first], edges[second]]).conj()
+    sides = np.hstack([(edges * halves[:, :2])[each] for each in (first, second)])
+    offsets = centers[:, first] - centers[:, second]
+    across = np.abs(((offsets @ [1, 1j, 0])[..., None] * axes).real)
+    across -= np.abs((axes[..., None] * sides[:, None]).real).sum(axis=2)
+    above = np.abs(offsets[..., 2]) - halves[first, 2] - halves[second, 2]
+    return min(np.maximum(across.max(axis=2), above).min(), (own[..., 2] - halves[: own.shape[1], 2]).min())
+
+
+def described(scene, phrase, nouns, colors):
+    """The slots of the objects that fit a `phrase`. `nouns` and `colors` have each slot's words, or None."""
+    clip, frame = Clip(scene), int(phrase[-1]) if phrase[-1].isdigit() else 0
+    head, _, anchor = re.sub(r" (to|from) (?=the )", "|", re.sub(r" at F\d$", "", phrase)).partition("|")
+    slots = [slot for slot, noun in enumerate(nouns) if noun and re.search(rf"\b{noun}\b", head)]
+    if not anchor and "picture" not in head:
+        return [slot for slot in slots if head in (f"the {nouns[slot]}", f"the {colors[slot]} {nouns[slot]}")]
+    places = clip.places[frame, slots]
+    if not anchor:
+        across, depths = clip.seen(frame, places)
+        slots, values = np.array(slots)[depths > 0], across[depths > 0, 0] * (1 if "left" in head else -1)
+    else:
+        [origin] = (
+            [clip.camera[frame]]
+            if anchor == "the camera"
+            else clip.places[frame, described(scene, anchor, nouns, colors)]
+        )
+        values = np.linalg.norm(places - origin, axis=1) * (1 if re.search("nearest|closest", head) else -1)
+    return [slots[values.argmin()]]

@@ -21,14 +21,24 @@ def draw():
 
 @pytest.fixture(scope="session")
 def questions(draw):
-    """1,080 of each type."""
+    """1,080 of each type, on the medium level."""
     return draw(6_480)
 
 
 @pytest.fixture(scope="session")
+def levels(draw, questions):
+    """By difficulty: 240 of each type."""
+    return {
+        "easy": draw(1_440, difficulty="easy"),
+        "medium": questions.select(slice(1_440)),
+        "hard": draw(1_440, difficulty="hard"),
+    }
+
+
+@pytest.fixture(scope="session")
 def pairs(draw):
-    """Of `motion/strict`: 360 pairs of each type."""
-    return draw(4_320, task_id="motion/strict")
+    """Of `motion/strict`: 180 pairs of each type."""
+    return draw(2_160, task_id="motion/strict")
 
 
 @pytest.fixture(scope="session")

@@ -33,7 +33,7 @@ def surveys(questions, pairs):
 @pytest.mark.parametrize("name", ["qa", "strict"])
 def test_real_labels_pass_at_any_count(surveys, name):
     checks = checks_of(CHECKS, surveys[name])
-    assert [check.status for name, check in checks.items() if "image motion, on" in name] == [Status.KEPT] * 6
+    assert [check.status for name, check in checks.items() if "image motion, on" in name] == [Status.KEPT] * 8
     assert_sound_at_any_count(CHECKS, surveys[name])
 
 
@@ -52,21 +52,24 @@ def oppose_the_answer(data):
     put(data.test.image_motion_index, data.test.question == SHIFT, opposites)
 
 
+def let_the_camera_follow(data):
+    put(data.test.camera_shift, ..., data.test.object_shift)
+
+
 FAULTS = [
     ("qa", lambda data: put(data.train.group, ..., data.train.group % 7), "Groups that occur in train"),
     ("qa", lambda data: put(data.val.answer, data.val.answer == 6, 7), "Answers of each type that are uneven"),
     ("qa", lambda data: put(data.val.answer_index, slice(900), 1), "Letters of each type"),
-    ("qa", lambda data: put(data.val.cue, data.val.cue == 1, 0), "Cues of each type"),
     ("qa", lambda data: put(data.test.cue, np.argmax(data.test.cue), 0), "image motion belies"),
     ("qa", follow_the_answer, f"Right by image motion, on {QUESTIONS[5]}"),
     ("qa", oppose_the_answer, f"the opposite of image motion, on {QUESTIONS[SHIFT]}"),
+    ("qa", let_the_camera_follow, "the camera's direction"),
     ("qa", shrink_a_target, "too small in their window"),
     ("qa", lambda data: put(data.pictures.shown, (..., 1), 60), "Busy clips"),
     ("qa", lambda data: put(data.test.digest, 5, data.train.digest[6]), "repeat another split"),
-    ("strict", lambda data: put(data.val.cue, data.val.cue == 1, 0), "Cues of each type"),
     ("strict", follow_the_answer, f"Right by image motion, on {QUESTIONS[5]}"),
     ("strict", lambda data: put(data.val.answer, 0, data.val.answer[1]), "with opposite answers"),
-    ("strict", lambda data: put(data.val.variants, (0, 4), -1), "one question and scene"),
+    ("strict", lambda data: put(data.val.variants, (0, 0), -1), "one question and scene"),
 ]
 
 
@@ -83,6 +86,9 @@ def test_the_layout_holds_the_rendered_objects(rendered):
     for row, frame, slot in np.ndindex(layout.boxes.shape[:3]):
         pixels = (np.argwhere(batch.masks[row, frame] == slot + 1)[:, ::-1] + 0.5) / 96
         low, high = np.split(layout.boxes[row, frame, slot], 2)
+        if np.isnan(low).any():  # out of view, or with its centre behind the camera
+            assert slot not in layout.named[row] or not batch.window[row, 0] <= frame <= batch.window[row, 1]
+            continue
         assert ((low - 0.011 <= pixels) & (pixels <= high + 0.011)).all()
         if slot in layout.named[row] and batch.window[row, 0] <= frame <= batch.window[row, 1]:
             fills.append(np.ptp(pixels, axis=0).prod() / (high - low).prod())
@@ -92,7 +98,12 @@ def test_the_layout_holds_the_rendered_objects(rendered):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("task_id", "options"), [("motion/qa", {}), ("motion/strict", {}), ("motion/qa", {"groups": "LL"})]
+    ("task_id", "options"),
+    [
+        ("motion/qa", {}),
+        ("motion/strict", {"difficulty": "hard"}),
+        ("motion/qa", {"groups": "LL", "difficulty": "easy"}),
+    ],
 )
 def test_real_tasks_keep_their_promises(task_id, options):
     result = audit(svibjax.make(task_id, **options), count=512, pictures=8)

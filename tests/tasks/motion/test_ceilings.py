@@ -12,11 +12,11 @@ import svibjax
 from svibjax.metrics import score
 from svibjax.tasks.motion.io.rows import question_rows
 from svibjax.tasks.motion.problems import PROBLEMS
-from svibjax.tasks.motion.vocabulary import OPTIONS, PAIR, QUESTIONS, SHIFT, TRAVEL
+from svibjax.tasks.motion.vocabulary import OPTIONS, PAIR, QUESTIONS
 
 pytestmark = pytest.mark.xdist_group("motion")
 
-SLOT_AXES = {"categories": 1, "variants": 1, "sizes": 1, "colors": 1, "positions": 2, "rotations": 2}
+SLOT_AXES = {"categories": 1, "variants": 1, "sizes": 1, "colors": 1, "color_names": 1, "positions": 2, "rotations": 2}
 
 
 def perfect_answer(one):
@@ -54,22 +54,18 @@ def test_perfect_logits_score_all(questions):
 
 
 def test_the_same_picture_has_the_same_labels(rendered):
-    """No picture shows the props' slots, or the unit of length."""
+    """No picture shows the props' slots."""
     task, batch = rendered
-    order = [0, 1, 7, 6, 5, 4, 3, 2]
+    order = [0, 1, 4, 3, 2]
     other = batch.replace(**{name: np.take(batch[name], order, axis) for name, axis in SLOT_AXES.items()})
-    other = other.replace(
-        **{name: 2 * other[name] for name in ("positions", "sizes", "camera_position", "background_depth")}
-    )
-    other = other.replace(terrain=other.terrain * np.float32([[2, 1, 1]]))
     again = jax.device_get(task.render(other, outputs=("context", "depth")))
     assert np.abs(again.images.astype(int) - batch.images).mean() < 1
     assert not faults(other)
 
 
 def test_opposite_answers_have_other_pictures(rendered, pairs):
-    """Also where the targets' masks are the same: the still scene, or the shadows, must show the difference."""
-    task, batch = rendered[0], pairs.select(np.flatnonzero(np.isin(pairs.question, [SHIFT, PAIR, TRAVEL]))[:72])
+    """Where the targets' masks are the same, their shadows must show the difference."""
+    task, batch = rendered[0], pairs.select(np.flatnonzero(pairs.question == PAIR)[:72])
     batch = jax.device_get(task.render(batch, outputs=("context", "depth")))
     for first, second in zip(*[examples(batch)] * 2, strict=True):
         window = slice(first.window[0], first.window[1] + 1)

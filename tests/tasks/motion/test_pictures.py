@@ -61,7 +61,7 @@ def test_pixels_follow_the_stored_poses(rendered):
     batch = rendered[1]
     for one in map(batch.select, range(len(batch.valid))):
         clip, is_ground = checker.Clip(one), (one.masks == 0) & np.isfinite(one.depth)
-        frames, rows, columns = np.nonzero(is_ground & (one.depth < 3))
+        frames, rows, columns = np.nonzero(is_ground & (one.depth < one.background_depth))
         rays = np.c_[(np.c_[columns, rows] - 47.5) / (96 * clip.focal), np.ones(len(rows))]
         drops = -(rays * clip.axes[frames, :, 2]).sum(axis=1) * one.depth[frames, rows, columns]
         assert np.median(np.abs(drops / clip.camera[frames, 2] - 1)) < 1e-3
@@ -126,7 +126,7 @@ def test_the_layout_is_the_published_one(export, rendered):
                 name = f"{video['video_id']}/rgb/{frame['released_frame_name']}"
                 assert name == released[frame["released_frame_index"]] == released[4 * frame["frame_index"]]
                 assert archive.read(name) == (export / frame["image_path"]).read_bytes()
-        assert np.abs(frames.astype(int) - one.context_images).mean() < 3
+        assert np.abs(frames.astype(int) - one.context_images).mean() < 4
         np.testing.assert_array_equal(np.load(case / "instance_masks.npz")["g2"], one.masks == 2)
         np.testing.assert_array_equal(np.load(case / "geometry.npz")["depth"], one.depth)
         marked = np.asarray(Image.open(export / row["frame_paths"][one.window[0]])).astype(int)

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from svibjax.tasks.motion.labels.rules import Evidence, classify, decide, measure, step_motion
+from svibjax.tasks.motion.labels.rules import Measures, classify, decide, measure, step_motion
 from svibjax.tasks.motion.labels.trajectories import Trajectory
 from svibjax.tasks.motion.labels.traps import read_image_motion, tag_traps
 from svibjax.tasks.motion.vocabulary import (
@@ -45,9 +45,9 @@ def scene(slide=(0, 0, 0), angles=(0, 0, 0), turn=(0, 0, 0), a=None, b=None):
 
 @jax.jit
 def _is_accepted(kind, trajectory, margin, is_shuffled):
-    evidence = measure(trajectory, WHOLE, 0, 1.0)
-    (answer, is_clear), (apparent, _) = decide(kind, evidence, margin), read_image_motion(kind, trajectory, WHOLE, 0)
-    traps = tag_traps(kind, trajectory, WHOLE, 0, evidence, answer != apparent, answer ^ is_shuffled)
+    measures = measure(trajectory, WHOLE, 0, 1.0)
+    (answer, is_clear), apparent = decide(kind, measures, margin), read_image_motion(kind, trajectory, WHOLE, 0, True)
+    traps = tag_traps(kind, trajectory, WHOLE, 0, measures, answer != apparent, answer ^ is_shuffled)
     return answer, is_clear, apparent, traps, classify(step_motion(trajectory, 1.0), WHOLE, 0.1)[0]
 
 
@@ -86,7 +86,7 @@ def says(kind, trajectory, *names, **options):
 def test_measured_values_give_the_published_answers(kind, values, expected):
     fields = [np.ones(length, np.float32) for length in (3, 2, 3, 2, 2, 2)]
     fields[kind] = np.array(values, np.float32)
-    answer, is_clear = _decide(kind, Evidence(*fields), 1.25)
+    answer, is_clear = _decide(kind, Measures(*fields), 1.25)
     assert (OPTIONS[FIRST_OPTION[kind] + answer] if is_clear else None) == expected
 
 

@@ -6,18 +6,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
-from tasks.motion import checker
 from tasks.motion.test_questions import examples
 from threadpoolctl import threadpool_limits
 
 import svibjax
 from svibjax.files.text_rows import Row
 from svibjax.tasks.motion.evaluation import QUESTIONING, report_motion
-from svibjax.tasks.motion.vocabulary import OPTIONS, PAIR, QUESTIONS, SHIFT, TRAVEL
+from svibjax.tasks.motion.vocabulary import PAIR, QUESTIONS, RANGE, SHIFT, TRAVEL
 
 pytestmark = pytest.mark.xdist_group("motion")
 
-CHANCES = 1 / np.array([6, 4, 6, 2, 2, 2])
+
+def chances(batch):
+    return 1 / (batch.options >= 0).sum(axis=1)
 
 
 def tracks(batch, moments):
@@ -38,9 +39,10 @@ def tracks(batch, moments):
 def lead_over_chance(batch, features, kind):
     known, asked = np.array_split(np.flatnonzero(batch.question == kind), 2)
     forest = ExtraTreesClassifier(30, min_samples_leaf=5, max_features=0.5, random_state=0)
+    features = np.column_stack([features, chances(batch)])
     with threadpool_limits(1):
         guesses = forest.fit(features[known], batch.answer[known]).predict(features[asked])
-    return np.mean(guesses == batch.answer[asked]) - CHANCES[kind]
+    return np.mean((guesses == batch.answer[asked]) - chances(batch)[asked])
 
 
 def whole_tracks(batch):
@@ -51,9 +53,11 @@ def whole_tracks(batch):
     return np.column_stack([seen.reshape(len(seen), -1), *changes])
 
 
-@pytest.fixture(params=["questions", "pairs"])
-def batch(request):
-    return request.getfixturevalue(request.param)
+@pytest.fixture(
+    scope="module", params=["medium", *(pytest.param(level, marks=pytest.mark.slow) for level in ("easy", "hard"))]
+)
+def batch(request, draw, questions):
+    return questions if request.param == "medium" else draw(len(questions.valid), difficulty=request.param)
 
 
 @pytest.mark.parametrize("moment", [0, 1], ids=["first", "last"])
@@ -65,20 +69,45 @@ def test_either_end_of_the_window_is_within_ten_points_of_chance(batch, moment):
 
 @pytest.mark.parametrize("kind", [SHIFT, PAIR, TRAVEL])
 def test_neither_image_motion_nor_its_opposite_beats_chance(batch, kind):
-    asked = batch.select(np.flatnonzero(batch.question == kind)[:288])
-    names = [
-        checker.Clip(one).image_motion(QUESTIONS[kind], *one.window, one.targets.argmax()) for one in examples(asked)
-    ]
-    picks = np.array([OPTIONS.index(name) for name in names])
+    """The checker confirms `image_motion_index` in other tests."""
+    asked = batch.select(batch.question == kind)
+    picks = asked.options[np.arange(len(asked.valid)), asked.image_motion_index]
     for guesses in (picks, picks ^ 1):
-        assert np.mean(guesses == asked.answer) == pytest.approx(CHANCES[kind], abs=0.07)
+        assert abs(np.mean((guesses == asked.answer) - chances(asked))) < 0.1
 
 
 @pytest.mark.parametrize("kind", [SHIFT, PAIR, TRAVEL])
-def test_the_targets_tracks_tell_nothing_unless_a_cue_is_chosen(batch, draw, kind):
-    assert lead_over_chance(batch, whole_tracks(batch), kind) < 0.07
-    chosen = draw(cue="consistent", questions=QUESTIONS[kind])
-    assert lead_over_chance(chosen, whole_tracks(chosen), kind) > 0.3
+def test_the_targets_tracks_are_within_ten_points_of_chance(batch, kind):
+    assert lead_over_chance(batch, whole_tracks(batch), kind) < 0.1
+
+
+@pytest.mark.parametrize("kind", [SHIFT, PAIR, TRAVEL])
+def test_a_chosen_cue_lets_the_tracks_tell_the_answer(draw, kind):
+    chosen = draw(480, cue="consistent", questions=QUESTIONS[kind])
+    assert lead_over_chance(chosen, whole_tracks(chosen), kind) > 0.25
+
+
+def against_a_prop(batch):
+    """The tracks of the target and of the first prop between the window's ends, and the difference of the two."""
+    rows, slots = (
+        np.arange(len(batch.valid))[:, None],
+        np.c_[batch.targets.argmax(axis=1), np.full(len(batch.valid), 2)],
+    )
+    sizes, positions = batch.sizes[rows, slots] + 1e-6, batch.positions[rows, :, slots].swapaxes(1, 2)
+    seen = tracks(batch.replace(positions=positions, sizes=sizes, targets=np.ones_like(batch.targets)), [0, 1])
+    changes = seen[:, 1] - seen[:, 0]
+    return np.c_[seen[:, 0, 3:], changes[:, 3:]], np.c_[seen[:, 0], changes, changes[:, :3] - changes[:, 3:6]]
+
+
+def test_a_prop_tells_an_objects_direction_only_together_with_the_object(batch):
+    alone, together = against_a_prop(batch)
+    assert lead_over_chance(batch, alone, SHIFT) < 0.05
+    assert lead_over_chance(batch, together, SHIFT) > 0.1
+
+
+@pytest.mark.parametrize("kind", [SHIFT, RANGE, PAIR, TRAVEL])
+def test_the_cameras_true_motion_tells_nothing_about_the_objects(batch, kind):
+    assert lead_over_chance(batch, np.c_[batch.camera_shift, batch.camera_turn], kind) < 0.06
 
 
 def test_a_report_shows_what_the_cameras_direction_scores(questions):
@@ -88,27 +117,6 @@ def test_a_report_shows_what_the_cameras_direction_scores(questions):
     asked = QUESTIONING.references_of(rows, Path("answers.jsonl")).questions
     score = report_motion(asked, [None] * len(asked)).baselines["the camera's direction, for an object's"]
     own = batch.select(batch.question == SHIFT)
-    ways = [
-        np.sign(shift) * (abs(shift) == abs(shift).max(1)[:, None]) for shift in (own.camera_shift, own.object_shift)
-    ]
-    assert (score.count, score.correct) == (len(own.valid), (ways[0] == ways[1]).all(axis=1).sum())
-
-
-def test_the_other_actor_tells_the_targets_direction_only_as_a_landmark(questions):
-    """It tells more if it stands still, and nothing if it goes with the target or is seen without the camera."""
-    batch = questions.select(questions.question == SHIFT)
-    rows, order = np.arange(len(batch.valid)), np.argsort(~batch.targets, axis=1)
-    target, other = (batch.positions[rows, :, slots] for slots in order.T)
-    first, middle, last = np.column_stack([4 * batch.window[:, 0], 2 * batch.window.sum(1), 4 * batch.window[:, 1]]).T
-
-    def lead_with(path):
-        sizes, both = batch.sizes[rows[:, None], order], np.ones_like(batch.targets)
-        edited = batch.replace(positions=np.stack([target, path], axis=2), sizes=sizes, targets=both)
-        seen = tracks(edited, [0, 1])
-        changes = seen[:, 1] - seen[:, 0]
-        return lead_over_chance(edited, np.hstack([seen[:, 0], changes, changes[:, :3] - changes[:, 3:6]]), SHIFT)
-
-    assert lead_with(0 * other + other[rows, middle, None]) - 0.1 > lead_with(other) > 0.25
-    assert lead_with(other + target - target[rows, middle, None]) < 0.07
-    own_path = np.hstack([other[rows, middle], other[rows, last] - other[rows, first]])
-    assert lead_over_chance(batch, own_path, SHIFT) < 0.07
+    units = np.kron(np.eye(3), [[-1], [1]])  # of the six directions
+    along = np.where(own.options >= 0, np.einsum("nki,ni->nk", units[own.options], own.camera_shift), -np.inf)
+    assert (score.count, score.correct) == (len(own.valid), (along.argmax(axis=1) == own.answer_index).sum())

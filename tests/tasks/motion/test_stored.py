@@ -20,11 +20,11 @@ OLD_EXPORT = FIXTURES / "motion-2"
 
 def test_an_old_export_is_asked_and_scored_as_it_was(tmp_path):
     export, asked = svibjax.load(OLD_EXPORT), QuestionSet(OLD_EXPORT)
-    assert (export.task.version, export.task.options["look"]) == (1, "flat")
+    assert (export.task.version, export.task.options["look"], export.task.level) == (1, "flat", 0)
     stored = parquet.read_table(OLD_EXPORT / "data").to_pylist()
     replies = {}
     for row, (one, texts) in enumerate(zip(export, stored, strict=True)):
-        assert not checker.faults(one, record(one))
+        assert not checker.faults(one, record(one, "easy"))
         question = asked.question(row)
         assert question.prompt() == texts["prompt_text"]
         replies[question.id] = "ABCDEF"[texts["answer_index"]]
@@ -38,4 +38,4 @@ def test_an_old_task_keeps_its_identity_and_samples_nothing(task_id):
     assert ("groups" in task.identity) == (task_id == "motion/qa")
     with pytest.raises(SvibjaxError, match="version 1"):
         task.sample(0)
-    assert svibjax.make(task_id).version == 2
+    assert svibjax.make(task_id).version == 3

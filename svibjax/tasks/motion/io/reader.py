@@ -1,6 +1,7 @@
 """Read motion questions and their answers, from SuperDyn's published files or from an export."""
 
 import dataclasses
+import math
 import string
 from pathlib import Path
 
@@ -33,6 +34,8 @@ class MotionQuestion:
         image_motion_index: The place of the option that motion in the image suggests.
         pair_id: In `motion/strict`, an id shared by the two rows of a pair.
         camera_motion_index: If an object's direction is asked, the place of the direction in which the camera moves.
+        difficulty: The level: "easy", "medium" or "hard".
+        margin_pixels: How far the question is from having another answer, in pixels of the export's pictures.
     """
 
     id: str
@@ -44,6 +47,8 @@ class MotionQuestion:
     image_motion_index: int | None
     pair_id: str | None = None
     camera_motion_index: int | None = None
+    difficulty: str | None = None
+    margin_pixels: float | None = None
 
 
 def find_answer_file(folder: Path) -> Path | None:
@@ -92,6 +97,13 @@ def _option_index(record: Row, name: str, options: tuple[str, ...]) -> int:
     return int(record.text(name))
 
 
+def _margin(record: Row) -> float | None:
+    margin = record.fields.get("margin_pixels")
+    if margin is not None and not (isinstance(margin, int | float) and 0 <= margin < math.inf):
+        raise record.refusal("margin_pixels", "a number of 0 or more")
+    return margin
+
+
 def _question(record: Row, options: tuple[str, ...]) -> MotionQuestion:
     answer_index = _option_index(record, "answer_index", options)
     # Options taken from another export's file would turn right replies into wrong ones.
@@ -114,4 +126,6 @@ def _question(record: Row, options: tuple[str, ...]) -> MotionQuestion:
         image_motion_index=by_image,
         pair_id=record.text("pair_id") or None,
         camera_motion_index=by_camera,
+        difficulty=record.text("difficulty").lower() or None,
+        margin_pixels=_margin(record),
     )

@@ -8,9 +8,10 @@ import numpy as np
 from svibjax.core.types import Document
 from svibjax.files.output import rounded
 from svibjax.objects.catalogue import Catalogue
-from svibjax.tasks.motion.prompts import target_descriptions, video_name, word
+from svibjax.tasks.motion.labels.traps import furthest_place
+from svibjax.tasks.motion.prompts import pair_name, target_descriptions, video_name, word
 from svibjax.tasks.motion.records import Questions
-from svibjax.tasks.motion.render import COLOR_NAMES
+from svibjax.tasks.motion.render import COLOR_NAMES, outlined_targets
 from svibjax.tasks.motion.task import MotionTask
 from svibjax.tasks.motion.vocabulary import (
     ACTORS,
@@ -18,12 +19,11 @@ from svibjax.tasks.motion.vocabulary import (
     CONTEXT_FRAMES,
     CUES,
     GROUPS,
-    MARGIN,
     MEASURED_FRAMES,
+    MULTIPLES,
     QUESTIONS,
     SHIFT,
     STEPS,
-    STRICT,
     THRESHOLDS,
     TRAPS,
     TRAVEL,
@@ -65,7 +65,7 @@ def frame_name(number: int) -> str:
 
 def media_paths(task: MotionTask, video_id: str, example: Questions) -> list[str]:
     """The paths of a question's nine labelled frames. Their folder is named by a hash of the clip and the targets."""
-    targets = "".join(target_descriptions(task.catalogue, example))
+    targets = "".join(target_descriptions(task, example))
     folder = hashlib.sha256(f"{video_id}/{targets}".encode()).hexdigest()[:20]
     return [f"media/{folder}/F{frame}.jpg" for frame in range(STEPS + 1)]
 
@@ -98,15 +98,14 @@ def _evidence(example: Questions) -> Document:
 
 
 def _camera_motion_index(example: Questions) -> int:
-    """The place, among the six directions on offer, of the one in which the camera mainly moves."""
-    axis = np.abs(example.camera_shift).argmax()
-    return int(np.argmax(example.options == 2 * axis + (example.camera_shift[axis] > 0)))
+    """The place, among the directions on offer, of the one in which the camera moves furthest."""
+    return int(furthest_place(example.camera_shift, example.options))
 
 
 def question_rows(task: MotionTask, index: int, example: Questions) -> QuestionRows:
     """A question's row in each of the four JSONL files."""
     video_id, split = video_name(task, index), task.options["split"]
-    text, kind, (start, end) = word(task.catalogue, example), QUESTIONS[example.question], example.window.tolist()
+    text, kind, (start, end) = word(task, example), QUESTIONS[example.question], example.window.tolist()
     names = {"qa_id": f"{video_id}__{kind}__00", "video_id": video_id, "task": kind, "group": GROUPS[example.group]}
     mapping = {ACTORS[slot]: object_id(slot) for slot in range(len(ACTORS)) if example.targets[slot]}
     asked = names | {"question": text.question, "options": text.options, "target_mapping": mapping}
@@ -118,8 +117,11 @@ def question_rows(task: MotionTask, index: int, example: Questions) -> QuestionR
         "camera_motion_index": _camera_motion_index(example) if example.question == SHIFT else None,
         "traps": [trap for trap, is_set in zip(TRAPS, example.traps, strict=True) if is_set],
     }
-    if task.id == STRICT:
-        answer["pair_id"] = f"{split}-pair-{index // 2:08d}"
+    if pair := pair_name(task, index):
+        answer["pair_id"] = pair
+    if "margin" in example:  # versions 1 and 2 have no levels and no margins
+        pixels = round(float(example.image_margin) * min(task.options["image_size"]), 1)
+        answer |= {"difficulty": task.options["difficulty"], "margin": rounded(example.margin), "margin_pixels": pixels}
     frames = list(range(start, end + 1)) if example.question == TRAVEL else [start, end]
     references = [
         {
@@ -135,9 +137,9 @@ def question_rows(task: MotionTask, index: int, example: Questions) -> QuestionR
         "frame_indices": frames,
         "frame_references": references,
         "object_ids": list(mapping.values()),
-        "target_descriptions": target_descriptions(task.catalogue, example),
+        "target_descriptions": target_descriptions(task, example),
         "evidence": _evidence(example),
-        "thresholds": THRESHOLDS | {"margin": MARGIN},
+        "thresholds": THRESHOLDS | {"margin": MULTIPLES[task.level]},
         "units": "background depths",
         "answer_source": "exact poses",
         "localization_source": "rendered masks",
@@ -169,7 +171,7 @@ def case_documents(catalogue: Catalogue, video: VideoRow, example: Questions) ->
             "name": catalogue.categories[example.categories[slot]].noun,
             "variant": catalogue.variant_names[example.variants[slot]],
             "label": ACTORS[slot] if slot < len(ACTORS) else None,
-            "outline": COLOR_NAMES[slot] if slot < len(ACTORS) and example.targets[slot] else None,
+            "outline": COLOR_NAMES[slot] if slot < len(ACTORS) and outlined_targets(example)[slot] else None,
         }
         for slot in np.flatnonzero(example.variants >= 0).tolist()
     ]

@@ -22,7 +22,7 @@ from svibjax.tasks.abilities import Entry, NativeLayout
 from svibjax.tasks.motion.io.rows import VideoRow, case_documents, frame_name, media_paths, object_id, question_rows
 from svibjax.tasks.motion.prompts import labelled, video_name
 from svibjax.tasks.motion.records import Questions
-from svibjax.tasks.motion.render import outlined
+from svibjax.tasks.motion.render import marks_of, outlined, outlined_targets
 from svibjax.tasks.motion.task import MotionTask
 from svibjax.tasks.motion.vocabulary import COHORTS, CONTEXT_FRAMES, GROUPS, MEASURED_FRAMES
 
@@ -41,7 +41,8 @@ _GEOMETRY = (
 )
 _PROTOCOL = {
     "inputs": "Show a model the nine images in frame_paths, in order, and then the prompt.",
-    "marks": "Object A is outlined in orange and object B in green. Only objects that are asked about are marked.",
+    "marks": "Object A is outlined in orange and object B in green. Only objects that are asked about are marked, "
+    "and on the hard level only in the question's first frame, unless words alone pick them out.",
     "axes": "The camera's at the question's first frame: +x right, +y down, +z forward.",
     "reply": "One letter. Options are lettered from A in their listed order.",
     "scoring": "svibjax score, by answer_index. Unparsable and missing replies are wrong.",
@@ -89,8 +90,8 @@ def entry(task: MotionTask, index: int, example: Questions) -> Entry:
         zip=_video_path(video_id),
     )
     plain, masks = [jpeg(image) for image in example.context_images], example.context_masks[nine]
-    marked = zip(outlined(example.context_images[nine], masks, example.targets), masks, nine, strict=True)
-    media = [jpeg(labelled(image, mask, example.targets, number)) for image, mask, number in marked]
+    marks = marks_of(outlined_targets(example), example.window, np.array(nine), task.level)
+    media = map(jpeg, map(labelled, outlined(example.context_images[nine], masks, marks), masks, marks, nine))
     slots = np.flatnonzero(example.variants >= 0).tolist()
     instances = {object_id(slot): (masks == slot + 1).view(np.uint8) for slot in slots}
     case = {f"rgb_{frame}.jpg": plain[number] for frame, number in enumerate(nine)}
@@ -162,7 +163,8 @@ def read_pictures(task: MotionTask, folder: Path, index: int, record: Questions)
         raise
     except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise SvibjaxError(f"Cannot read {video} or {geometry} ({error}); run `svibjax verify` on {folder}.") from None
-    return {"images": np.asarray(outlined(np.stack(plain), masks, record.targets)), "masks": masks}
+    marks = marks_of(outlined_targets(record), record.window, record.frame_numbers, task.level)
+    return {"images": np.asarray(outlined(np.stack(plain), masks, marks)), "masks": masks}
 
 
 def shown_files(row: Document) -> list[str]:

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from svibjax.kernels.values import Scalar
 from svibjax.renderers.geometry.vectors import Vec, floats, larger, smaller
 from svibjax.tasks.motion.labels.trajectories import Trajectory, image_distance, in_window, row, steps
-from svibjax.tasks.motion.vocabulary import GROUP_BITS, GROUP_THRESHOLDS, STEPS, THRESHOLDS
+from svibjax.tasks.motion.vocabulary import GROUP_BITS, GROUP_THRESHOLDS, STEPS, THRESHOLDS, TURN
 
 
-class Evidence(NamedTuple):
+class Measures(NamedTuple):
     """What the six types of question measure over a window.
 
     The unit of length is the background depth: the median depth of the ground in view.
@@ -38,12 +39,12 @@ class Evidence(NamedTuple):
     travels: Array
 
 
-def measure(trajectory: Trajectory, window: Array, target: Array, unit: Array) -> Evidence:
-    """Measure the evidence for all six types. `target` is an actor's slot, and `unit` is the background depth."""
+def measure(trajectory: Trajectory, window: Array, target: Array, unit: Array) -> Measures:
+    """Take the measures of all six types. `target` is an actor's slot, and `unit` is the background depth."""
     first, last = ends = trajectory.at(window[0]), trajectory.at(window[1])
     view, inside = first.in_axes(last.forward), in_window(window, STEPS, closed=False)
     yaw, pitch = jnp.arctan2(view.x, view.z), jnp.arctan2(view.y, Vec(view.x, 0.0, view.z).length())
-    return Evidence(
+    return Measures(
         camera_shift=first.in_axes(last.camera - first.camera).stack() / unit,
         camera_turn=jnp.degrees(jnp.stack([yaw, pitch])),
         object_shift=first.in_axes(last.target(target) - first.target(target)).stack() / unit,
@@ -70,15 +71,20 @@ def strongest(vector: Array) -> tuple[Array, Array, Array]:
     return option, larger(larger(x, y), z), larger(smaller(x, y), smaller(larger(x, y), z))
 
 
-def decide(question: Array, evidence: Evidence, margin: float) -> tuple[Array, Array]:
-    """Decide the answer to a question of this type, and whether the evidence for it is clear.
+def deciding_vector(question: Array, measures: Measures) -> Array:
+    """[3]: the vector whose strongest component is the answer to a question of this type."""
+    return pick(question, [*measures[:3], *map(jnp.diff, measures[3:])])
 
-    The answer is counted from the type's first option. It is clear if the evidence passes `margin` times each of the
+
+def decide(question: Array, measures: Measures, multiple: Scalar) -> tuple[Array, Array]:
+    """Decide the answer to a question of this type, and whether it is clear.
+
+    The answer is counted from the type's first option. It is clear if the measures pass `multiple` times each of the
     type's `THRESHOLDS`.
     """
-    need = {name: margin * value for name, value in THRESHOLDS.items()}
-    ranges, separations, travels = evidence[3:]
-    answer, largest, second = strongest(pick(question, [*evidence[:3], *map(jnp.diff, evidence[3:])]))
+    need = {name: multiple * value for name, value in THRESHOLDS.items()}
+    ranges, separations, travels = measures[3:]
+    answer, largest, second = strongest(deciding_vector(question, measures))
 
     def dominates(least: str, gap: str) -> Array:
         is_ahead = (largest >= need["direction_dominance"] * second) & (largest - second >= need[gap])
@@ -98,6 +104,17 @@ def decide(question: Array, evidence: Evidence, margin: float) -> tuple[Array, A
         outruns & (largest >= need["travel_gap"]),
     ]
     return answer, jnp.stack(is_clear)[question]
+
+
+def margins(question: Array, measures: Measures, focal: Array) -> tuple[Array, Array]:
+    """How far a question is from having another answer: in background depths, and in sides of the image.
+
+    The margin is the lead of the deciding vector's largest component over the next. An angle counts as its arc on the
+    background. In the image, the margin is laid across the view, as far away as the target or else the background.
+    """
+    _, largest, second = strongest(deciding_vector(question, measures))
+    margin = (largest - second) * jnp.where(question == TURN, jnp.float32(math.pi / 180), 1)
+    return margin, margin * focal / jnp.where(question <= TURN, 1, measures.ranges.mean())
 
 
 def step_motion(trajectory: Trajectory, unit: Array) -> Array:

@@ -7,9 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from svibjax.core.records import Record
 from svibjax.kernels.values import Scalar
 from svibjax.renderers.camera import perspective
 from svibjax.renderers.geometry.vectors import Vec, clamp, larger
+from svibjax.tasks.catalogue_scenes.cameras import Pinhole
+from svibjax.tasks.motion.vocabulary import STRIDE
 
 _RAYS = 32  # along each side of the image
 _GRID = (np.arange(_RAYS, dtype=np.float32) + 0.5) / _RAYS - 0.5
@@ -40,6 +43,10 @@ class Trajectory(NamedTuple):
         """The poses in one frame, or in several."""
         return jax.tree.map(lambda component: component[frames] if component.ndim else component, self)
 
+    def rotation(self) -> Array:
+        """[..., 3, 3]: the camera's right, down and forward axes, as the rows of a matrix."""
+        return jnp.stack([axis.stack() for axis in (self.right, self.down, self.forward)], axis=-2)
+
     def in_axes(self, vector: Vec) -> Vec:
         """Express a world vector in the camera's axes: right, down and forward."""
         return Vec(vector.dot(self.right), vector.dot(self.down), vector.dot(self.forward))
@@ -54,6 +61,12 @@ class Trajectory(NamedTuple):
     def target(self, slot: Array) -> Vec:
         """The centre of the actor in this slot, 0 or 1, which may be traced."""
         return self.actors[0].map(lambda first, second: jnp.where(slot == 0, first, second), self.actors[1])
+
+
+def shown_cameras(examples: Record) -> Pinhole:
+    """[..., 9]: the camera of one example, or of a batch, in each of the nine frames that a model is shown."""
+    position, rotation = examples.camera_position[..., ::STRIDE, :], examples.camera_rotation[..., ::STRIDE, :, :]
+    return Pinhole(position, rotation, examples.focal[..., None])
 
 
 def row(vector: Vec, frames: Array | slice) -> Vec:

@@ -1,21 +1,21 @@
 """The answer that motion in the image alone suggests, and the *traps*: the ways in which a question can mislead."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from svibjax.core.types import Tensor
 from svibjax.renderers.geometry.vectors import Vec, larger
-from svibjax.tasks.motion.labels.rules import Evidence, decide, pick, strongest
+from svibjax.tasks.motion.labels.rules import Measures, decide, pick, strongest
 from svibjax.tasks.motion.labels.trajectories import Trajectory, image_distance, in_window, row, steps
 from svibjax.tasks.motion.vocabulary import PAIR, RANGE, SHIFT, SLIDE, STEPS, TRAVEL, TURN
 
-_LEAST_IMAGE_MOTION = 0.025  # of the image's side
-_IMAGE_DOMINANCE = 1.5
 
-
-def read_image_motion(question: Array, trajectory: Trajectory, window: Array, target: Array) -> tuple[Array, Array]:
-    """The answer if the camera stood still and all objects were equally far, and whether that reading is clear.
+def read_image_motion(question: Array, trajectory: Trajectory, window: Array, target: Array, flies: Array) -> Array:
+    """The answer if the camera stood still and all objects were equally far, counted from the type's first option.
 
     `target` is the slot of the object that is asked about, and `window` [2] is the first and last frame asked about.
+    Unless the target `flies`, "up" and "down" are not on offer.
     """
     tracks = [trajectory.project(actor) for actor in trajectory.actors]
     track = tracks[0].map(lambda first, second: jnp.where(target == 0, first, second), tracks[1])
@@ -24,10 +24,15 @@ def read_image_motion(question: Array, trajectory: Trajectory, window: Array, ta
     shrinking = trajectory.focal * jnp.log(larger(end.z, 1e-3) / larger(start.z, 1e-3))
     apart, inside = image_distance(*tracks), in_window(window, STEPS, closed=False)
     paths = [(image_distance(steps(each), Vec(0.0, 0.0, 0.0)) * inside).sum() for each in tracks]
-    drift = jnp.stack([end.x - start.x, end.y - start.y, shrinking])
+    drift = jnp.stack([end.x - start.x, (end.y - start.y) * flies, shrinking])
     changes = [shrinking, apart[window[1]] - apart[window[0]], paths[1] - paths[0]]
-    answer, largest, second = strongest(pick(question, [drift] * 3 + [change[None] for change in changes]))
-    return answer, (largest >= _LEAST_IMAGE_MOTION) & (largest >= _IMAGE_DOMINANCE * second)
+    return strongest(pick(question, [drift] * 3 + [change[None] for change in changes]))[0]
+
+
+def furthest_place(shift: Tensor, options: Tensor) -> np.ndarray:
+    """[...]: the place, among the directions `options` [..., 6], of the one that `shift` [..., 3] goes most in."""
+    along = np.take_along_axis(np.asarray(shift), np.asarray(options) // 2, axis=-1) * (options % 2 * 2 - 1)
+    return np.where(options < 0, -np.inf, along).argmax(axis=-1)
 
 
 def tag_traps(
@@ -35,7 +40,7 @@ def tag_traps(
     trajectory: Trajectory,
     window: Array,
     target: Array,
-    evidence: Evidence,
+    measures: Measures,
     conflict: Array,
     letter: Array,
 ) -> Array:
@@ -44,8 +49,8 @@ def tag_traps(
     `conflict` says whether image motion suggests a wrong answer, and `letter` is the answer's place among the options.
     """
     first, last = trajectory.at(window[0]), trajectory.at(window[1])
-    answer, _ = decide(question, evidence, 1.0)
-    (slide, slides), (turn, turns) = (decide(jnp.int32(kind), evidence, 1.0) for kind in (SLIDE, TURN))
+    answer, _ = decide(question, measures, 1.0)
+    (slide, slides), (turn, turns) = (decide(jnp.int32(kind), measures, 1.0) for kind in (SLIDE, TURN))
     circles = slides & turns & (slide + turn == 1)
 
     moves = [last.camera - first.camera, last.target(target) - first.target(target)]

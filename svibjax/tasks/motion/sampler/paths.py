@@ -11,43 +11,61 @@ import numpy as np
 from jax import Array
 
 from svibjax.core.types import Tensor
-from svibjax.renderers.geometry.vectors import Vec, floats, positive, total
+from svibjax.renderers.geometry.vectors import TINY, Vec, positive, total
+from svibjax.tasks.catalogue_scenes.rng import Rng
 from svibjax.tasks.motion.labels.trajectories import Trajectory
-from svibjax.tasks.motion.vocabulary import CONTEXT_FRAMES, STRIDE
+from svibjax.tasks.motion.vocabulary import CONTEXT_FRAMES, STEPS, STRIDE
 
-ZERO = Vec(*floats([0, 0, 0]))
 CONTEXT_TIMES = np.arange(CONTEXT_FRAMES, dtype=np.float32) / STRIDE
 MEASURED_TIMES = CONTEXT_TIMES[::STRIDE]
 
+MIDDLE, CHORD, BULGE, WEAVE, BEFORE, AFTER = range(6)
+"""The rows of a *path* [6, 3], which is a curve during the window, with a straight run before it and another after it.
 
-class Path(NamedTuple):
-    """A curve during the question's window, with a straight run before it and another after it.
+- `MIDDLE` is the point halfway between the positions at the window's two ends.
+- `CHORD` is the displacement from the window's start to its end.
+- `BULGE` is a detour out and back, which is at its full size in the middle of the window.
+- `WEAVE` is a detour to one side, to the other and back.
+- `BEFORE` and `AFTER` are the displacements for each step away from the window. They are unrelated to the curve, so
+  that a model must attend to the window.
 
-    The runs are unrelated to the curve, so that a model must attend to the window.
+Adding or scaling such arrays adds or scales the paths.
+"""
 
-    Attributes:
-        middle: The point halfway between the positions at the window's two ends.
-        chord: The displacement from the window's start to its end.
-        bulge: A detour out and back, which is at its full size in the middle of the window.
-        weave: A detour to one side, to the other and back.
-        before: The displacement for each step back in time from the window's start.
-        after: The displacement for each step after the window's end.
+
+def only(row: int, vector: Tensor) -> Array:
+    """[..., 6, 3]: the path that has `vector` [..., 3] in one row, and zeros in the others."""
+    return jnp.where(np.arange(6)[:, None] == row, vector[..., None, :], 0)
+
+
+def positions_on(paths: Array, times: Tensor, window: Array) -> Array:
+    """[..., 3, T]: the positions at `times` on `paths` [..., 6, 3]."""
+    basis = _basis(times, window)
+    return total(paths[..., row, :, None] * basis[row] for row in range(6))
+
+
+def wandering(rng: Rng, window: Array, covered: Array, lengths: Array, extras: Array, weights: np.ndarray) -> Array:
+    """[N, 6, 3]: draw the detours of N paths, and their runs before and after the window.
+
+    Args:
+        rng: The proposal's random numbers.
+        window: [2]: the first and the last frame that the question asks about.
+        covered: [N]: the length of the chord that the caller will add to each path.
+        lengths: [N]: about how long each path should be within the window, with that chord.
+        extras: [N]: the most that the runs before and after the window may add to each length.
+        weights: [N, 3]: how much each path wanders along each axis.
     """
+    inside, rows = window[1] - window[0], np.arange(6)[:, None]
+    drawn = rng.uniform(-1.0, 1.0, (len(weights), 6, 3)) * weights[:, None]
+    detours = drawn * ((rows == BULGE) + (rows == WEAVE) * jnp.where(inside >= 4, jnp.float32(0.5), 0))
+    walked = norm(jnp.diff(positions_on(detours, MEASURED_TIMES, window)), axis=1).sum(axis=1)
+    paces = extras / jnp.maximum(STEPS - inside, 3).astype(jnp.float32)
+    runs = jnp.where(rows >= BEFORE, drawn * (paces[:, None] / norm(drawn))[..., None], 0)
+    return detours * (jnp.sqrt(positive(lengths**2 - covered**2)) / walked)[:, None, None] + runs
 
-    middle: Vec = ZERO
-    chord: Vec = ZERO
-    bulge: Vec = ZERO
-    weave: Vec = ZERO
-    before: Vec = ZERO
-    after: Vec = ZERO
 
-    def at(self, times: Tensor, window: Array) -> Vec:
-        """The positions at `times`."""
-        return total(map(Vec.__mul__, self, _basis(times, window)))
-
-    def stack(self) -> Array:
-        """[6, 3]: the six terms as an array. Adding or scaling such arrays adds or scales the paths."""
-        return jnp.stack([component for term in self for component in term]).reshape(len(self), 3)
+def norm(vectors: Array, axis: int = -1) -> Array:
+    return jnp.sqrt((vectors**2).sum(axis=axis) + TINY)
 
 
 def _basis(times: Tensor, window: Array) -> Array:
@@ -59,33 +77,28 @@ def _basis(times: Tensor, window: Array) -> Array:
 
 
 class Clip(NamedTuple):
-    """All that moves in a clip. Its paths are stacked, as a few large arrays compile faster than many small ones.
+    """All that moves in a clip, in stage units.
 
     Attributes:
-        camera: [6, 3]: the path of the camera's centre.
-        angles: [6, 3]: the path of its yaw to the right, tilt down and roll clockwise, in radians.
-        actors: [2, 6, 3]: the paths of the actors' centres.
-        scales: [2]: the factor that turns each actor's `Dimensions` into lengths in the world.
+        paths: [4, 6, 3]: the paths of the camera's centre, of its angles and of the two actors' centres. The angles are
+            its yaw to the right, tilt down and roll clockwise, in radians.
+        scales: [2]: the factor that turns each actor's true `Dimensions` into stage units.
         focal: The focal length, in units of the image's shorter side.
+        unit: The background depth.
+        metres: The length of a stage unit in metres.
     """
 
-    camera: Array
-    angles: Array
-    actors: Array
+    paths: Array
     scales: Array
     focal: Array
-
-    def at(self, times: Tensor, window: Array) -> Trajectory:
-        """The poses of the camera and the actors at `times`."""
-        paths = jnp.concatenate([self.camera[None], self.angles[None], self.actors])
-        places = (paths[..., None] * _basis(times, window)[None, :, None]).sum(axis=1)
-        camera, angles, first, second = (Vec(*components) for components in places)
-        return Trajectory(camera, *camera_axes(angles), (first, second), self.focal)
+    unit: Array
+    metres: Array
 
 
-def unstacked(path: Array) -> Path:
-    """The inverse of `Path.stack`."""
-    return Path(*map(Vec.of, path))
+def trajectory_of(paths: Array, focal: Array, times: Tensor, window: Array) -> Trajectory:
+    """The poses at `times` of the camera and the actors that follow a `Clip`'s `paths`."""
+    camera, angles, first, second = (Vec(*components) for components in positions_on(paths, times, window))
+    return Trajectory(camera, *camera_axes(angles), (first, second), focal)
 
 
 def camera_axes(angles: Vec) -> tuple[Vec, Vec, Vec]:

@@ -1,114 +1,84 @@
 """Turn one block of random numbers into a clip for each answer. These *siblings* differ as little as they can.
 
-- In questions on the camera's shift (`SLIDE`), its turn (`TURN`) and an object's distance from it (`RANGE`), they share
-  the poses halfway through the window of frames that is asked about.
-- In questions on an object's direction (`SHIFT`) and on which travels further (`TRAVEL`), the camera goes along with
-  the object that moves. So the targets (the objects asked about) have the same paths in the image in every sibling, and
-  only the still scene tells the siblings apart.
-- In questions on the distance between the two (`PAIR`), one target or the other is pulled towards the camera and shrunk
-  to match. So their paths in the image are again the same, and only the shadows show which of the two is in front.
+- In questions on the camera's shift (`SLIDE`) and its turn (`TURN`), only the camera differs.
+- In the others only the targets differ, so the camera's motion and the still scene say nothing about the answer.
+- In questions on the distance between the two actors (`PAIR`), one is pulled towards the camera and the other pushed
+  away, and both are resized to match. So their tracks in the image are the same, and the shadows show which is nearer.
 
 Nothing here decides a label. A sibling merely has a fair chance of showing its intended answer, and `search` checks it.
 """
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from svibjax.renderers.geometry.vectors import Vec
+from svibjax.renderers.geometry.vectors import Vec, floats, larger
+from svibjax.tasks.catalogue_scenes.boxes import UP
 from svibjax.tasks.catalogue_scenes.rng import Rng
-from svibjax.tasks.motion.sampler.actors import Dimensions
-from svibjax.tasks.motion.sampler.goals import Goal, direction_of, either, way_of
-from svibjax.tasks.motion.sampler.paths import MEASURED_TIMES, ZERO, Clip, Path, camera_axes, unstacked
-from svibjax.tasks.motion.sampler.staging import Stage, set_stage
-from svibjax.tasks.motion.vocabulary import SHIFT
+from svibjax.tasks.motion.sampler.casts import Dimensions
+from svibjax.tasks.motion.sampler.goals import Goal
+from svibjax.tasks.motion.sampler.paths import BULGE, CHORD, MIDDLE, Clip, norm, only
+from svibjax.tasks.motion.sampler.recipes import Recipe
+from svibjax.tasks.motion.sampler.staging import in_world, set_stage, start_axes
+from svibjax.tasks.motion.vocabulary import FLIGHT, PAIR, RANGE
 
-NUMBERS = 128  # the most random numbers that `propose` uses
-_BRANCH_OF_QUESTION = np.array([0, 1, 0, 2, 3, 4], np.int32)  # `SLIDE` and `SHIFT` share a branch of `propose`
-
-
-def _each(factors: tuple[Array, ...] | list[Array]) -> Array:
-    """[2, 1, 1]: one factor for each actor, shaped to multiply their stacked paths."""
-    return jnp.stack(factors)[:, None, None]
+NUMBERS = 80  # the most random numbers that `propose` uses besides its recipe
+_LEAD, _OPPOSITE, _ALONG_X, _LEVEL = floats([1, 0]), floats([1, -1]), floats([1, 0, 0]), floats([1, 1, 0])
 
 
-def _with_shift(goal: Goal, stage: Stage, asked: Vec) -> Clip:
-    """Move the camera the `asked` way, given in its axes at the window's start. In `SHIFT`, the target goes too."""
-    clip, angles = stage.clip, unstacked(stage.clip.angles)
-    right, down, forward = camera_axes(angles.middle - angles.chord * 0.5)
-    shift = (right * asked.x + down * asked.y + forward * asked.z) * stage.carry
-    # The background depth, which is the unit of length, grows with the camera's mean height, so the shift must too.
-    rise = Path(chord=shift).at(MEASURED_TIMES, goal.window).z.mean()
-    along = Path(chord=shift * (1 + rise / unstacked(clip.camera).middle.z)).stack()
-    actors = clip.actors + _each(goal.by_question({SHIFT: (1.0, 0.0)}, (0.0, 0.0))) * along[None]
-    return clip._replace(camera=clip.camera + along, actors=actors)
+def _shift(recipe: Recipe, goal: Goal, clip: Clip, asked: Vec) -> Array:
+    """[2, 3]: the actors' moves in `SHIFT` and `FLIGHT`. The lead goes the `asked` way, but only a flyer rises."""
+    axes = start_axes(clip.paths[1])
+    move = in_world(asked, axes) * Vec(1.0, 1.0, (goal.form == FLIGHT).astype(jnp.float32))
+    right, down, forward = (jnp.abs(move.dot(axis)) for axis in axes)
+    return _LEAD[:, None] * (move * (recipe.shift * clip.unit / larger(larger(right, down), forward))).stack()[None]
 
 
-def _receding(actor: Array, camera: Array, growth: Array) -> Array:
-    """Add a horizontal move to an `actor`'s path, so that the logarithm of its range grows by about `growth`.
+def _strides(recipe: Recipe, clip: Clip, way: Array) -> Array:
+    """[2, 6, 3]: the actors' moves in `TRAVEL`, in which they go opposite ways, each across its line of sight.
 
-    Its range is its distance from the `camera`, whose path is stacked in the same way.
+    From one sibling to the other, both tracks in the image change by the same amount, just as if the camera had panned.
     """
-    sight, chord, *_ = unstacked(actor - camera)
-    level = Vec(sight.x, sight.y, ZERO.z)
-    lacking = 2 * jnp.tanh(growth / 2) * sight.dot(sight) - sight.dot(chord)
-    return actor + Path(chord=level * (lacking / level.dot(level))).stack()
+    sights = (clip.paths[2:, MIDDLE] - clip.paths[0, MIDDLE][None]) * _LEVEL[None]
+    distances = norm(sights)
+    moves = recipe.stride * clip.unit * (_OPPOSITE - way * recipe.excess * distances / distances.mean())
+    moves = (moves / distances)[:, None] * jnp.cross(sights, UP[None])
+    return jnp.where(recipe.returning > 1, only(BULGE, 0.53 * moves), only(CHORD, moves))
 
 
-def _with_range(rng: Rng, clip: Clip, answer: Array) -> Clip:
-    """Move the target so that, together with the camera's own motion, its range changes by a little over a quarter."""
-    growth = either(answer == 1, 0.228, -0.292) + way_of(answer) * rng.uniform(0.0, 0.02)
-    return clip._replace(actors=jnp.stack([_receding(clip.actors[0], clip.camera, growth), clip.actors[1]]))
+def _receding(actors: Array, camera: Array, growths: Array) -> Array:
+    """[2, 3]: the level moves that make the logarithm of each actor's distance from the camera grow by `growths` [2].
 
-
-def _with_distance(rng: Rng, goal: Goal, stage: Stage, answer: Array) -> Clip:
-    """Make one actor recede and the other approach, and pull one of them towards the camera.
-
-    Their distance increases if the approaching actor is the one in front, and decreases if the receding one is.
+    `actors` [2, 6, 3] and `camera` [6, 3] are paths.
     """
-    (clip, depths, _), share, order = stage, rng.uniform(0.33, 0.38), rng.sign()
-    first, second = map(unstacked, clip.actors)
-    across = first.middle.x / depths[0] - second.middle.x / depths[1]
-    parting = way_of(goal.apparent) * rng.uniform(0.04, 0.08) * jnp.sign(across)
-    # Choose the growth so that the distance changes by about a third even in the sibling whose depths differ most.
-    # `ratio` is the nearer depth over the farther one in that sibling.
-    ratio = share * jnp.exp(-jnp.abs(jnp.log(depths[0] / depths[1])))
-    squared_distance = (1 - ratio) ** 2 + ratio * across**2
-    growth = (rng.uniform(0.3, 0.36) * squared_distance + ratio * jnp.abs(across * parting)) / (1 - ratio**2)
-    paths, shares = [], []
-    for actor, depth, sign in zip((first, second), depths, (1, -1), strict=True):
-        drift = first.chord * (depth / depths[0]) + Vec(sign * parting * depth / 2, 0.0, 0.0)
-        paths.append(_receding(actor._replace(chord=drift).stack(), clip.camera, sign * order * growth))
-        shares.append(either(sign * order * way_of(answer) < 0, share, 1.0))
-    actors = _each(shares) * jnp.stack(paths) + (1 - _each(shares)) * clip.camera[None]
-    return clip._replace(actors=actors, scales=clip.scales * jnp.stack(shares))
+    sights, chords = (actors[:, row] - camera[row][None] for row in (MIDDLE, CHORD))
+    lacking = 2 * jnp.tanh(growths / 2) * (sights**2).sum(axis=1) - (sights * chords).sum(axis=1)
+    level = sights * _LEVEL[None]
+    return level * (lacking / (level**2).sum(axis=1))[:, None]
 
 
-def _with_travel(rng: Rng, goal: Goal, stage: Stage, answer: Array) -> Clip:
-    """Move the camera by one stride, and the actor that travels further by two strides the same way.
+def _opposing_growth(recipe: Recipe) -> Array:
+    """In `PAIR`, how much the lead recedes while the other actor approaches, as a logarithm with `stagger`'s sign.
 
-    The other sibling has the opposite stride and moves the other actor, which gives the same paths in the image. A
-    stride lies mostly across the view, where it shows best, and now and then goes out and back. The camera's turn then
-    adds to the image motion of one actor, and takes from that of the other.
+    It makes the distance between them change by the recipe's `growth`, even where their `parting` works against it.
     """
-    clip, ahead = stage.clip, rng.uniform(-1.0, 1.0) * either(goal.is_busy, 1.0, 0.5)
-    sideways = way_of(goal.apparent) * either(unstacked(clip.angles).chord.x > 0, -1.0, 1.0)
-    shift = Vec(sideways, ahead, 0.0).unit() * (stage.carry * way_of(answer))
-    stride = either(rng.uniform() < 0.2, Path(bulge=shift * 0.53).stack(), Path(chord=shift).stack())
-    actors = clip.actors + _each(either(answer == 0, (2.0, 0.0), (0.0, 2.0))) * stride[None]
-    return clip._replace(camera=clip.camera + stride, actors=actors)
+    needed = recipe.growth * (recipe.stagger**2 + recipe.apart**2) + jnp.abs(recipe.apart * recipe.parting)
+    return needed / (2 * jnp.where(recipe.stagger == 0, 1, recipe.stagger))
 
 
-def propose(rng: Rng, goal: Goal, dimensions: Dimensions, answer: Array) -> Clip:
-    """Build the sibling that is meant to have `answer`, which is counted within the question's options."""
-    asked = direction_of(rng, answer)
-    stage = set_stage(rng, goal, dimensions, asked)
-    branches = [
-        lambda: _with_shift(goal, stage, asked),
-        lambda: stage.clip,
-        lambda: _with_range(rng.rest(), stage.clip, answer),
-        lambda: _with_distance(rng.rest(), goal, stage, answer),
-        lambda: _with_travel(rng.rest(), goal, stage, answer),
-    ]
-    return jax.lax.switch(jnp.asarray(_BRANCH_OF_QUESTION)[goal.question], branches)
+def propose(rng: Rng, recipe: Recipe, goal: Goal, dimensions: Dimensions, option: Array) -> Clip:
+    """Build the sibling that is meant to have the answer `option`, which is counted from its type's first option."""
+    way = (option % 2 * 2 - 1).astype(jnp.float32)
+    asked = Vec.of(jnp.where(np.arange(3) == option // 2, way, rng.uniform(-1.0, 1.0, (3,)) * recipe.stray))
+    clip = set_stage(rng, recipe, goal, dimensions, asked)
+    camera, parting = clip.paths[0], recipe.parting / 2 * _OPPOSITE[:, None] * _ALONG_X[None]
+    actors = clip.paths[2:] + only(CHORD, _shift(recipe, goal, clip, asked) + parting) + _strides(recipe, clip, way)
+
+    is_pair = goal.form == PAIR
+    growths = jnp.where(is_pair, _OPPOSITE * _opposing_growth(recipe), way * recipe.growth)
+    recedes = is_pair | ((goal.form == RANGE) & (_LEAD > 0))
+    actors += only(CHORD, jnp.where(recedes[:, None], _receding(actors, camera, growths), 0))
+    # The distance increases if the actor that recedes is the one behind.
+    shares = jnp.exp(way * recipe.stagger / 2 * _OPPOSITE)
+    actors += (shares - 1)[:, None, None] * (actors - camera[None])
+    return clip._replace(paths=jnp.concatenate([clip.paths[:2], actors]), scales=clip.scales * shares)
