@@ -98,6 +98,6 @@ def test_the_baseline_trains_on_an_export_and_scores_alike_on_the_task(tmp_path,
 
 @pytest.mark.long
 def test_the_baseline_beats_the_best_grid(tmp_path):
-    baselines.train("video-slots", "movi/a", out=tmp_path, steps=300)
+    baselines.train("video-slots", "movi/a", out=tmp_path, steps=1000)
     scores = baselines.evaluate(tmp_path, count=64).scores
     assert scores.model["fg_ari"].interval[0] > scores.floors["best_grid"]["fg_ari"].interval[1]

@@ -83,6 +83,18 @@ class KubricFolder:
         )
         return seen[..., :2] / seen[..., 2:]
 
+    def surface(self, time, pixels):
+        """The world points that these pixel centres (x, y) show."""
+        rays = np.linalg.solve(self.camera["K"], np.c_[pixels / self.size, np.ones(len(pixels))].T).T
+        distances = self.picture("depth", time, "tiff")[tuple(pixels.astype(int).T[::-1])]
+        sights = rays * (distances / np.linalg.norm(rays, axis=1))[:, None]
+        return self.camera["positions"][time] + sights @ self.camera_turn(time).T
+
+    def carried(self, instance, points, time, other):
+        """Move world points with an instance, from one frame to another."""
+        start, end = (Rotation.from_quat(np.roll(instance["quaternions"][each], -1)) for each in (time, other))
+        return (end * start.inv()).apply(points - instance["positions"][time]) + instance["positions"][other]
+
     def in_box(self, instance, time, coordinates):
         corners = np.array(instance["bboxes_3d"][time])
         return corners[0] + coordinates @ (corners[[4, 2, 1]] - corners[0])
@@ -94,7 +106,7 @@ def check_kubric_folder(clip):
     totals = [sum(instance["visibility"]) for instance in clip.instances]
     assert totals == sorted(totals, reverse=True) == np.bincount(masks.ravel())[1:].tolist() and min(totals) > 0
     assert clip.picture("rgba", 0).shape == (*clip.size[::-1], 4)
-    assert clip.camera["focal_length"] == pytest.approx(35)
+    assert clip.camera["focal_length"] == pytest.approx(35) and track_errors(clip).max() < 0.05
     for (number, instance), time in itertools.product(enumerate(clip.instances, 1), (1, 9, 20)):
         rows, columns = at = np.nonzero(masks[time] == number)
         assert (time in instance["bbox_frames"]) == bool(len(rows))
@@ -109,18 +121,36 @@ def check_kubric_folder(clip):
         own_x = Rotation.from_quat(np.roll(instance["quaternions"][time], -1)).apply([1, 0, 0])
         assert edge / np.linalg.norm(edge) == pytest.approx(own_x, abs=1e-3)
 
-        coordinates, pixels = clip.deep("object_coordinates", time)[at], np.stack([columns, rows], axis=1) + 0.5
-        sights = clip.in_box(instance, time, coordinates) - clip.camera["positions"][time]
-        assert abs(np.linalg.norm(sights, axis=1) - clip.picture("depth", time, "tiff")[at]).max() < 0.01
+        pixels = np.stack([columns, rows], axis=1) + 0.5
+        points = clip.surface(time, pixels)
+        sights = points - clip.camera["positions"][time]
+        # Object coordinates are clipped to the box, past which a surface may bulge a little.
+        strays = np.linalg.norm(clip.in_box(instance, time, clip.deep("object_coordinates", time)[at]) - points, axis=1)
+        assert strays.max() < 0.05 and np.median(strays) < 0.005
         normals = 2 * clip.deep("normal", time)[at] - 1
         assert abs(np.linalg.norm(normals, axis=1) - 1).max() < 0.01 and np.median((normals * sights).sum(axis=1)) < 0
-        before, now, after = (
-            clip.project(clip.in_box(instance, other, coordinates), other) * clip.size
-            for other in range(time - 1, time + 2)
+        before, after = (
+            clip.project(clip.carried(instance, points, time, other), other) * clip.size
+            for other in (time - 1, time + 1)
         )
-        assert abs(now - pixels).max() < 0.05
-        assert abs(clip.flow("forward_flow", time)[at] - (after - now)[:, ::-1]).max() < 0.05
-        assert abs(clip.flow("backward_flow", time)[at] - (now - before)[:, ::-1]).max() < 0.05
+        assert abs(clip.flow("forward_flow", time)[at] - (after - pixels)[:, ::-1]).max() < 0.05
+        assert abs(clip.flow("backward_flow", time)[at] - (pixels - before)[:, ::-1]).max() < 0.05
+
+
+def track_errors(clip):
+    """For a third of the tracks, the pixels from the query's surface point, as the poses and the camera move it."""
+    tracks, errors = np.load(clip.folder / "tracks.npz"), []
+    queries, targets, numbers = (tracks[name] for name in ("query_points", "target_points", "track_objects"))
+    for first, number in np.unique(np.c_[queries[:, 0].astype(int), numbers], axis=0)[::3]:
+        chosen = (queries[:, 0] == first) & (numbers == number)
+        assert (clip.picture("segmentation", first)[tuple(queries[chosen, 1:].astype(int).T)] == number).all()
+        points = clip.surface(first, queries[chosen, :0:-1])
+        for time in range(targets.shape[1]):
+            moved = clip.carried(clip.instances[number - 1], points, first, time) if number else points
+            expected = clip.project(moved, time)
+            is_inside = ((expected >= 0) & (expected <= 1)).all(axis=1)
+            errors.append(np.linalg.norm(targets[chosen, time] - expected * clip.size, axis=1)[is_inside])
+    return np.concatenate(errors)
 
 
 def test_a_clips_folder_follows_kubrics_conventions(native):
