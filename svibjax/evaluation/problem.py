@@ -171,6 +171,10 @@ class Classification(Problem):
     def losses(self, output: Array, truth: Array, rows: Rows) -> Array:
         return -jax.nn.log_softmax(output).sum(axis=-1, where=truth > 0)
 
+    def marked(self, task: Task, batch: Record) -> Record:
+        """The batch with any marks that a model needs because it gets no question in words. By default it has none."""
+        return batch
+
     def foils(self, shape: Shape, rows: Rows) -> list[Rows]:
         """Altered copies of the inputs, which a model is also scored on. By default there are none.
 

@@ -83,7 +83,7 @@ def _score_answers(predict: Predict, baseline: Baseline, trial: Trial) -> Report
     )
     for start in range(0, count, size):
         scenes = task.sample(np.minimum(np.arange(start, start + size), count - 1))
-        batch = task.render(scenes) if baseline.needs_pixels else scenes
+        batch = problem.marked(task, task.render(scenes)) if baseline.needs_pixels else scenes
         scores = whole(predict(Record({name: batch[name] for name in _SHOWN[baseline.problem_id] if name in batch})))
         if scores.shape != (size, len(shape.classes)) or np.isnan(scores).any():
             raise SvibjaxError(f"predict gave shape {scores.shape}, or NaN; give {size} rows of {len(shape.classes)}.")

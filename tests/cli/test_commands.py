@@ -111,7 +111,7 @@ def test_a_failed_run_leaves_only_whole_episodes_and_continues(tmp_path, monkeyp
 def test_a_format_1_folder_is_continued_and_a_newer_one_refused(tmp_path, capsys):
     recipe = {"command": "generate", "task": TASK, "task_version": 1, "layout": "native", "split": "test", "seed": 0}
     recipe |= {"split_seed": None, "image_size": [128, 128], "quality": "default"}
-    for version, status in ((4, 2), (1, 0)):
+    for version, status in ((99, 2), (1, 0)):
         (tmp_path / ".svibjax.json").write_text(json.dumps({"format": version, "recipe": recipe}))
         assert generate(tmp_path) == status
     assert "upgrade svibjax" in capsys.readouterr().err

@@ -338,7 +338,7 @@ def test_a_suite_reads_as_windows_saves_it_and_finds_a_world_beside_it(tmp_path,
 
 
 def test_the_built_in_suites_are_as_documented():
-    assert [len(read_suite(name).entries) for name in SUITES] == [48, 6, 9, 2, 32, 5, 1, 4]
+    assert [len(read_suite(name).entries) for name in SUITES] == [48, 6, 9, 6, 32, 5, 1, 4]
     assert {entry.task.id for entry in read_suite("svib").entries} == {
         name for name in svibjax.list_tasks() if name.startswith("svib/") and not name.endswith("omni")
     }

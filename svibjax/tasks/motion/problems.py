@@ -63,6 +63,15 @@ class MotionChoice(Classification):
         rendered = task.render(moved, frames=range(CLIP_FRAMES))
         return scenes.replace(images=rendered.images, masks=rendered.masks, frame_numbers=frames)
 
+    def marked(self, task: Task, batch: Record) -> Record:
+        """Outline, in the window's first frame, each target that the question picks out by words alone."""
+        if "images" not in batch or task.options["difficulty"] != DIFFICULTIES[HARD]:
+            return batch
+        first = jnp.abs(batch.frame_numbers - STRIDE * batch.window[:, :1]).argmin(axis=1)
+        is_first = np.arange(batch.images.shape[1]) == first[:, None]
+        marks = is_first[:, :, None] & (batch.targets & ~outlined_targets(batch))[:, None]
+        return batch.replace(images=jax.vmap(outlined)(batch.images, batch.masks, marks))
+
     def inputs(self, task: Task, batch: Record) -> Rows:
         words = [
             1 + batch["question"][:, None],
@@ -74,13 +83,7 @@ class MotionChoice(Classification):
         rows["offered"] = (batch["options"][:, :, None] == np.arange(len(OPTIONS))).any(axis=1)
         if "images" in batch:
             distances = jnp.abs(_window_frames(batch["window"])[:, :, None] - batch["frame_numbers"][:, None])
-            nearest = distances.argmin(axis=2)
-            rows["images"] = _picked(batch["images"], nearest)
-            if task.options["difficulty"] == DIFFICULTIES[HARD]:
-                marks = (batch.targets & ~outlined_targets(batch))[:, None] & (np.arange(CLIP_FRAMES) == 0)[
-                    None, :, None
-                ]
-                rows["images"] = jax.vmap(outlined)(rows["images"], _picked(batch.masks, nearest), marks)
+            rows["images"] = _picked(self.marked(task, batch)["images"], distances.argmin(axis=2))
         return rows
 
     def report(self, shape: Shape, rows: Rows, scores: np.ndarray) -> Report:

@@ -152,6 +152,9 @@ def test_a_network_that_gets_no_words_for_its_targets_gets_their_outlines(hard):
     shown = has_outline(np.asarray(PROBLEMS["choice"].inputs(task, batch)["images"]))
     np.testing.assert_array_equal(shown[:, 0], batch.targets)
     assert not shown[:, 1:].any()
+    marked = has_outline(np.asarray(PROBLEMS["choice"].marked(task, batch).images))  # what a user's `fit` is shown
+    np.testing.assert_array_equal(marked[np.arange(len(marked)), batch.window[:, 0]], batch.targets)
+    assert marked.sum() == batch.targets.sum()
 
 
 def test_the_evidence_has_the_boxes_of_what_the_question_names(hard):
