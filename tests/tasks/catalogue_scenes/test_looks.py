@@ -76,7 +76,8 @@ def test_the_natural_look_changes_only_colours_and_backgrounds_and_alike_in_a_pa
     assert natural.label[::2].sum() + natural.label[1::2].sum() == 5 * BATCH
     assert_same(*({name: natural[name][first::2] for name in ("colors", "background")} for first in range(2)))
     nouns, settings = np.array(task.vocabulary["noun"]), np.array(task.vocabulary["background"])[natural.background]
-    red, green, blue = natural.colors[:, :, 0][nouns[natural.categories] == "horse"].T
+    is_plain_horse = (nouns[natural.categories] == "horse") & (natural.color_names < 0)  # neither "black" nor "white"
+    red, green, blue = natural.colors[:, :, 0][is_plain_horse].T
     assert len(red) > 20 and (red > green).all() and (green > blue).all()
     is_homely = np.isin(
         nouns[natural.categories[:, :2]], ("sofa", "bed", "chair", "table", "lamp", "cabinet", "mug")
