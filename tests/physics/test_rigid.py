@@ -187,6 +187,12 @@ def test_a_fast_ball_does_not_pass_a_thin_wall(simulate):
     assert path.states.position[:, 1, 2].min() > 5.14
 
 
+def test_a_heavy_body_does_not_press_a_light_one_into_the_floor(simulate):
+    path = simulate(body(BRICK, (0, 0, 0.1), mass=0.003), body(CUBE, (0, 0, 3), mass=10.0))
+    assert path.overlap.max() < 0.02
+    np.testing.assert_allclose(path.states.position[-1, :2, 2], (0.1, 0.7), atol=0.002)
+
+
 def test_a_body_of_infinite_mass_keeps_its_course_and_pushes_a_sleeping_one(simulate):
     pusher, others = body(CUBE, (-2, 0, 0.5), (1, 0, 0), mass=np.inf), [(0, 0, 0.5), (0, 3, 0.5)]
     states = simulate(pusher, *(body(CUBE, at, asleep=True) for at in others)).states
@@ -217,6 +223,12 @@ def test_gaps_are_the_distances_of_the_closed_forms(shapes):
     found = rigid.gaps(shapes, *scene(body(CUBE, (0, 0, 0.5)), *others), within=0.3)
     np.testing.assert_allclose(found[0], [0.3, 0.2, 0.8 - math.sqrt(0.5), -0.05, 0.3, 0.3, 0], atol=0.005)
     np.testing.assert_array_equal(found[:, :-1], found[:, :-1].T)
+
+
+def test_an_edge_that_pierces_a_thin_part_overlaps_by_less_than_its_length(shapes):
+    tilted = np.roll(Rotation.from_rotvec((0.5, 0.3, 0)).as_quat(), 1)
+    found = rigid.gaps(shapes, *scene(body(BRICK, (0, 0, 5)), body(CUBE, (0, 0, 5), turn=tilted, scale=0.3)), 0.3)
+    assert -0.3 < found[0, 1] < 0
 
 
 def test_a_crowd_of_every_shape_keeps_the_laws(shapes):

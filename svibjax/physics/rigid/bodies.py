@@ -21,11 +21,21 @@ SLEEP_AFTER = 0.25  # seconds
 _SLOW = 0.02  # a body is calm while none of its points moves faster than this
 
 
+class Margins(NamedTuple):
+    """The gaps within which a step looks for contacts between two `bodies`, and between a body and the `floor`."""
+
+    bodies: float
+    floor: float
+
+    def of(self, is_floor: Scalar) -> Scalar:
+        return ops.where(is_floor, self.floor, self.bodies)
+
+
 class Clock(NamedTuple):
-    """The constants of a step: its `duration`, and the `margin` within which it looks for contacts between bodies."""
+    """The constants of a step."""
 
     duration: float
-    margin: float
+    margins: Margins
     gravity: Vec
 
 
@@ -120,10 +130,11 @@ def place(clock: Clock, body: Bodies, outline: Outline, progress: Progress) -> P
     return placed._replace(motion=Motion(velocity, progress.motion.spin))
 
 
-def reach(clock: Clock, one: Placed, other: Placed) -> Scalar:
+def reach(clock: Clock, one: Placed, other: Placed, is_floor: Scalar) -> Scalar:
     """How far apart two bodies can be, and yet come within the margin in this step."""
     turning = one.motion.spin.length() * one.radius + other.motion.spin.length() * other.radius
-    return clock.margin + clock.duration * ((one.motion.velocity - other.motion.velocity).length() + turning)
+    speed = (one.motion.velocity - other.motion.velocity).length() + turning
+    return clock.margins.of(is_floor) + clock.duration * speed
 
 
 def neighbours(clock: Clock, placed: Columns, count: int) -> Scalar:
@@ -136,7 +147,7 @@ def neighbours(clock: Clock, placed: Columns, count: int) -> Scalar:
     for number in sweep(count, only=lambda number: placed[number].body.present):
         other = placed[number]
         distance = ops.where(number == 0, own.center.z, (own.center - other.center).length())
-        is_near = distance - own.radius - other.radius < reach(clock, own, other)
+        is_near = distance - own.radius - other.radius < reach(clock, own, other, number == 0)
         found.include(ops.where(is_near & (own.is_movable | other.is_movable) & (lane != number), 1 << number, 0))
     awake, movable = ops.lane_bits(own.is_awake), ops.lane_bits(own.is_movable)
     near = ops.where(own.body.present, found.value, 0) & ~ops.where(own.is_awake, 0, own.progress.apart & ~awake)

@@ -24,6 +24,7 @@ _ZERO = Vec(0.0, 0.0, 0.0)
 CONTACTS = 4  # the most that are kept of one body's probes against another body
 _BISECTIONS = 5
 _FLAT_SEGMENT, _FLAT_ARC = 0.05, 0.35  # the sine of the tilt up to which a probe lies flat on a surface
+_LEAST_BLEND = 0.4  # the length of the mean of two unit normals that are 133° apart
 _SHALLOW = 0.003  # a candidate that the step leaves this far open counts a quarter when the contacts are chosen
 
 
@@ -107,14 +108,18 @@ def _nearest(
     t, blend, offset, _, slope = (mix(*pair, share) for pair in zip(low, high, strict=True))
     point, length = point_at(t), blend.length()
     normal = choose(length > 0.05, blend * (1 / length), low.normal)
-    gap = (offset + blend.dot(point) + rounding) / larger(length, 0.05) - rounding - probe.radius
+    above_core = offset + blend.dot(point) + rounding
+    gap = above_core / larger(length, 0.05) - rounding - probe.radius
+    # A probe that pierces a thin part lies between opposite faces. Their blend tells neither the way out nor the depth.
+    is_nearest = brackets(ends) & ((above_core > 0) | (length > _LEAST_BLEND))
     flat = ops.where(probe.bend > 0, _FLAT_ARC**2, _FLAT_SEGMENT**2)
     is_flat = (slope**2 <= flat * probe.along.dot(probe.along)) & (
         normal.dot(probe.out) ** 2 <= flat * probe.out.dot(probe.out)
     )
     # The capsule that traces a cylinder's side bulges beyond its caps. What is deep in the bulge is resting on a cap.
     is_flat &= ~(_is_capsule(probe) & (gap < -0.01 * probe.radius))
-    return Contact(point - normal * probe.radius, normal, gap), (brackets(ends) | is_flat) & (normal.dot(normal) > 0.5)
+    is_contact = (is_nearest | (is_flat & ~brackets(ends))) & (normal.dot(normal) > 0.5)
+    return Contact(point - normal * probe.radius, normal, gap), is_contact
 
 
 def _tagged(score: Scalar, number: Scalar, bits: int) -> Scalar:
@@ -233,7 +238,8 @@ def find_contacts(
     velocity = own.motion.at(origin - own.center) - target.motion.at(origin - target.center)
     spin = own.motion.spin - target.motion.spin
     travel = Motion(to_target.apply(velocity) * (unit * clock.duration), to_target.apply(spin) * clock.duration)
-    pair = _Pair(geometry, limits, target, travel, clock.margin * unit, reach(clock, own, target) * unit)
+    margin, within = clock.margins.of(is_floor), reach(clock, own, target, is_floor)
+    pair = _Pair(geometry, limits, target, travel, margin * unit, within * unit)
 
     def ball_of(number: Value) -> tuple[Vec, Scalar]:
         cluster = row_of(geometry.clusters, own.outline.first_cluster + number)

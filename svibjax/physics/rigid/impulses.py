@@ -6,8 +6,13 @@ visiting all pairs in one fixed order, whichever other bodies there are.
 
 The contacts are solved twice. The first solution lets each gap close but no more, and is the motion with which the
 bodies travel. The second makes the closed contacts rebound, and is the motion that the bodies keep.
+
+An iteration passes only the light body's share of an impulse from a heavy body, through a light one, to the floor. So a
+light body that is squeezed is *braced* if the iterations do not converge: for the rest of the step, it acts as a
+heavier one. Its *mobility* is its true mass divided by the mass that it acts with.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -24,7 +29,9 @@ from svibjax.physics.rigid.contacts import CONTACTS, Contact
 from svibjax.renderers.geometry.vectors import TINY, Vec, choose, clamp, inverse_root, larger, positive, smaller
 
 _MOST_TURNS = 128
-_MOST_ITERATIONS = 200  # few steps need many: those in which a heavy body presses on a very light one
+_STAGES, _ITERATIONS = 3, 100  # the most stages of a solution, and the most iterations in each. Few steps need many.
+_SQUEEZED = 3.0  # a body is squeezed if the pushes on it add up to this many times their resultant
+_MASS_RATIO = 20.0  # of the heaviest body that presses on a braced one, to the mass that the braced one acts with
 # An impulse that would change a contact's velocity by less than this is not applied. So bodies that have converged
 # stay exactly as they are, for however many iterations others need.
 _CONVERGED = 5e-4
@@ -157,13 +164,13 @@ class _Turns:
             ops.where(is_due, turn + 1, count),
         )
 
-    def _prepare(self, turn: Value, partner: Scalar, is_due: Scalar, contact: Contact) -> None:
-        own, other, duration = self._own, self._placed[partner], self._clock.duration
-        point, normal, gap = contact
-        lever, source = choose(is_due, point - own.center, _ZERO), ops.where(other.is_movable, partner, 0)
+    def _weighed(self, contact: _Constraint, is_due: Scalar, mobility: Scalar) -> _Constraint:
+        """Fill in a constraint's response and masses."""
+        lever, normal, source = contact[:3]
 
         def response_to(direction: Vec) -> Vec:
-            return direction * own.inverse_mass + self._inverse_inertia.apply(lever.cross(direction)).cross(lever)
+            turning = self._inverse_inertia.apply(lever.cross(direction)).cross(lever)
+            return (direction * self._own.inverse_mass + turning) * mobility
 
         response = response_to(normal)
         response -= response.map(ops.from_lane, source)  # the partner's normal is the opposite one
@@ -172,10 +179,16 @@ class _Turns:
         )
         trace, along = trace + ops.from_lane(trace, source), response.dot(normal)
         mass, sliding_mass = (ops.where(is_due, each, 0.0) for each in (1 / along, 2 / (trace - along)))
+        return contact._replace(response=response, mass=mass, sliding_mass=sliding_mass)
+
+    def _prepare(self, turn: Value, partner: Scalar, is_due: Scalar, contact: Contact) -> None:
+        own, other, duration = self._own, self._placed[partner], self._clock.duration
+        point, normal, gap = contact
+        lever, source = choose(is_due, point - own.center, _ZERO), ops.where(other.is_movable, partner, 0)
+
         carried = choose(other.is_movable, _ZERO, other.motion.at(point - other.center))
-        constraint = _Constraint(
-            lever, normal, source, carried, response, mass, sliding_mass, own.body.friction * other.body.friction
-        )
+        friction = own.body.friction * other.body.friction
+        constraint = self._weighed(_Constraint(lever, normal, source, carried, _ZERO, 0.0, 0.0, friction), is_due, 1.0)
         # At the moment of impact, only a share of the step's gravity has acted.
         approach = -constraint.velocity(own.motion).dot(normal)
         later = 1 - clamp(gap / larger(approach * duration, TINY), 0.0, 1.0)
@@ -188,10 +201,11 @@ class _Turns:
         self._meetings[turn] = _Meeting(partner, is_active, gap, rebound, calm)
         self._impulses[turn] = _Impulse(0.0, _ZERO, recovery - positive(gap) * (1 / duration), 0.0, 0.0)
 
-    def _each(self, visit: Callable[[Value, PyTree], PyTree], first: PyTree) -> PyTree:
-        return repeat_while(self._most, lambda turn, _: turn < self.count, visit, first)
+    def _each(self, visit: Callable[[Value, PyTree], PyTree], first: PyTree, is_needed: Scalar = True) -> PyTree:
+        """Visit the turns up to the last of any lane that `is_needed`. All lanes take each of them."""
+        return repeat_while(self._most, lambda turn, _: (turn < self.count) & is_needed, visit, first)
 
-    def _relax(self, turn: Value, carried: tuple[Motion, Scalar]) -> tuple[Motion, Scalar]:
+    def _relax(self, mobility: Scalar, turn: Value, carried: tuple[Motion, Scalar]) -> tuple[Motion, Scalar]:
         """Correct one contact's impulse: first along the normal, and then across it, within Coulomb's cone."""
         (motion, has_changed), contact, before = carried, self._constraints[turn], self._impulses[turn]
         velocity = contact.velocity(motion)
@@ -204,18 +218,45 @@ class _Turns:
         is_changed = change.dot(change) > (_CONVERGED * contact.mass) ** 2
         after = choose(is_changed, before._replace(push=push, drag=drag, was_used=1.0), before)
         self._impulses[turn] = after._replace(speed=speed)
-        change = choose(is_changed, change, _ZERO)
+        change = choose(is_changed, change * mobility, _ZERO)
         spin = motion.spin + self._inverse_inertia.apply(contact.lever.cross(change))
         return Motion(motion.velocity + change * self._own.inverse_mass, spin), has_changed | is_changed
 
-    def solved(self, motion: Motion) -> Motion:
-        """Go through the turns again and again, until no impulse changes."""
-        return repeat_while(
-            _MOST_ITERATIONS,
-            lambda _, carried: carried[1],
-            lambda _, carried: self._each(self._relax, (carried[0], False)),
-            (motion, True),
-        )[0]
+    def _braced(self, mobility: Scalar, is_unsolved: Scalar) -> Scalar:
+        """Brace each unsolved body that is squeezed by a much heavier one, and return the new `mobility`."""
+        mass = self._own.body.mass / mobility
+
+        def add(turn: Value, totals: tuple[Scalar, Vec, Scalar]) -> tuple[Scalar, Vec, Scalar]:
+            contact, impulse = self._constraints[turn], self._impulses[turn]
+            presser = ops.where((impulse.push > 0) & (contact.source > 0), ops.from_lane(mass, contact.source), 0.0)
+            net = totals[1] + contact.normal * impulse.push + impulse.drag
+            return totals[0] + impulse.push, net, larger(totals[2], presser)
+
+        load, net, heaviest = self._each(add, (0.0, _ZERO, 0.0), is_unsolved)
+        is_braced = is_unsolved & (load > _SQUEEZED * net.length()) & (heaviest > _MASS_RATIO * mass)
+        mobility = ops.where(is_braced, _MASS_RATIO * self._own.body.mass / heaviest, mobility)
+
+        def weigh(turn: Value, _: None) -> None:
+            contact, is_due = self._constraints[turn], self._constraints[turn].mass > 0
+            is_changed = is_braced | (ops.from_lane(ops.to_int(is_braced), contact.source) > 0)
+            self._constraints[turn] = choose(is_changed, self._weighed(contact, is_due, mobility), contact)
+
+        self._each(weigh, None, is_braced)
+        return mobility
+
+    def solved(self, motion: Motion, mobility: Scalar) -> tuple[Motion, Scalar]:
+        """Go through the turns again and again, until no impulse changes. Also returns the new `mobility`."""
+
+        def stage(_: Value, before: tuple[Motion, Scalar, Scalar]) -> tuple[Motion, Scalar, Scalar]:
+            motion, is_unsolved = repeat_while(
+                _ITERATIONS,
+                lambda _, carried: carried[1],
+                lambda _, carried: self._each(functools.partial(self._relax, before[1]), (carried[0], False)),
+                (before[0], True),
+            )
+            return motion, self._braced(before[1], is_unsolved), is_unsolved
+
+        return repeat_while(_STAGES, lambda _, carried: carried[2], stage, (motion, mobility, True))[:2]
 
     def rebound(self) -> None:
         """Ask the contacts that the first solution closes to rebound, and release the others."""
@@ -260,9 +301,9 @@ def solve(clock: Clock, placed: Columns, near: Scalar, found: Found, log: Log) -
     for other in range(1, count):
         partners |= ((read(found.targets, other) >> lane) & 1) << other
     turns = _Turns(clock, placed, found, partners)
-    travel = turns.solved(own.motion)
+    travel, mobility = turns.solved(own.motion, 1.0)
     turns.rebound()
-    after = turns.solved(travel)
+    after, _ = turns.solved(travel, mobility)
     is_pushed, calm, touched, overlap = turns.report(log)
     progress = moved(clock, own, travel, after, is_pushed, calm)
     # What two bodies know of each other lasts while both sleep.

@@ -22,7 +22,7 @@ from svibjax.kernels.programs import Builder
 from svibjax.kernels.ptx import WARP
 from svibjax.kernels.tables import Columns, Total, write
 from svibjax.kernels.values import BOOL, FLOAT, INT, Value, lane_number
-from svibjax.physics.rigid.bodies import SLEEP_AFTER, Clock, Motion, Progress, neighbours, place, row_of
+from svibjax.physics.rigid.bodies import SLEEP_AFTER, Clock, Margins, Motion, Progress, neighbours, place, row_of
 from svibjax.physics.rigid.contacts import CONTACTS, Contact, Limits, find_contacts
 from svibjax.physics.rigid.impulses import Found, Log, solve
 from svibjax.physics.rigid.quaternions import Quaternion
@@ -31,7 +31,9 @@ from svibjax.physics.rigid.shapes import Shapes
 from svibjax.renderers.geometry.vectors import Vec, choose
 
 STEP_RATE = 120  # the least number of steps in a second
-_MARGIN = 0.06  # contacts are kept within this gap, in case an impulse of the same step closes them
+# Contacts are kept within these gaps, in case an impulse of the same step closes them. A heavy body that lands on a
+# tilted light one slaps its far end onto the floor, from further away.
+_MARGINS = Margins(bodies=0.06, floor=0.25)
 _MOST_FRAMES = 2**20
 _KUBRICS_WORLD = World()
 
@@ -126,7 +128,7 @@ class _Program:
     """The kernels that find a scene's contacts, to which a caller may add more."""
 
     def __init__(
-        self, schedule: Schedule, shapes: Shapes, count: int, scene: _Scene, duration: float, margin: float
+        self, schedule: Schedule, shapes: Shapes, count: int, scene: _Scene, duration: float, margins: Margins
     ) -> None:
         self.lanes, geometry = len(scene.bodies.mass), shapes.geometry(_probe_lanes(schedule))
         cases = np.unique(geometry.forms.case).tolist()
@@ -138,7 +140,7 @@ class _Program:
             body, progress = row_of(self.given[:2], lane)
             return place(self.clock, body, row_of(geometry.outlines, body.shape), progress)
 
-        self.clock = Clock(duration, margin, builder.compute(lambda: row_of(self.given.gravity, 0)))
+        self.clock = Clock(duration, margins, builder.compute(lambda: row_of(self.given.gravity, 0)))
         self.placed: Columns = builder.tabulate("bodies", self.lanes, placed)
         self.near = builder.tabulate("neighbours", self.lanes, lambda _: neighbours(self.clock, self.placed, count))
         vector = Vec(0, 0, 0)
@@ -159,7 +161,7 @@ class _Program:
 
 def _step(schedule: Schedule, shapes: Shapes, count: int, scene: _Scene, duration: float) -> tuple[Progress, Log]:
     """Take one step. The log's arrays are [count, lanes], with a row for each partner."""
-    program = _Program(schedule, shapes, count, scene, duration, _MARGIN)
+    program = _Program(schedule, shapes, count, scene, duration, _MARGINS)
     results = jax.tree.map(lambda table: Table(table.shape, table.dtype), program.given.progress)
     log = jax.tree.map(lambda _: Table((count, program.lanes), FLOAT, start=0), Log(0, Vec(0, 0, 0), Vec(0, 0, 0)))
     for _ in program.builder.kernel("rigid_step", 1):
@@ -267,7 +269,7 @@ def simulate(
 @standard_promotion()
 def _gaps(schedule: Schedule, shapes: Shapes, within: float, bodies: Bodies, state: State, world: World) -> Array:
     count, scene = len(state.position) + 1, _in_lanes(schedule, shapes, bodies, state, world)
-    program = _Program(schedule, shapes, count, scene, 0.0, within)
+    program = _Program(schedule, shapes, count, scene, 0.0, Margins(within, within))
     gaps, counts = program.builder.run((program.found.contacts.gap, program.found.counts))
     gaps = choose(counts > 0, gaps[..., 0], np.float32(within))
     return _floor_last(jnp.minimum(gaps, gaps.T), count)

@@ -13,7 +13,9 @@ from sklearn.ensemble import ExtraTreesClassifier
 import svibjax
 from svibjax import SvibjaxError
 from svibjax.auditing.run import audit
+from svibjax.physics.rigid import checks
 from svibjax.tasks.movi import audit as family_audit
+from svibjax.tasks.movi.sampler.simulation import WORLD, solver_states
 
 ROWS = np.arange(8)
 
@@ -335,3 +337,14 @@ def test_a_users_meshes_and_panoramas_replace_the_catalogues(tmp_path):
         assert 0 < clips.positions[:, -1, :, 2][clips.object_present].min() < 1
         seen.append(name)
     assert sorted(seen) == ["blue.png", "red.png"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("name", "rows"), [("movi/c", [3011, 3714]), ("movi/e", [1125, 1223, 1246])])
+def test_clips_that_crush_light_objects_or_pierce_thin_ones_keep_the_laws(name, rows):
+    task = svibjax.make(name)
+    clips = jax.device_get(task.sample(np.array(rows)))
+    motion = task.cast.models.solids, *jax.device_get(solver_states(clips, task.cast.models))
+    assert max(clips.overlaps.max(), checks.drawn_overlap(*motion).max()) < 0.055
+    assert checks.energy_gain(*motion, WORLD).max() < 1e-4
+    assert not checks.tunnels(*motion, np.pad(clips.contacts, [(0, 0), (1, 0), (0, 0), (0, 0)])).any()
