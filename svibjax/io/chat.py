@@ -17,7 +17,7 @@ from svibjax.tasks.task import Task
 _MESSAGES = pa.list_(
     pa.struct([("role", pa.string()), ("content", pa.list_(pa.struct([("type", pa.string()), ("text", pa.string())])))])
 )
-_OBJECTS = pa.list_(pa.struct([("name", pa.string()), ("boxes", pa.list_(pa.list_(pa.float32())))]))
+_OBJECTS = pa.list_(pa.struct([("name", pa.string()), ("boxes", pa.list_(pa.list_(pa.float64())))]))
 _RELATIONS = pa.list_(
     pa.struct([("subject", pa.string()), ("relation", pa.string()), ("object", pa.string()), ("holds", pa.bool_())])
 )
