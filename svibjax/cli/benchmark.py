@@ -1,7 +1,6 @@
 """`svibjax benchmark` and `svibjax compare`."""
 
 import datetime
-import os
 import re
 import sys
 from json import dumps
@@ -86,7 +85,7 @@ def benchmark(
     }
     folder = as_path(out)  # a bad path is reported without waiting for the other processes
     if fit or ":" in (model or ""):
-        sys.path.append(os.curdir)
+        sys.path.append(str(Path.cwd()))
     if fit and dry_run:
         raise SvibjaxError("--dry-run cannot time a few steps of a --fit; leave one of them out.")
     if fit:

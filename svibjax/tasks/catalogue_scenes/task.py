@@ -5,6 +5,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Self, Unpack
 
+import jax
 from jaxtyping import PyTree
 
 from svibjax.core.errors import SvibjaxError, check_image_size, match_name
@@ -23,6 +24,12 @@ from svibjax.tasks.task import Codes, Examples, Task
 
 DIFFICULTIES = ("easy", "medium", "hard")
 _FIRST_LEVELLED = 3  # the version in which the tasks gained levels and places
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _in_pixels(share: Tensor, side: int) -> Tensor:
+    """Convert a share of the picture's side. `side` is compiled in, so that no number is sent to the device."""
+    return share * side
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -144,7 +151,7 @@ class SceneryTask(Task[Examples]):
         if "image_margin" not in rendered:
             return rendered
         side = min(check_image_size(options.get("image_size") or self.options["image_size"]))
-        return rendered.replace(margin_pixels=rendered.image_margin * side)
+        return rendered.replace(margin_pixels=_in_pixels(rendered.image_margin, side))
 
     def is_rendered(self, field: str) -> bool:
         return field == "margin_pixels" or super().is_rendered(field)
