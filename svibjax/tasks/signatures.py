@@ -46,6 +46,7 @@ class _HoldOut(_Common, total=False):
 
 class _Catalogue(_Common, total=False):
     look: str
+    difficulty: str
     catalogue: PathLike | None
 
 
@@ -129,7 +130,6 @@ class CaptionKeywords(_HoldOut, _Catalogue, total=False):
 class StrictMotionKeywords(_Catalogue, total=False):
     """The options of `motion/strict`."""
 
-    difficulty: str
     questions: Names
     groups: Names
     frames: Numbers
