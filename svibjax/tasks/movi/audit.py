@@ -10,12 +10,11 @@ import jax
 import numpy as np
 
 from svibjax.auditing import checks
-from svibjax.auditing.chance import at_least, balance, coverage
-from svibjax.auditing.holdouts import draws_and_pools, meets
+from svibjax.auditing.chance import at_least, coverage
+from svibjax.auditing.hidden_rules import check_bind_balance, check_rule_inputs, present_binds
+from svibjax.auditing.holdouts import meets
 from svibjax.auditing.results import Check, Topic, finding, never, not_applicable
-from svibjax.auditing.rows import occurs_in
 from svibjax.auditing.sample import SIDE, AuditSample, pixels_of
-from svibjax.core.records import Record
 from svibjax.physics.rigid import checks as physics
 from svibjax.tasks.abilities import AuditChecks
 from svibjax.tasks.movi.records import Clips
@@ -63,8 +62,8 @@ def check(sample: AuditSample[MoviTask]) -> Iterator[Check]:
     yield from _overlap(sample)
     yield from _coverage(sample)
     yield not_applicable(Topic.TARGETS, "Training targets with a held-out bind", "objects keep their factors")
-    yield from _rule_inputs(sample)
-    yield _balance(sample)
+    yield from check_rule_inputs(sample, "there is no hidden rule")
+    yield check_bind_balance(sample)
     yield not_applicable(Topic.BLIND, "Right without the pictures", "the floors come with each score")
     unless = "as in Kubric, an object may be hidden or out of view"
     name = f"Objects that none of {frames(sample.task)} frames shows"
@@ -72,11 +71,6 @@ def check(sample: AuditSample[MoviTask]) -> Iterator[Check]:
     yield from checks.placements(sample)
     yield checks.duplicates(sample.each(lambda examples: examples.digest))
     yield from _physics(sample)
-
-
-def _binds(examples: Record) -> np.ndarray:
-    """The factors [n, F] of all objects that are present."""
-    return examples.factors[examples.object_present]
 
 
 def _overlap(sample: AuditSample[MoviTask]) -> Iterator[Check]:
@@ -87,11 +81,11 @@ def _overlap(sample: AuditSample[MoviTask]) -> Iterator[Check]:
         yield never(Topic.OVERLAP, "Test clips without a held-out object", ~shows.pop("test"))
         yield never(Topic.OVERLAP, "Other clips with one", np.concatenate([*shows.values()]))
     elif splits.family is not None:
-        yield from checks.overlap(sample, "binds", _binds)
+        yield from checks.overlap(sample, "binds", present_binds)
     if task.options["test_objects"]:
         yield from checks.overlap(sample, "object counts", lambda each: each.tossed.sum(axis=1, keepdims=True))
     if splits.holds_shapes:
-        yield from checks.overlap(sample, "shapes", lambda each: _binds(each)[:, :1])
+        yield from checks.overlap(sample, "shapes", lambda each: present_binds(each)[:, :1])
     if splits.holds_backgrounds:
         yield from checks.overlap(sample, "backgrounds", lambda each: each.background[:, None])
     if not task.holds_out:
@@ -100,39 +94,13 @@ def _overlap(sample: AuditSample[MoviTask]) -> Iterator[Check]:
 
 def _coverage(sample: AuditSample[MoviTask]) -> Iterator[Check]:
     """Check that every value of every factor occurs in training, unless the test split has it to itself."""
-    task, seen = sample.task, _binds(sample.examples["train"])
+    task, seen = sample.task, present_binds(sample.examples["train"])
     for column, (name, values) in enumerate(task.vocabulary.items()):
         wanted = task.holdout.kept_values(name) if task.holdout else np.arange(len(values))
         if name == "shape" and task.splits.holds_shapes:
             wanted = np.setdiff1d(wanted, sample.tasks["test"].binds[:, column])
         rates = checks.value_rates(wanted, task.binds[:, column], np.full(len(task.binds), 1 / len(task.binds)))
         yield coverage(f"Values of {name} that occur in train", seen[:, column], rates, values)
-
-
-def _rule_inputs(sample: AuditSample[MoviTask]) -> Iterator[Check]:
-    """Check that each test object's combination of a property's parents is among the binds that training draws from.
-
-    A holdout may take a whole combination away, and its objects are then only counted.
-    """
-    task, test = sample.task, _binds(sample.examples["test"])
-    is_chosen = meets(task, task.holdout.text, test) if task.holdout else np.zeros(len(test), bool)
-    for name, parents in task.rule.parents.items():
-        columns = np.isin(list(task.vocabulary), parents)
-        is_new = ~occurs_in(test[:, columns], task.binds[:, columns])
-        yield never(Topic.RULE_INPUTS, f"Test objects whose {name} no training bind fixes", is_new & ~is_chosen)
-        if task.holdout:
-            yield finding(Topic.RULE_INPUTS, f"Held-out objects whose {name} none fixes", is_new[is_chosen])
-    if not task.rule.parents:
-        yield not_applicable(Topic.RULE_INPUTS, "Test objects that no training bind fixes", "there is no hidden rule")
-
-
-def _balance(sample: AuditSample[MoviTask]) -> Check:
-    """Check that each split draws its binds evenly."""
-    space, holdout = sample.task.world.space, sample.task.holdout
-    draws = draws_and_pools(sample, holdout.text if holdout else None, lambda examples: examples.factors)
-    drawn = {split: space.ravel(objects) for split, (objects, _) in draws.items()}
-    pools = {split: np.bincount(space.ravel(binds), minlength=space.size) for split, (_, binds) in draws.items()}
-    return balance("Binds off their share", drawn, {split: pool / pool.sum() for split, pool in pools.items()})
 
 
 def _physics(sample: AuditSample[MoviTask]) -> Iterator[Check]:

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from svibjax.auditing import checks
-from svibjax.auditing.chance import at_least, balance, coverage
-from svibjax.auditing.holdouts import check_holdout, draws_and_pools, meets
+from svibjax.auditing.chance import at_least, coverage
+from svibjax.auditing.hidden_rules import check_bind_balance, check_rule_inputs, present_binds
+from svibjax.auditing.holdouts import check_holdout
 from svibjax.auditing.results import Check, Topic, finding, never, not_applicable
 from svibjax.auditing.rows import occurs_in
 from svibjax.auditing.sample import SIDE, AuditSample, pixels_of
@@ -40,14 +41,14 @@ def check(sample: AuditSample[DynamicsTask]) -> Iterator[Check]:
     if holdout := sample.task.holdout:
         yield from check_holdout(sample, holdout.text, _frames, lambda pictures: pictures.shown)
     else:
-        yield from checks.overlap(sample, "binds", _binds)
+        yield from checks.overlap(sample, "binds", present_binds)
     if sample.task.options["test_objects"]:
         yield from checks.object_counts(sample)
     yield from _coverage(sample)
     if not holdout:
         yield _leaks(sample)
-    yield from _rule_inputs(sample)
-    yield _balance(sample)
+    yield from check_rule_inputs(sample, "no property varies")
+    yield check_bind_balance(sample)
     yield not_applicable(Topic.BLIND, "Right without the pictures", "the floors come with each score")
     name = f"Objects that show under {_LEAST_PIXELS} pixels at first"
     unless = _why_not_promised(sample.task, "objects")
@@ -68,11 +69,6 @@ def _why_not_promised(task: DynamicsTask, *options: str) -> str:
     return f"promised with the default {changed[0]}" if changed else ""
 
 
-def _binds(examples: Record) -> np.ndarray:
-    """The factors [n, F] of all objects that are present."""
-    return examples.factors[examples.object_present]
-
-
 def _frames(examples: Record) -> np.ndarray:
     """The factors [B, frames, O, F] of the first state, and of all states if a contact rule changes them.
 
@@ -83,7 +79,7 @@ def _frames(examples: Record) -> np.ndarray:
 
 def _coverage(sample: AuditSample[DynamicsTask]) -> Iterator[Check]:
     """Check that every value of every factor occurs in training."""
-    binds, seen = sample.task.binds, _binds(sample.examples["train"])
+    binds, seen = sample.task.binds, present_binds(sample.examples["train"])
     for column, (name, values) in enumerate(sample.task.vocabulary.items()):
         wanted = sample.task.holdout.kept_values(name) if sample.task.holdout else range(len(values))
         rates = checks.value_rates(wanted, binds[:, column], np.full(len(binds), 1 / len(binds)))
@@ -97,36 +93,6 @@ def _leaks(sample: AuditSample[DynamicsTask]) -> Check:
     is_held_out = occurs_in(shown.reshape(-1, shown.shape[-1]), sample.tasks["test"].binds)
     name = "Training episodes with a held-out bind in any frame"
     return never(Topic.TARGETS, name, is_held_out.reshape(len(shown), -1).max(axis=1))
-
-
-def _rule_inputs(sample: AuditSample[DynamicsTask]) -> Iterator[Check]:
-    """Check that each test object's combination of a property's parents occurs in training.
-
-    The comparison is with all binds that training draws from, since a sample may lack a rare one. A holdout
-    may take a whole combination away, and its objects are then only counted.
-    """
-    task, test = sample.task, _binds(sample.examples["test"])
-    is_chosen = meets(task, task.holdout.text, test) if task.holdout else np.zeros(len(test), bool)
-    for name, parents in task.rule.parents.items():
-        columns = np.isin(list(task.vocabulary), parents)
-        is_new = ~occurs_in(test[:, columns], task.binds[:, columns])
-        yield never(Topic.RULE_INPUTS, f"Test objects whose {name} no training bind fixes", is_new & ~is_chosen)
-        if task.holdout:
-            yield finding(Topic.RULE_INPUTS, f"Held-out objects whose {name} none fixes", is_new[is_chosen])
-    if not task.rule.parents:
-        yield not_applicable(Topic.RULE_INPUTS, "Test objects that no training bind fixes", "no property varies")
-
-
-def _balance(sample: AuditSample[DynamicsTask]) -> Check:
-    """Check that each split draws its binds evenly."""
-    space, holdout = sample.task.world.space, sample.task.holdout
-    draws = draws_and_pools(sample, holdout.text if holdout else None, lambda examples: examples.factors)
-    expected = {
-        split: np.bincount(space.ravel(binds), minlength=space.size) / len(binds) for split, (_, binds) in draws.items()
-    }
-    return balance(
-        "Binds off their share", {split: space.ravel(drawn) for split, (drawn, _) in draws.items()}, expected
-    )
 
 
 def _physics(sample: AuditSample[DynamicsTask]) -> Iterator[Check]:
